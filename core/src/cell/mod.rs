@@ -1,0 +1,256 @@
+//! From a cell to a value: the one rule that every reader, binding and device shares.
+//!
+//! A *cell* is what a table holds; a *value* is the 32-bit hash of its canonical spelling. The rule
+//! is part of the file format, and `docs/data.md` states it.
+
+pub mod bins;
+pub mod number;
+pub mod time;
+
+use bytemuck::{Pod, Zeroable};
+use rapidhash::v3::{DEFAULT_RAPID_SECRETS, rapidhash_v3_nano_inline};
+use time::Timestamp;
+
+use crate::Error;
+
+/// Stands in a batch for a field that has no value, and so adds nothing. No hash is zero.
+pub const ABSENT: u32 = 0;
+
+/// The value of every missing cell: that of empty text.
+pub const MISSING: u32 = hash(b"");
+
+/// The spellings of a missing cell, besides the empty one, unless the user names others.
+pub const DEFAULT_MISSING: [&str; 6] = ["NA", "N/A", "NaN", "null", "None", "\\N"];
+
+/// The value of a canonical spelling.
+#[inline(always)]
+pub const fn hash(spelling: &[u8]) -> u32 {
+    let hash = rapidhash_v3_nano_inline::<true, false>(spelling, &DEFAULT_RAPID_SECRETS) as u32;
+    if hash == ABSENT { 1 } else { hash }
+}
+
+/// The value of two values taken together, in order.
+#[inline]
+pub fn cross(first: u32, second: u32) -> u32 {
+    if first == ABSENT || second == ABSENT {
+        return ABSENT;
+    }
+    hash(&(u64::from(second) << 32 | u64::from(first)).to_le_bytes())
+}
+
+/// One cell of a table, in the type that its source gave it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// No cell at all, as for a namespace that a line leaves out. It adds nothing.
+    Absent,
+    /// A null, which is a value like any other.
+    Missing,
+    /// Text, which need not be UTF-8.
+    Text(&'a [u8]),
+    /// A signed integer.
+    Integer(i64),
+    /// An unsigned integer.
+    Unsigned(u64),
+    /// A single-precision float.
+    Float(f32),
+    /// A double-precision float.
+    Double(f64),
+    /// A date, or a date and time.
+    Time(Timestamp),
+}
+
+impl Cell<'_> {
+    /// Calls `with` on the canonical spelling, which is empty for a null or NaN.
+    #[inline(always)]
+    pub fn spell<R>(self, with: impl FnOnce(&[u8]) -> R) -> Result<R, Error> {
+        let mut room = None;
+        Ok(with(match self {
+            Self::Text(text) if !time::may_be_timestamp(text) => plain_spelling(text),
+            _ => self.spell_into(room.insert(Spelling::new()))?,
+        }))
+    }
+
+    /// The value of this cell in a category field.
+    #[inline(always)]
+    pub fn category(self, missing: Missing) -> Result<u32, Error> {
+        if matches!(self, Self::Absent) {
+            return Ok(ABSENT);
+        }
+        self.spell(
+            #[inline(always)]
+            |spelling| missing.value_of(spelling),
+        )
+    }
+
+    /// The finite number that this cell holds, if any.
+    #[inline]
+    pub fn number(self) -> Option<f32> {
+        let number = match self {
+            Self::Text(text) => number::parse(text.trim_ascii())? as f32,
+            Self::Integer(integer) => integer as f64 as f32,
+            Self::Unsigned(integer) => integer as f64 as f32,
+            Self::Float(float) => float,
+            Self::Double(double) => double as f32,
+            Self::Absent | Self::Missing | Self::Time(_) => return None,
+        };
+        number.is_finite().then_some(number)
+    }
+
+    /// The moment that this cell names: a timestamp, ISO text, or a count since 1970.
+    pub fn time(self) -> Option<Timestamp> {
+        match self {
+            Self::Time(time) => Some(time),
+            Self::Text(text) => Timestamp::parse(text.trim_ascii())
+                .or_else(|| Timestamp::from_count(number::parse(text.trim_ascii())? as i64)),
+            Self::Integer(count) => Timestamp::from_count(count),
+            Self::Unsigned(count) => Timestamp::from_count(count.try_into().ok()?),
+            Self::Double(count) if count.is_finite() => Timestamp::from_count(count as i64),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn spell_into<'r>(self, room: &'r mut Spelling) -> Result<&'r [u8], Error>
+    where
+        Self: 'r,
+    {
+        match self {
+            Self::Absent | Self::Missing => {}
+            Self::Text(text) => match Timestamp::parse(text.trim_ascii()) {
+                Some(time) => time.spell(room),
+                None => return Ok(plain_spelling(text)),
+            },
+            Self::Integer(integer) => {
+                number::spell_decimal(integer < 0, integer.unsigned_abs(), 0, room);
+            }
+            Self::Unsigned(integer) => number::spell_decimal(false, integer, 0, room),
+            Self::Float(float) => number::spell_float(float, room)?,
+            Self::Double(double) => number::spell_float(double, room)?,
+            Self::Time(time) => time.spell(room),
+        }
+        Ok(&room.bytes[..room.len])
+    }
+}
+
+/// The canonical spelling of text that is no timestamp: always a part of it, or a constant.
+#[inline(always)]
+fn plain_spelling(text: &[u8]) -> &[u8] {
+    let lower = |word: [u8; 4]| u32::from_le_bytes(word) | 0x2020_2020;
+    match *text.trim_ascii() {
+        [a, b, c, d] if lower([a, b, c, d]) == lower(*b"true") => b"true",
+        [a, b, c, d, e] if lower([a, b, c, d]) == lower(*b"fals") && e | 0x20 == b'e' => b"false",
+        ref trimmed @ [.., b'0'] => number::without_trailing_zeros(trimmed),
+        ref trimmed => trimmed,
+    }
+}
+
+macro_rules! cell_from {
+    ($($source:ty => $make:expr),* $(,)?) => {$(
+        impl<'a> From<$source> for Cell<'a> {
+            #[inline]
+            fn from(source: $source) -> Self {
+                $make(source)
+            }
+        }
+    )*};
+}
+
+cell_from! {
+    &'a str => |text: &'a str| Self::Text(text.as_bytes()),
+    &'a [u8] => Self::Text,
+    bool => |truth| Self::Text(if truth { b"true" } else { b"false" }),
+    i32 => |integer: i32| Self::Integer(integer.into()),
+    i64 => Self::Integer,
+    u32 => |integer: u32| Self::Unsigned(integer.into()),
+    u64 => Self::Unsigned,
+    f32 => Self::Float,
+    f64 => Self::Double,
+    Timestamp => Self::Time,
+}
+
+impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
+    fn from(cell: Option<T>) -> Self {
+        cell.map_or(Self::Missing, Into::into)
+    }
+}
+
+/// Room for the spelling of a typed cell.
+struct Spelling {
+    bytes: [u8; Self::ROOM],
+    len: usize,
+}
+
+impl Spelling {
+    /// The smallest double has 324 decimals; only hosts spell such floats.
+    const ROOM: usize = if cfg!(feature = "std") { 352 } else { 48 };
+
+    fn new() -> Self {
+        Self { bytes: [0; Self::ROOM], len: 0 }
+    }
+
+    fn push(&mut self, text: &[u8]) {
+        self.bytes[self.len..][..text.len()].copy_from_slice(text);
+        self.len += text.len();
+    }
+
+    /// Appends `number` with zeros in front, up to `width` digits.
+    fn push_digits(&mut self, number: u64, width: usize) {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(number).as_bytes();
+        (digits.len()..width).for_each(|_| self.push(b"0"));
+        self.push(digits);
+    }
+}
+
+/// A spelling that means "missing", as the model file holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub struct Marker {
+    value: u32,
+    len: u16,
+    /// 1 if the spelling could also be read as a number or a time.
+    numeric: u16,
+}
+
+impl Marker {
+    /// The marker for cells that are spelled like `text`.
+    pub fn new(text: &str) -> Self {
+        let cell = Cell::from(text);
+        let numeric = u16::from(cell.number().is_some() || cell.time().is_some());
+        let marker = |spelling: &[u8]| {
+            let len = spelling.len().try_into().unwrap_or(u16::MAX);
+            Self { value: hash(spelling), len, numeric }
+        };
+        cell.spell(marker).unwrap_or(Self::zeroed())
+    }
+}
+
+/// The spellings that mean "missing".
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Missing<'a> {
+    markers: &'a [Marker],
+    longest: usize,
+    numeric: bool,
+}
+
+impl<'a> Missing<'a> {
+    /// Treats these markers, and empty cells, as missing.
+    pub fn new(markers: &'a [Marker]) -> Self {
+        let longest = markers.iter().fold(0, |most, marker| marker.len.max(most)).into();
+        Self { markers, longest, numeric: markers.iter().any(|marker| marker.numeric != 0) }
+    }
+
+    /// Whether a cell that holds a number or a time can be missing.
+    #[inline]
+    pub fn has_numbers(self) -> bool {
+        self.numeric
+    }
+
+    #[inline(always)]
+    fn value_of(self, spelling: &[u8]) -> u32 {
+        let value = hash(spelling);
+        let marked = spelling.len() <= self.longest
+            && self.markers.iter().any(|marker| marker.value == value);
+        if marked { MISSING } else { value }
+    }
+}

@@ -1,0 +1,180 @@
+//! The model file: a header, tagged sections aligned to 64 bytes, and a checksum for each block.
+//!
+//! This module knows the container; each model knows its own sections. `docs/format.md` specifies
+//! both, byte by byte.
+
+mod write;
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+pub use write::{Emit, Writer};
+use xxhash_rust::xxh32::xxh32;
+
+use crate::Error;
+
+const _: () = assert!(cfg!(target_endian = "little"), "models are read in place, little-endian");
+
+/// The first eight bytes of every model.
+pub const MAGIC: [u8; 8] = *b"\x89PAIRNET";
+/// The format version that this release writes.
+pub const VERSION: u32 = 1;
+/// The bytes that one checksum covers.
+pub const BLOCK: usize = 4096;
+/// The alignment of every section, and so of the whole file in memory.
+pub const ALIGN: usize = 64;
+const MAX_SECTIONS: usize = 32;
+
+/// The name of a section: four ASCII letters.
+pub type Tag = [u8; 4];
+
+/// What hosts know about a model beyond what predicting needs, as JSON.
+pub const NOTES: Tag = *b"NOTE";
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Header {
+    magic: [u8; 8],
+    version: u32,
+    /// Of all that follows, to the end of the section table. It seeds the block checksums.
+    checksum: u32,
+    /// Of the first section, which differs between models, so that their blocks cannot be mixed.
+    stamp: u32,
+    sections: u32,
+    reserved: u64,
+}
+
+/// Where the bytes under [`Header::checksum`] begin.
+const CHECKED_FROM: usize = 16;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    tag: Tag,
+    reserved: u32,
+    len: u64,
+}
+
+/// The first offset after the header and its table of `sections` entries.
+const fn header_end(sections: usize) -> usize {
+    size_of::<Header>() + sections * size_of::<Entry>()
+}
+
+fn block_seed(header_checksum: u32, block: usize) -> u32 {
+    header_checksum.wrapping_add(block as u32)
+}
+
+/// A model's bytes, with header and lengths checked.
+#[derive(Clone, Copy)]
+pub struct File<'a> {
+    body: &'a [u8],
+    entries: &'a [Entry],
+    checksums: &'a [u32],
+    header_checksum: u32,
+}
+
+impl<'a> File<'a> {
+    /// Checks the header and that the length is exactly as declared. Reads nothing else.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        if bytes.is_empty() || bytes.iter().zip(MAGIC).any(|(&byte, magic)| byte != magic) {
+            return Err(Error::NotAModel);
+        }
+        let header = bytes.get(..size_of::<Header>()).ok_or(Error::CutShort)?;
+        if !bytes.as_ptr().addr().is_multiple_of(ALIGN) {
+            return Err(Error::Misaligned);
+        }
+        let header: &Header = bytemuck::try_from_bytes(header).map_err(|_| Error::Misaligned)?;
+        if header.version != VERSION {
+            return Err(Error::Version(header.version));
+        }
+        if header.sections as usize > MAX_SECTIONS {
+            return Err(Error::Damaged(0));
+        }
+        let front = bytes.get(..header_end(header.sections as usize)).ok_or(Error::CutShort)?;
+        if xxh32(&front[CHECKED_FROM..], 0) != header.checksum {
+            return Err(Error::Damaged(0));
+        }
+        let entries: &[Entry] = cast(&front[size_of::<Header>()..])?;
+        let body_len = entries
+            .iter()
+            .try_fold(front.len().next_multiple_of(ALIGN), |end, entry| {
+                end.checked_add(entry.len.try_into().ok()?)?.checked_next_multiple_of(ALIGN)
+            })
+            .ok_or(Error::CutShort)?;
+        let (body, checksums) = bytes.split_at_checked(body_len).ok_or(Error::CutShort)?;
+        match checksums.len().cmp(&(body_len.div_ceil(BLOCK) * size_of::<u32>())) {
+            core::cmp::Ordering::Less => Err(Error::CutShort),
+            core::cmp::Ordering::Greater => Err(Error::TrailingBytes),
+            core::cmp::Ordering::Equal => {
+                let checksums = cast(checksums)?;
+                Ok(Self { body, entries, checksums, header_checksum: header.checksum })
+            }
+        }
+    }
+
+    /// Whether there is a section with this tag.
+    pub fn has(&self, tag: Tag) -> bool {
+        self.entries.iter().any(|entry| entry.tag == tag)
+    }
+
+    /// A section, verified against its checksums. One that is not there is empty.
+    pub fn section<T: Pod>(&self, tag: Tag) -> Result<&'a [T], Error> {
+        let bytes = self.bytes(tag);
+        self.verify(self.blocks_of(bytes))?;
+        cast(bytes)
+    }
+
+    /// A section that holds exactly one `T`, verified.
+    pub fn record<T: Pod>(&self, tag: Tag) -> Result<&'a T, Error> {
+        match self.section(tag)? {
+            [record] => Ok(record),
+            _ => Err(Error::Malformed("section length")),
+        }
+    }
+
+    /// A section that is too large to read at open. Its blocks are the caller's to verify.
+    pub fn unverified_section<T: Pod>(&self, tag: Tag) -> Result<&'a [T], Error> {
+        cast(self.bytes(tag))
+    }
+
+    /// The numbers of all blocks.
+    pub fn blocks(&self) -> Range<usize> {
+        0..self.checksums.len()
+    }
+
+    /// The numbers of the blocks that hold `part`, which is a slice of this file.
+    #[inline]
+    pub fn blocks_of(&self, part: &[u8]) -> Range<usize> {
+        let start = part.as_ptr().addr().wrapping_sub(self.body.as_ptr().addr());
+        if part.is_empty() { 0..0 } else { start / BLOCK..(start + part.len()).div_ceil(BLOCK) }
+    }
+
+    /// Compares blocks with their checksums.
+    pub fn verify(&self, blocks: Range<usize>) -> Result<(), Error> {
+        let pairs = self.body.chunks(BLOCK).zip(self.checksums).enumerate();
+        for (block, (bytes, &expected)) in pairs.skip(blocks.start).take(blocks.len()) {
+            if xxh32(bytes, block_seed(self.header_checksum, block)) != expected {
+                return Err(Error::Damaged(block * BLOCK));
+            }
+        }
+        Ok(())
+    }
+
+    /// Every section's tag and unverified bytes, in file order.
+    pub fn sections(&self) -> impl Iterator<Item = (Tag, &'a [u8])> + use<'a> {
+        let body = self.body;
+        self.entries.iter().scan(header_end(self.entries.len()), move |end, entry| {
+            let start = end.next_multiple_of(ALIGN);
+            *end = start + entry.len as usize;
+            Some((entry.tag, body.get(start..*end)?))
+        })
+    }
+
+    fn bytes(&self, tag: Tag) -> &'a [u8] {
+        self.sections().find(|section| section.0 == tag).map_or(&self.body[..0], |found| found.1)
+    }
+}
+
+fn cast<T: Pod>(bytes: &[u8]) -> Result<&[T], Error> {
+    bytemuck::try_cast_slice(bytes).map_err(|_| Error::Malformed("section length"))
+}

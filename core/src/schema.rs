@@ -1,0 +1,212 @@
+//! The schema: which columns a model reads, and how they become its fields.
+//!
+//! A *reading* applies one rule to one column. A *field* is one reading, or a cross of several.
+
+use bytemuck::{Pod, Zeroable, cast_slice};
+
+use crate::Error;
+use crate::cell::{self, ABSENT, Cell, MISSING, Marker, Missing, bins};
+use crate::file::{Emit, File, Tag};
+
+const COLUMNS: Tag = *b"COLS";
+const READINGS: Tag = *b"READ";
+const FIELDS: Tag = *b"FLDS";
+const EDGES: Tag = *b"EDGE";
+const MARKERS: Tag = *b"MISS";
+
+/// The most readings that one field can cross.
+pub const MAX_CROSS: usize = 7;
+
+/// How a reading turns a cell into a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// The cell's canonical spelling.
+    Category,
+    /// The bin of a number; any other cell as a category.
+    Binned,
+    /// The hour of a timestamp.
+    Hour,
+    /// The weekday of a timestamp.
+    Weekday,
+}
+
+/// One rule applied to one column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reading {
+    column: u32,
+    rule: u32,
+    first_edge: u32,
+    edge_count: u32,
+}
+
+impl Reading {
+    /// A reading whose bin edges, if it has any, are this range of the schema's.
+    pub const fn new(column: usize, rule: Rule, edges: core::ops::Range<usize>) -> Self {
+        let (first_edge, edge_count) = (edges.start as u32, (edges.end - edges.start) as u32);
+        Self { column: column as u32, rule: rule as u32, first_edge, edge_count }
+    }
+
+    /// The position of its column among the schema's.
+    #[inline]
+    pub fn column(self) -> usize {
+        self.column as usize
+    }
+
+    /// Its rule.
+    #[inline]
+    pub fn rule(self) -> Rule {
+        [Rule::Category, Rule::Binned, Rule::Hour, Rule::Weekday][self.rule as usize % 4]
+    }
+}
+
+/// The readings whose values make a field's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Field {
+    count: u16,
+    readings: [u16; MAX_CROSS],
+}
+
+impl Field {
+    /// A field of one reading.
+    pub const fn single(reading: u16) -> Self {
+        Self { count: 1, readings: [reading, 0, 0, 0, 0, 0, 0] }
+    }
+
+    /// A field that crosses from 1 to [`MAX_CROSS`] readings.
+    pub fn cross(readings: &[u16]) -> Option<Self> {
+        let mut field = Self { count: readings.len() as u16, ..Self::zeroed() };
+        field.readings.get_mut(..readings.len())?.copy_from_slice(readings);
+        (field.count > 0).then_some(field)
+    }
+
+    /// The positions of its readings among the schema's.
+    #[inline]
+    pub fn readings(&self) -> &[u16] {
+        self.readings.get(..self.count.into()).unwrap_or_default()
+    }
+}
+
+/// A schema, as a view of a model file or of the caller's own tables.
+#[derive(Clone, Copy, Debug)]
+pub struct Schema<'a> {
+    names: &'a [u8],
+    columns: usize,
+    readings: &'a [Reading],
+    fields: &'a [Field],
+    edges: &'a [f32],
+    markers: &'a [Marker],
+    missing: Missing<'a>,
+}
+
+impl<'a> Schema<'a> {
+    /// Checks that the parts agree. `names` has each column's name, ended by a zero byte.
+    pub fn new(
+        names: &'a [u8],
+        readings: &'a [Reading],
+        fields: &'a [Field],
+        edges: &'a [f32],
+        markers: &'a [Marker],
+    ) -> Result<Self, Error> {
+        let columns = names.iter().filter(|&&byte| byte == 0).count();
+        let sound_reading = |reading: &Reading| {
+            let end = reading.first_edge.saturating_add(reading.edge_count) as usize;
+            reading.column() < columns && reading.rule < 4 && end <= edges.len()
+        };
+        let sound_field = |field: &Field| {
+            let known = |&reading: &u16| usize::from(reading) < readings.len();
+            !field.readings().is_empty() && field.readings().iter().all(known)
+        };
+        if !readings.iter().all(sound_reading) || !fields.iter().all(sound_field) {
+            return Err(Error::Malformed("schema"));
+        }
+        let missing = Missing::new(markers);
+        Ok(Self { names, columns, readings, fields, edges, markers, missing })
+    }
+
+    /// Views the schema of a model file.
+    pub fn open(file: &File<'a>) -> Result<Self, Error> {
+        let (names, readings) = (file.section(COLUMNS)?, file.section(READINGS)?);
+        let (edges, markers) = (file.section(EDGES)?, file.section(MARKERS)?);
+        Self::new(names, readings, file.section(FIELDS)?, edges, markers)
+    }
+
+    /// Gives the schema's sections of a model file.
+    pub fn sections(&self, emit: Emit) {
+        emit(COLUMNS, self.names);
+        emit(READINGS, cast_slice(self.readings));
+        emit(FIELDS, cast_slice(self.fields));
+        emit(EDGES, cast_slice(self.edges));
+        emit(MARKERS, cast_slice(self.markers));
+    }
+
+    /// The names of the columns, in the order in which [`Schema::encode`] takes their cells.
+    pub fn columns(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.names.split(|&byte| byte == 0).take(self.columns)
+    }
+
+    /// The readings.
+    pub fn readings(&self) -> &'a [Reading] {
+        self.readings
+    }
+
+    /// The fields.
+    pub fn fields(&self) -> &'a [Field] {
+        self.fields
+    }
+
+    /// The bin edges of one of the readings.
+    #[inline]
+    pub fn edges(&self, reading: Reading) -> &'a [f32] {
+        &self.edges[reading.first_edge as usize..][..reading.edge_count as usize]
+    }
+
+    /// The spellings of a missing cell.
+    pub fn missing(&self) -> Missing<'a> {
+        self.missing
+    }
+
+    /// The value that one of the readings gives a cell.
+    #[inline(always)]
+    pub fn read(&self, reading: Reading, cell: Cell) -> Result<u32, Error> {
+        match reading.rule() {
+            Rule::Category => cell.category(self.missing),
+            _ => self.read_quantity(reading, cell),
+        }
+    }
+
+    /// Turns one cell for each column into one value for each field.
+    pub fn encode(&self, cells: &[Cell], values: &mut [u32]) -> Result<(), Error> {
+        if cells.len() != self.columns || values.len() != self.fields.len() {
+            return Err(Error::BadBatch);
+        }
+        for (field, value) in self.fields.iter().zip(values) {
+            for (position, &reading) in field.readings().iter().enumerate() {
+                let reading = self.readings[usize::from(reading)];
+                let part = self.read(reading, cells[reading.column()])?;
+                *value = if position == 0 { part } else { cell::cross(*value, part) };
+            }
+        }
+        Ok(())
+    }
+
+    fn read_quantity(&self, reading: Reading, cell: Cell) -> Result<u32, Error> {
+        let rule = reading.rule();
+        let bin = match rule {
+            Rule::Hour => cell.time().map(|time| time.hour() as i32),
+            Rule::Weekday => cell.time().map(|time| time.weekday() as i32),
+            _ => cell.number().map(|number| bins::bin(number, self.edges(reading))),
+        };
+        // Only a marker such as -999 can make a number missing, and most schemas have none.
+        if let Some(bin) = bin.filter(|_| !self.missing.has_numbers()) {
+            return Ok(bins::value(bin));
+        }
+        match (cell.category(self.missing), bin) {
+            (Ok(value @ (MISSING | ABSENT)), _) => Ok(value),
+            (_, Some(bin)) => Ok(bins::value(bin)),
+            (category, None) if rule == Rule::Binned => category,
+            (_, None) => Err(Error::Cell("not an ISO timestamp or a count of seconds since 1970")),
+        }
+    }
+}

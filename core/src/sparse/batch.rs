@@ -1,0 +1,75 @@
+//! The batch: rows of hashed values, on their way to becoming rows of addresses.
+
+use core::ops::Range;
+
+use crate::Error;
+
+/// Marks the address of a row that has just been given to its value, and is not seeded yet.
+pub const FRESH: u32 = 1 << 31;
+
+/// One of several values of a field, or a value whose weight is not 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Extra {
+    /// The row's position in the batch.
+    pub row: u32,
+    /// The field's position in the row.
+    pub field: u32,
+    /// The hashed value.
+    pub value: u32,
+    /// How much of the value's weight row goes into the field's.
+    pub weight: f32,
+    /// Filled in by the index.
+    pub address: u32,
+}
+
+/// Rows of data, in slices that the caller owns.
+#[derive(Debug, Default)]
+pub struct Batch<'a> {
+    /// One value of weight 1, or [`ABSENT`](crate::cell::ABSENT), for each field: rows × fields.
+    pub values: &'a [u32],
+    /// Filled in by the index: rows × fields.
+    pub addresses: &'a mut [u32],
+    /// All other values, ordered by row and then by field.
+    pub extras: &'a mut [Extra],
+    /// Whether each row is a positive. Predicting needs none.
+    pub labels: &'a [bool],
+    /// Each row's importance, or nothing if all count alike. A row of weight 0 is not learned.
+    pub weights: &'a [f32],
+}
+
+impl<'a> Batch<'a> {
+    /// Unlabelled rows with one value for each field.
+    pub fn new(values: &'a [u32], addresses: &'a mut [u32]) -> Self {
+        Self { values, addresses, ..Self::default() }
+    }
+
+    /// The number of rows, if the slices agree with one another.
+    pub(super) fn rows(&self, fields: usize) -> Result<usize, Error> {
+        let rows = self.values.len() / fields;
+        let inside = |extra: &Extra| (extra.row as usize) < rows && (extra.field as usize) < fields;
+        let sound = self.values.len() == rows * fields
+            && self.addresses.len() == self.values.len()
+            && (self.weights.is_empty() || self.weights.len() == rows)
+            && self.extras.iter().all(inside)
+            && self.extras.is_sorted_by_key(|extra| (extra.row, extra.field));
+        if sound { Ok(rows) } else { Err(Error::BadBatch) }
+    }
+
+    #[inline(always)]
+    pub(super) fn weight(&self, row: usize) -> f32 {
+        self.weights.get(row).copied().unwrap_or(1.0)
+    }
+
+    /// The positions of the extras of `row`, given that none of them comes before `from`.
+    #[inline(always)]
+    pub(super) fn extras_of(&self, row: usize, from: usize) -> Range<usize> {
+        let in_row = self.extras[from..].iter().take_while(|extra| extra.row as usize == row);
+        from..from + in_row.count()
+    }
+}
+
+/// The address to read for a prediction: a fresh row counts as unseen.
+#[inline(always)]
+pub(super) fn known(address: u32) -> u32 {
+    if address & FRESH == 0 { address } else { 0 }
+}

@@ -1,0 +1,258 @@
+//! The connection table: which weights of which fields meet in each hidden unit.
+//!
+//! Units are listed singles first, then the pairs that are laid out in [tiles](super::tiles), then
+//! all others. The table describes every unit, so it alone is enough to run any model.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::MAX_FIELDS;
+use crate::Error;
+use crate::simd::LINE;
+
+/// The most fields that meet in one unit.
+pub const MAX_ORDER: usize = 4;
+
+/// What a hidden unit does with the weights that meet in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// It multiplies them.
+    #[default]
+    Product,
+    /// It adds them and a bias, and cuts off below zero, as in the paper.
+    Relu,
+    /// There are only singles, with output weights of 1: logistic regression.
+    Logistic,
+}
+
+impl Kind {
+    /// The name that users see.
+    pub fn name(self) -> &'static str {
+        ["product", "relu", "logistic"][self as usize]
+    }
+}
+
+/// The fields that meet in a unit, in ascending order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Group([u16; MAX_ORDER]);
+
+impl Group {
+    const UNUSED: u16 = u16::MAX;
+
+    /// A group of from 1 to [`MAX_ORDER`] different fields, given in any order.
+    pub fn new(fields: &[usize]) -> Option<Self> {
+        let mut group = Self([Self::UNUSED; MAX_ORDER]);
+        for &field in fields {
+            let rank = fields.iter().filter(|&&other| other < field).count();
+            *group.0.get_mut(rank)? = (field < MAX_FIELDS).then_some(field as u16)?;
+        }
+        (group.order() == fields.len() && !fields.is_empty()).then_some(group)
+    }
+
+    /// How many fields it has.
+    #[inline(always)]
+    pub fn order(self) -> usize {
+        self.0.iter().take_while(|&&field| field != Self::UNUSED).count()
+    }
+
+    /// Its fields.
+    #[inline(always)]
+    pub fn fields(&self) -> &[u16] {
+        &self.0[..self.order()]
+    }
+}
+
+/// One line of the connection table. It stands for *width* hidden units side by side, or for one if
+/// it is a single.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Unit {
+    /// The fields that feed it.
+    pub group: Group,
+    /// Where its first weight is in the row of each of those fields.
+    pub offsets: [u16; MAX_ORDER],
+    /// Where its first output weight is.
+    pub output: u32,
+}
+
+/// Where things are in the weight rows of one field, in floats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct RowLayout {
+    /// The length of a row.
+    pub len: u16,
+    /// The weight of the field's single.
+    pub single: u16,
+    /// The row's sum of squared gradients; in an 8-bit row, its scale.
+    pub state: u16,
+    /// The first weight for a unit of three or more fields, or `len`.
+    pub higher: u16,
+}
+
+/// The sizes that hold for a whole network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shape {
+    pub(super) kind: u32,
+    pub(super) width: u32,
+    pub(super) tiled: u32,
+    /// A row starts at its address × this many floats.
+    pub(super) granule: u32,
+    /// The lines of output weights. ReLU units have as many lines of biases after them.
+    pub(super) output_lines: u32,
+}
+
+impl Shape {
+    /// The kind of unit.
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        [Kind::Product, Kind::Relu, Kind::Logistic][self.kind as usize % 3]
+    }
+
+    /// The hidden units for each pair.
+    #[inline(always)]
+    pub fn width(self) -> usize {
+        self.width as usize
+    }
+
+    /// Whether all pairs are laid out in tiles.
+    #[inline(always)]
+    pub fn is_tiled(self) -> bool {
+        self.tiled != 0
+    }
+
+    /// A row starts at its address × this many floats.
+    #[inline(always)]
+    pub fn granule(self) -> usize {
+        self.granule as usize
+    }
+
+    /// The lines of output weights and biases together.
+    pub fn parameter_lines(self) -> usize {
+        self.output_lines as usize * if self.kind() == Kind::Relu { 2 } else { 1 }
+    }
+
+    /// The fields along one side of a tile.
+    #[inline(always)]
+    pub(super) fn tile_side(self) -> usize {
+        LINE / self.width()
+    }
+
+    /// The lines of output weights for the singles and tiles of `fields` fields.
+    pub(super) fn leading_output_lines(self, fields: usize) -> usize {
+        let tiles = if self.is_tiled() { fields.div_ceil(self.tile_side()) } else { 0 };
+        fields.div_ceil(LINE) + tiles * (tiles + 1) / 2 * self.tile_side()
+    }
+}
+
+/// A checked connection table.
+#[derive(Clone, Copy, Debug)]
+pub struct Connections<'a> {
+    pub(super) shape: Shape,
+    pub(super) layouts: &'a [RowLayout],
+    pub(super) units: &'a [Unit],
+    pub(super) longest_row: u16,
+    /// The lines that a null row and one row of each field take.
+    pub(super) gathered_lines: usize,
+}
+
+impl<'a> Connections<'a> {
+    /// Checks that every weight that a kernel will touch lies within its row or block.
+    pub fn new(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Result<Self, Error> {
+        let (fields, width) = (layouts.len(), shape.width());
+        let sound_shape = (1..=MAX_FIELDS).contains(&fields)
+            && shape.kind < 3
+            && width.is_power_of_two()
+            && width <= LINE
+            && shape.granule().is_power_of_two()
+            && (if shape.is_tiled() { LINE } else { 1 }..=LINE).contains(&shape.granule())
+            && shape.output_lines < 1 << 26
+            && shape.output_lines as usize >= shape.leading_output_lines(fields)
+            && !(shape.kind() == Kind::Logistic && (shape.is_tiled() || units.len() > fields));
+        if !sound_shape {
+            return Err(Error::Malformed("shape"));
+        }
+        let tile_floats =
+            if shape.is_tiled() { fields.div_ceil(shape.tile_side()) * LINE } else { 0 };
+        let sound_layout = |layout: &RowLayout| {
+            layout.single.max(layout.state) < layout.len
+                && layout.higher <= layout.len
+                && usize::from(layout.len) >= tile_floats
+                && usize::from(layout.len).is_multiple_of(shape.granule())
+        };
+        let sound_unit = |(position, unit): (usize, &Unit)| {
+            let width = if position < fields { 1 } else { width };
+            let within_row = |(&field, &offset): (&u16, &u16)| {
+                let layout = layouts.get(usize::from(field));
+                layout.is_some_and(|layout| usize::from(offset) + width <= layout.len.into())
+            };
+            (unit.group.order() == 1) == (position < fields)
+                && unit.group.fields().iter().zip(&unit.offsets).all(within_row)
+                && (unit.output as usize) < shape.output_lines as usize * LINE + 1 - width
+        };
+        let connections = Self::measure(shape, layouts, units);
+        let sound = layouts.iter().all(sound_layout)
+            && units.len() >= connections.first_untiled()
+            && units.iter().enumerate().all(sound_unit);
+        if sound { Ok(connections) } else { Err(Error::Malformed("connection table")) }
+    }
+
+    /// Views a table that is known to be sound.
+    pub(super) fn measure(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Self {
+        let lens = layouts.iter().map(|layout| layout.len);
+        let longest_row = lens.clone().max().unwrap_or(0);
+        let gathered: usize = lens.chain([longest_row]).map(usize::from).sum();
+        Self { shape, layouts, units, longest_row, gathered_lines: gathered.div_ceil(LINE) }
+    }
+
+    /// The sizes that hold for the whole network.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// The number of fields.
+    #[inline(always)]
+    pub fn fields(&self) -> usize {
+        self.layouts.len()
+    }
+
+    /// The layout of each field's rows.
+    pub fn layouts(&self) -> &'a [RowLayout] {
+        self.layouts
+    }
+
+    /// The table's lines, starting with each field's single.
+    pub fn units(&self) -> &'a [Unit] {
+        self.units
+    }
+
+    /// The length of the longest row. The null row has it, and so has the slack that ends the block.
+    pub fn longest_row(&self) -> usize {
+        self.longest_row.into()
+    }
+
+    /// How many hidden units a line of the table stands for.
+    #[inline(always)]
+    pub fn width_of(&self, unit: &Unit) -> usize {
+        if unit.group.order() == 1 { 1 } else { self.shape.width() }
+    }
+
+    /// The difference between the addresses of neighbouring rows of `len` floats.
+    #[inline(always)]
+    pub fn stride(&self, len: u16) -> u32 {
+        u32::from(len) >> self.shape.granule.trailing_zeros()
+    }
+
+    /// The position of the first unit that is neither a single nor in a tile.
+    #[inline(always)]
+    pub(super) fn first_untiled(&self) -> usize {
+        let fields = self.fields();
+        fields + if self.shape.is_tiled() { fields * (fields - 1) / 2 } else { 0 }
+    }
+
+    /// The lines that hold one number for each field, padded to whole tiles.
+    #[inline(always)]
+    pub(super) fn field_lines(&self) -> usize {
+        self.fields().div_ceil(LINE)
+    }
+}

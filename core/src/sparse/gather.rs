@@ -1,0 +1,90 @@
+//! Rows that a kernel cannot read in place, turned into plain rows in scratch.
+//!
+//! A field with several values has the weighted sum of their rows. An 8-bit row is its bytes times
+//! one scale. No kernel knows of either.
+
+use super::{Connections, Extra, RowLayout};
+use crate::simd::{LINE, Line, floats, floats_mut};
+
+/// The weight block, in either precision. Addresses and offsets count weights, not bytes.
+#[derive(Clone, Copy, Debug)]
+pub enum Weights<'a> {
+    /// Single-precision floats.
+    Floats(&'a [Line]),
+    /// Signed bytes, with each row's [`row_scale`] code where a float row has its state.
+    Bytes(&'a [i8]),
+}
+
+/// The factor that an 8-bit row's code stands for: eight steps to each doubling, from 2⁻²⁴.
+#[inline(always)]
+pub fn row_scale(code: u8) -> f32 {
+    f32::from_bits((((127 - 24) << 3) + u32::from(code)) << 20)
+}
+
+impl<'a> Weights<'a> {
+    /// The number of weights.
+    pub fn count(self) -> usize {
+        match self {
+            Self::Floats(lines) => lines.len() * LINE,
+            Self::Bytes(bytes) => bytes.len(),
+        }
+    }
+
+    /// The bytes of `len` weights from `start` on, or none if they are not all in the block.
+    #[inline]
+    pub fn bytes(self, start: usize, len: usize) -> &'a [u8] {
+        let range = start..start.saturating_add(len);
+        match self {
+            Self::Floats(lines) => bytemuck::cast_slice(floats(lines).get(range).unwrap_or(&[])),
+            Self::Bytes(bytes) => bytemuck::cast_slice(bytes.get(range).unwrap_or(&[])),
+        }
+    }
+
+    /// Adds `factor` × the row at `start` to `sum`, whose state is left at zero.
+    #[inline(always)]
+    pub fn add_row(self, start: usize, layout: RowLayout, factor: f32, sum: &mut [f32]) {
+        match self {
+            Self::Floats(lines) => {
+                let row = &floats(lines)[start..][..sum.len()];
+                sum.iter_mut().zip(row).for_each(|(sum, weight)| *sum += factor * weight);
+            }
+            Self::Bytes(bytes) => {
+                let row = &bytes[start..][..sum.len()];
+                let factor = factor * row_scale(row[usize::from(layout.state)] as u8);
+                sum.iter_mut().zip(row).for_each(|(sum, &byte)| *sum += factor * f32::from(byte));
+            }
+        }
+        sum[usize::from(layout.state)] = 0.0;
+    }
+}
+
+/// Builds a small weight block in `gathered`: a null row, then one row for each field.
+///
+/// On entry `addresses` point into `weights`, and on return into `gathered`. `resolve` says what
+/// to read for an extra's address, which may be marked as fresh.
+#[inline(always)]
+pub(super) fn gather(
+    connections: &Connections,
+    weights: Weights,
+    addresses: &mut [u32],
+    extras: &[Extra],
+    gathered: &mut [Line],
+    resolve: impl Fn(u32) -> u32,
+) {
+    let granule = connections.shape.granule();
+    let gathered = floats_mut(gathered);
+    gathered.fill(0.0);
+    let mut extras = extras.iter().peekable();
+    let mut next = connections.stride(connections.longest_row);
+    for (field, (&layout, address)) in connections.layouts.iter().zip(addresses).enumerate() {
+        let sum = &mut gathered[next as usize * granule..][..layout.len.into()];
+        let mut term = Some((*address, 1.0));
+        while let Some((address, weight)) = term {
+            weights.add_row(address as usize * granule, layout, weight, sum);
+            let extra = extras.next_if(|extra| extra.field as usize == field);
+            term = extra.map(|extra| (resolve(extra.address), extra.weight));
+        }
+        *address = next;
+        next += connections.stride(layout.len);
+    }
+}

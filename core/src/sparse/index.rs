@@ -1,0 +1,220 @@
+//! The value index: for each field, a hash table from a value to the address of its weight row.
+//!
+//! A bucket is one cache line, and all its values are compared at once, so that a lookup costs one
+//! miss and no mispredicted branch. A full bucket overflows into the next. The tables hold no
+//! pointers, and are read in place from a mapping or from flash.
+
+use bytemuck::{Pod, Zeroable};
+use wide::u32x8;
+
+use super::Batch;
+use crate::Error;
+use crate::cell::ABSENT;
+use crate::simd::{HAS_VECTORS, prefetch};
+
+/// The values in a bucket.
+pub const SLOTS: usize = 7;
+
+/// How many lookups ahead buckets are fetched.
+const LOOKAHEAD: usize = 48;
+
+/// Up to seven values, packed to the front.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Bucket {
+    pub(super) values: [u32; SLOTS],
+    pub(super) addresses: [u32; SLOTS],
+    /// Roughly how often each value was seen again, up to 255. The last byte is padding.
+    pub(super) counts: [u8; SLOTS + 1],
+}
+
+/// A value that has a weight row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    /// The hashed value.
+    pub value: u32,
+    /// The address of its row.
+    pub address: u32,
+    /// Roughly how often it was seen again, up to 255.
+    pub count: u8,
+}
+
+impl Bucket {
+    /// The first slot that holds `value`. For [`ABSENT`] that is the first free slot.
+    #[inline(always)]
+    pub(super) fn slot_of(&self, value: u32) -> Option<usize> {
+        if !HAS_VECTORS {
+            return self.values.iter().position(|&held| held == value);
+        }
+        let [front, _]: &[u32x8; 2] = bytemuck::cast_ref(self);
+        let matches = front.simd_eq(u32x8::splat(value)).to_bitmask() & ((1 << SLOTS) - 1);
+        (matches != 0).then_some(matches.trailing_zeros() as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.values[SLOTS - 1] != ABSENT
+    }
+
+    pub(super) fn get(&self, slot: usize) -> Entry {
+        Entry { value: self.values[slot], address: self.addresses[slot], count: self.counts[slot] }
+    }
+
+    pub(super) fn set(&mut self, slot: usize, entry: Entry) {
+        self.values[slot] = entry.value;
+        self.addresses[slot] = entry.address;
+        self.counts[slot] = entry.count;
+    }
+
+    /// The values that it holds.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        (0..SLOTS).map(|slot| self.get(slot)).take_while(|entry| entry.value != ABSENT)
+    }
+}
+
+/// The bucket at which the search for `value` starts, in a table of `buckets`.
+#[inline(always)]
+pub(super) fn home(value: u32, buckets: usize) -> usize {
+    ((u64::from(value) * buckets as u64) >> 32) as usize
+}
+
+/// The bucket after `bucket`, round the end of a table of `buckets`.
+#[inline(always)]
+pub(super) fn after(bucket: usize, buckets: usize) -> usize {
+    if bucket + 1 == buckets { 0 } else { bucket + 1 }
+}
+
+/// The bucket and slot of `value` in one field's table. `visit` sees each bucket that is read.
+#[inline(always)]
+pub(super) fn probe<'t>(
+    table: &'t [Bucket],
+    value: u32,
+    mut visit: impl FnMut(&'t Bucket),
+) -> Option<(usize, usize)> {
+    let mut at = home(value, table.len());
+    for _ in 0..table.len() {
+        let bucket = table.get(at)?;
+        visit(bucket);
+        match bucket.slot_of(value) {
+            Some(slot) => return Some((at, slot)),
+            None if bucket.is_full() => at = after(at, table.len()),
+            None => break,
+        }
+    }
+    None
+}
+
+/// Adds a value that one field's table does not hold yet. Returns `None` if the table is full.
+pub fn insert(table: &mut [Bucket], entry: Entry) -> Option<()> {
+    let mut at = home(entry.value, table.len());
+    for _ in 0..table.len() {
+        if let Some(free) = table[at].slot_of(ABSENT) {
+            table[at].set(free, entry);
+            return Some(());
+        }
+        at = after(at, table.len());
+    }
+    None
+}
+
+/// One field's part of the buckets.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Region {
+    /// Its first bucket.
+    pub start: u32,
+    /// How many buckets it has: at least one.
+    pub buckets: u32,
+    /// How many values it holds.
+    pub values: u32,
+    /// How many values have given up their rows, modulo 2³².
+    pub evicted: u32,
+}
+
+impl Region {
+    #[inline(always)]
+    pub(super) fn range(&self) -> core::ops::Range<usize> {
+        self.start as usize..self.start as usize + self.buckets as usize
+    }
+}
+
+/// The tables of all fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Index<'a> {
+    pub(super) regions: &'a [Region],
+    pub(super) buckets: &'a [Bucket],
+}
+
+impl<'a> Index<'a> {
+    /// Checks that there is a region for each of `fields`, within `buckets`. Reads no bucket.
+    pub fn new(fields: usize, regions: &'a [Region], buckets: &'a [Bucket]) -> Result<Self, Error> {
+        let follow = |end: u32, region: &Region| {
+            (region.start == end && region.buckets > 0).then(|| end.checked_add(region.buckets))?
+        };
+        let end = regions.iter().try_fold(0, follow);
+        if regions.len() != fields || end.map(|end| end as usize) != Some(buckets.len()) {
+            return Err(Error::Malformed("value index"));
+        }
+        Ok(Self { regions, buckets })
+    }
+
+    /// Each field's region, with its counts of values.
+    pub fn regions(&self) -> &'a [Region] {
+        self.regions
+    }
+
+    /// One field's table.
+    #[inline(always)]
+    pub fn table(&self, field: usize) -> &'a [Bucket] {
+        &self.buckets[self.regions[field].range()]
+    }
+
+    /// The values of one field, in no useful order.
+    pub fn entries(&self, field: usize) -> impl Iterator<Item = Entry> + use<'a> {
+        self.table(field).iter().flat_map(Bucket::entries)
+    }
+
+    /// The address of a value's row, or 0 if it has none.
+    #[inline(always)]
+    pub fn find(&self, field: usize, value: u32) -> u32 {
+        let table = self.table(field);
+        probe(table, value, |_| {}).map_or(0, |(bucket, slot)| table[bucket].addresses[slot])
+    }
+
+    /// Fills in the addresses of a batch, and returns the greatest of them.
+    pub(super) fn locate(&self, batch: &mut Batch) -> u32 {
+        let fields = self.regions.len();
+        let mut greatest = 0;
+        self.fetch_first(batch.values);
+        for (row, addresses) in batch.addresses.chunks_exact_mut(fields).enumerate() {
+            self.fetch_ahead(batch.values, row);
+            let values = &batch.values[row * fields..][..fields];
+            for (field, (&value, address)) in values.iter().zip(addresses).enumerate() {
+                *address = self.find(field, value);
+                greatest = greatest.max(*address);
+            }
+        }
+        for extra in batch.extras.iter_mut() {
+            extra.address = self.find(extra.field as usize, extra.value);
+            greatest = greatest.max(extra.address);
+        }
+        greatest
+    }
+
+    /// Prefetches the buckets of the first row of `values`, so that its misses overlap.
+    #[inline(always)]
+    pub(super) fn fetch_first(&self, values: &[u32]) {
+        for (region, &value) in self.regions.iter().zip(values).filter(|_| HAS_VECTORS) {
+            let bucket = region.start as usize + home(value, region.buckets as usize);
+            prefetch(self.buckets.as_ptr().wrapping_add(bucket));
+        }
+    }
+
+    /// Prefetches the buckets of a row some way after `row`.
+    #[inline(always)]
+    pub(super) fn fetch_ahead(&self, values: &[u32], row: usize) {
+        let fields = self.regions.len();
+        let ahead = (row + LOOKAHEAD.div_ceil(fields)) * fields;
+        self.fetch_first(values.get(ahead..).unwrap_or_default());
+    }
+}

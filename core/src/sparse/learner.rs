@@ -1,0 +1,140 @@
+//! The learner: a model together with all that it needs to go on learning.
+
+use bytemuck::{bytes_of, cast_slice};
+
+use super::network::{Frame, NO_ROOM, block_lines};
+use super::sections::{self, Training};
+use super::{Batch, Design, FRESH, Network, Predictor, Settings, Vocabulary, Weights};
+use crate::Error;
+use crate::file::{Emit, File};
+use crate::memory::{Buffer, Memory};
+use crate::optimizer::Method;
+use crate::simd::{Backend, LINE, Line};
+
+/// Learns row by row, in buffers from `M`.
+///
+/// Its two halves are public so that a host can run them on different threads.
+pub struct Learner<M: Memory> {
+    /// Gives values their weight rows.
+    pub vocabulary: Vocabulary<M>,
+    /// Steps the weights.
+    pub network: Network<M>,
+}
+
+impl<M: Memory> Learner<M> {
+    /// A learner that has seen nothing, and will keep up to `max_values` values of each field.
+    pub fn new(
+        memory: &mut M,
+        design: &Design,
+        settings: Settings,
+        max_values: u32,
+    ) -> Result<Self, Error> {
+        let frame = Frame::new(memory, design, settings)?;
+        let vocabulary = Vocabulary::new(memory, &frame.connections(), max_values.max(1), None)?;
+        Self::assemble(memory, frame, vocabulary, &[])
+    }
+
+    /// Copies a saved learner, after verifying the whole file. `max_values` replaces its own cap.
+    pub fn resume(memory: &mut M, file: &File, max_values: Option<u32>) -> Result<Self, Error> {
+        let saved = Predictor::open(file)?;
+        let (Weights::Floats(weights), true) = (saved.weights, file.has(sections::TRAINING)) else {
+            return Err(Error::NoTrainingState);
+        };
+        let training: &Training = file.record(sections::TRAINING)?;
+        let Training { seed, rate, keep, l1, l2, negative_rate, end, counters, .. } = *training;
+        let method =
+            *Method::ALL.get(training.method as usize).ok_or(Error::Malformed("settings"))?;
+        let rate = (rate != 0.0).then_some(rate);
+        let settings = Settings { method, rate, keep, l1, l2, negative_rate, seed };
+        let null_row = saved.connections.stride(saved.connections.longest_row);
+        if !(null_row..=last_end(&saved.connections, weights.len())).contains(&end) {
+            return Err(Error::Malformed("row address"));
+        }
+        let frame = Frame::resume(memory, file, &saved, counters, settings)?;
+        let max_values = max_values.unwrap_or(training.max_values).max(1);
+        let vocabulary =
+            Vocabulary::new(memory, &saved.connections, max_values, Some((saved.index, end)))?;
+        Self::assemble(memory, frame, vocabulary, weights)
+    }
+
+    fn assemble(
+        memory: &mut M,
+        frame: Frame<M>,
+        mut vocabulary: Vocabulary<M>,
+        saved: &[Line],
+    ) -> Result<Self, Error> {
+        let connections = frame.connections();
+        let lines =
+            block_lines(&connections, vocabulary.end + connections.stride(connections.longest_row));
+        let mut weights = memory.allocate_last(lines.max(saved.len())).ok_or(NO_ROOM)?;
+        weights[..saved.len()].copy_from_slice(saved);
+        vocabulary.limit = last_end(&connections, weights.room());
+        Ok(Self { vocabulary, network: Network { frame, weights, backend: Backend::best() } })
+    }
+
+    /// A view of the model as it stands.
+    pub fn predictor(&self) -> Predictor<'_> {
+        self.network.predictor(self.vocabulary.index())
+    }
+
+    /// Learns from a batch of one labelled row, and returns the logit that predicting gave it.
+    ///
+    /// A row that gives no finite prediction leaves the model exactly as it was. If there is no room
+    /// for a new value, the row is not learned, and the model stays usable.
+    pub fn learn_row(&mut self, row: &mut Batch, scratch: &mut [Line]) -> Result<f32, Error> {
+        if row.labels.len() != 1
+            || scratch.len() < self.network.scratch_lines(!row.extras.is_empty())
+        {
+            return Err(if row.labels.len() == 1 {
+                Error::Full("scratch")
+            } else {
+                Error::BadBatch
+            });
+        }
+        let (predictor, mut logit) = (self.predictor(), [0.0]);
+        predictor.locate(row)?;
+        predictor.score_without_offset(row, scratch, &mut logit)?;
+        self.vocabulary.check_room(row)?;
+        self.vocabulary.admit(row)?;
+        self.network.step(row, scratch, &mut logit, true)?;
+        Ok(logit[0] + self.network.head().offset)
+    }
+
+    /// Gives the model's sections of a file, with `front` (its schema and notes) before the large
+    /// ones. [`Writer`](crate::file::Writer) turns them into bytes.
+    pub fn sections(&self, front: impl FnOnce(Emit), emit: Emit) {
+        let Settings { method, rate, keep, l1, l2, negative_rate, seed } = self.network.settings();
+        let training = Training {
+            seed,
+            method: method as u32,
+            rate: rate.unwrap_or(0.0),
+            keep,
+            l1,
+            l2,
+            negative_rate,
+            max_values: self.vocabulary.max_values(),
+            end: self.vocabulary.end,
+            counters: self.network.frame.counters,
+            reserved: 0,
+        };
+        self.network.sections(emit);
+        emit(sections::TRAINING, bytes_of(&training));
+        front(emit);
+        self.vocabulary.sections(emit);
+        // How far the buffer has grown depends on where batches ended; the file must not.
+        let connections = self.network.frame.connections();
+        let lines =
+            block_lines(&connections, training.end + connections.stride(connections.longest_row));
+        let weights = &self.network.weights[..lines.min(self.network.weights.len())];
+        emit(sections::FLOAT_WEIGHTS, cast_slice(weights));
+        (weights.len()..lines).for_each(|_| emit(sections::FLOAT_WEIGHTS, bytes_of(&Line::ZERO)));
+    }
+}
+
+/// The greatest address at which the rows of a block of `lines` can end. A longest row of slack
+/// follows them, so that one comparison shows any address to be safe for any field.
+fn last_end(connections: &super::Connections, lines: usize) -> u32 {
+    let addresses =
+        lines.saturating_mul(LINE / connections.shape.granule()).min(FRESH as usize - 1);
+    (addresses as u32).saturating_sub(connections.stride(connections.longest_row))
+}

@@ -1,0 +1,208 @@
+//! The weights of a learner, with their optimizer state.
+
+use bytemuck::{Zeroable, bytes_of, cast_slice};
+
+use super::recipe::Recipe;
+use super::sections::{self, Counters, Head};
+use super::step::{Scratch, Stepper};
+use super::{
+    Batch, Connections, Design, FRESH, Predictor, RowLayout, Settings, Size, Unit, Weights,
+};
+use crate::Error;
+use crate::file::{Emit, File};
+use crate::memory::{Buffer, Memory};
+use crate::optimizer::Method;
+use crate::simd::{Backend, LINE, Line, floats_mut};
+
+pub(super) const NO_ROOM: Error = Error::Full("the weights");
+
+/// Everything of a network but its weight block: the part whose size is known from the start.
+pub(super) struct Frame<M: Memory> {
+    pub head: Head,
+    pub counters: Counters,
+    pub settings: Settings,
+    layouts: M::Buffer<RowLayout>,
+    units: M::Buffer<Unit>,
+    /// The output weights, then any biases; and in the same layout their sums and pending gradients.
+    parameters: M::Buffer<Line>,
+    sums: M::Buffer<Line>,
+    pending: M::Buffer<Line>,
+}
+
+impl<M: Memory> Frame<M> {
+    pub fn new(memory: &mut M, design: &Design, settings: Settings) -> Result<Self, Error> {
+        let size = design.size()?;
+        if size.longest_row > Size::MAX_ROW || size.units > Size::MAX_UNITS {
+            return Err(Error::Design("the network has too many units"));
+        }
+        let mut layouts = memory.allocate(design.fields).ok_or(NO_ROOM)?;
+        let mut units = memory.allocate(size.units as usize).ok_or(NO_ROOM)?;
+        let shape = design.build(&mut layouts, &mut units);
+        let mut plane = || memory.allocate::<Line>(shape.parameter_lines()).ok_or(NO_ROOM);
+        let (mut parameters, mut sums, pending) = (plane()?, plane()?, plane()?);
+        let connections = Connections::measure(shape, &layouts, &units);
+        let recipe = Recipe::new(shape.kind(), shape.width(), &settings);
+        recipe.start_parameters(&connections, floats_mut(&mut parameters), floats_mut(&mut sums));
+        let (head, counters) = (Head { shape, ..Head::zeroed() }, Counters::zeroed());
+        let mut frame =
+            Self { head, counters, settings, layouts, units, parameters, sums, pending };
+        frame.set_settings(settings)?;
+        Ok(frame)
+    }
+
+    pub fn resume(
+        memory: &mut M,
+        file: &File,
+        saved: &Predictor,
+        counters: Counters,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let (sums, pending) = (file.section(sections::SUMS)?, file.section(sections::PENDING)?);
+        if sums.len() != saved.parameters.len() || pending.len() != saved.parameters.len() {
+            return Err(Error::Malformed("section length"));
+        }
+        let mut frame = Self {
+            head: saved.head,
+            counters,
+            settings,
+            layouts: memory.copy(saved.connections.layouts).ok_or(NO_ROOM)?,
+            units: memory.copy(saved.connections.units).ok_or(NO_ROOM)?,
+            parameters: memory.copy(saved.parameters).ok_or(NO_ROOM)?,
+            sums: memory.copy(sums).ok_or(NO_ROOM)?,
+            pending: memory.copy(pending).ok_or(NO_ROOM)?,
+        };
+        frame.set_settings(settings).map_err(|_| Error::Malformed("settings"))?;
+        Ok(frame)
+    }
+
+    pub fn connections(&self) -> Connections<'_> {
+        Connections::measure(self.head.shape, &self.layouts, &self.units)
+    }
+
+    fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
+        settings.check()?;
+        let ftrl_rows =
+            self.head.shape.granule() == 1 && self.layouts.iter().all(|row| row.len == 3);
+        if ftrl_rows != (settings.method == Method::Ftrl) {
+            return Err(Error::Design(
+                "FTRL keeps rows of its own, so a model has it from the start or never",
+            ));
+        }
+        // The bias has learned the old share of negatives; predictions must not jump.
+        let offset = libm::logf(settings.negative_rate);
+        if self.head.rows > 0 && settings.negative_rate != self.settings.negative_rate {
+            self.head.bias += self.head.offset - offset;
+        }
+        if self.head.rows == 0 || settings.negative_rate != self.settings.negative_rate {
+            self.head.offset = offset;
+        }
+        self.settings = settings;
+        Ok(())
+    }
+}
+
+/// The half of a [`Learner`](super::Learner) that turns admitted rows into better weights.
+pub struct Network<M: Memory> {
+    pub(super) frame: Frame<M>,
+    pub(super) weights: M::Buffer<Line>,
+    pub(super) backend: Backend,
+}
+
+impl<M: Memory> Network<M> {
+    /// The shape, the bias and the number of rows learned from.
+    pub fn head(&self) -> &Head {
+        &self.frame.head
+    }
+
+    /// How it learns.
+    pub fn settings(&self) -> Settings {
+        self.frame.settings
+    }
+
+    /// Changes how it learns from here on.
+    pub fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
+        self.frame.set_settings(settings)
+    }
+
+    /// Chooses another back end.
+    pub fn set_backend(&mut self, backend: Backend) {
+        self.backend = backend;
+    }
+
+    /// The scratch that learning needs, which is less if no batch has `extras`. It is also enough
+    /// for predicting.
+    pub fn scratch_lines(&self, extras: bool) -> usize {
+        Scratch::lines(&self.frame.connections(), extras)
+    }
+
+    /// Learns from each row of an [admitted](super::Vocabulary::admit) batch in turn.
+    ///
+    /// `logits` get each row's prediction from before it was learned, without [`Head::offset`]; their
+    /// [`cross_entropy`](crate::loss::cross_entropy) is the progressive loss. The first row that
+    /// gives no finite prediction ends the batch with an error, and changes no weight.
+    pub fn learn(
+        &mut self,
+        batch: &Batch,
+        scratch: &mut [Line],
+        logits: &mut [f32],
+    ) -> Result<(), Error> {
+        self.step(batch, scratch, logits, false)
+    }
+
+    pub(super) fn step(
+        &mut self,
+        batch: &Batch,
+        scratch: &mut [Line],
+        logits: &mut [f32],
+        scored: bool,
+    ) -> Result<(), Error> {
+        let Frame { head, counters, settings, layouts, units, parameters, sums, pending } =
+            &mut self.frame;
+        let connections = Connections::measure(head.shape, layouts, units);
+        let rows = batch.rows(connections.fields())?;
+        if batch.labels.len() != rows || logits.len() != rows {
+            return Err(Error::BadBatch);
+        }
+        let extras = batch.extras.iter().map(|extra| &extra.address);
+        let greatest = batch
+            .addresses
+            .iter()
+            .chain(extras)
+            .fold(0, |most, address| most.max(address & !FRESH));
+        let end = greatest + connections.stride(connections.longest_row);
+        self.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
+        let stepper = Stepper {
+            recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),
+            scratch: Scratch::new(&connections, scratch, !batch.extras.is_empty())?,
+            weights: &mut self.weights,
+            connections,
+            head,
+            counters,
+            parameters,
+            sums,
+            pending,
+        };
+        stepper.learn(self.backend, batch, logits, scored)
+    }
+
+    pub(super) fn predictor<'a>(&'a self, index: super::index::Index<'a>) -> Predictor<'a> {
+        let Frame { head, parameters, .. } = &self.frame;
+        let (connections, weights) = (self.frame.connections(), Weights::Floats(&self.weights));
+        Predictor { head: *head, connections, parameters, index, weights, backend: self.backend }
+    }
+
+    /// Gives the small sections of a model file.
+    pub(super) fn sections(&self, emit: Emit) {
+        emit(sections::HEAD, bytes_of(&self.frame.head));
+        emit(sections::LAYOUTS, cast_slice(&self.frame.layouts));
+        emit(sections::UNITS, cast_slice(&self.frame.units));
+        emit(sections::PARAMETERS, cast_slice(&self.frame.parameters));
+        emit(sections::SUMS, cast_slice(&self.frame.sums));
+        emit(sections::PENDING, cast_slice(&self.frame.pending));
+    }
+}
+
+/// The lines of a weight block whose rows end at address `end`.
+pub(super) fn block_lines(connections: &Connections, end: u32) -> usize {
+    (end as usize * connections.shape.granule()).div_ceil(LINE)
+}

@@ -1,0 +1,264 @@
+//! The predictor: an immutable view of a model, with no training state and no allocation.
+
+use super::batch::known;
+use super::gather::gather;
+use super::index::{Index, probe};
+use super::kernel::{Kernel, Pass, Work, dispatch};
+use super::sections::{self, Head};
+use super::unit::{Formula, Product, Relu};
+use super::{Batch, Connections, Extra, Kind, Weights, table};
+use crate::Error;
+use crate::file::File;
+use crate::simd::{Backend, Line, Simd, floats};
+
+/// Scores rows. It is cheap to copy and can be shared between threads; each caller brings scratch.
+#[derive(Clone, Copy, Debug)]
+pub struct Predictor<'a> {
+    pub(super) head: Head,
+    pub(super) connections: Connections<'a>,
+    pub(super) parameters: &'a [Line],
+    pub(super) index: Index<'a>,
+    pub(super) weights: Weights<'a>,
+    pub(super) backend: Backend,
+}
+
+impl<'a> Predictor<'a> {
+    /// Views a model file, after verifying all of it.
+    pub fn open(file: &File<'a>) -> Result<Self, Error> {
+        file.verify(file.blocks())?;
+        Self::open_unverified(file)
+    }
+
+    /// Views a model file without reading its index and weights. They are the caller's to verify,
+    /// all at once or as [`Predictor::touched`] names them.
+    pub fn open_unverified(file: &File<'a>) -> Result<Self, Error> {
+        if !file.has(sections::HEAD) {
+            return Err(Error::WrongFamily("sparse"));
+        }
+        let head: Head = *file.record(sections::HEAD)?;
+        let (layouts, units) = (file.section(sections::LAYOUTS)?, file.section(sections::UNITS)?);
+        let connections = Connections::new(head.shape, layouts, units)?;
+        let parameters = file.section(sections::PARAMETERS)?;
+        let buckets = file.unverified_section(sections::BUCKETS)?;
+        let index = Index::new(layouts.len(), file.section(sections::REGIONS)?, buckets)?;
+        let weights = if file.has(sections::BYTE_WEIGHTS) {
+            Weights::Bytes(file.unverified_section(sections::BYTE_WEIGHTS)?)
+        } else {
+            Weights::Floats(file.unverified_section(sections::FLOAT_WEIGHTS)?)
+        };
+        if parameters.len() != head.shape.parameter_lines()
+            || weights.count() < connections.longest_row()
+        {
+            return Err(Error::Malformed("section length"));
+        }
+        Ok(Self { head, connections, parameters, index, weights, backend: Backend::best() })
+    }
+
+    /// The same model on another back end.
+    pub fn with_backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// The back end in use.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// The shape, the bias and the number of rows learned from.
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// The connection table.
+    pub fn connections(&self) -> &Connections<'a> {
+        &self.connections
+    }
+
+    /// The output weights, then any biases of the hidden units.
+    pub fn parameters(&self) -> &'a [Line] {
+        self.parameters
+    }
+
+    /// The value index.
+    pub fn index(&self) -> &Index<'a> {
+        &self.index
+    }
+
+    /// The weight block.
+    pub fn weights(&self) -> Weights<'a> {
+        self.weights
+    }
+
+    /// The scratch that predicting needs. Float models need less if no batch has `extras`.
+    pub fn scratch_lines(&self, extras: bool) -> usize {
+        let gathers = extras || matches!(self.weights, Weights::Bytes(_));
+        self.connections.field_lines() + if gathers { self.connections.gathered_lines } else { 0 }
+    }
+
+    /// Gives each row of a batch its logit.
+    pub fn predict(
+        &self,
+        batch: &mut Batch,
+        scratch: &mut [Line],
+        logits: &mut [f32],
+    ) -> Result<(), Error> {
+        self.locate(batch)?;
+        self.score(batch, scratch, logits)
+    }
+
+    /// The first half of [`Predictor::predict`]: fills in the addresses, 0 for an unseen value.
+    pub fn locate(&self, batch: &mut Batch) -> Result<(), Error> {
+        batch.rows(self.connections.fields())?;
+        let last_start = self.weights.count() - self.connections.longest_row();
+        let greatest = self.index.locate(batch) as usize;
+        if greatest > last_start >> self.head.shape.granule.trailing_zeros() {
+            return Err(Error::Malformed("row address"));
+        }
+        Ok(())
+    }
+
+    /// The second half of [`Predictor::predict`]: gives each row of a located batch its logit.
+    pub fn score(
+        &self,
+        batch: &Batch,
+        scratch: &mut [Line],
+        logits: &mut [f32],
+    ) -> Result<(), Error> {
+        self.score_without_offset(batch, scratch, logits)?;
+        logits.iter_mut().for_each(|logit| *logit += self.head.offset);
+        Ok(())
+    }
+
+    /// Like [`Predictor::score`], but without the offset: the logits that learning works with.
+    pub(super) fn score_without_offset(
+        &self,
+        batch: &Batch,
+        scratch: &mut [Line],
+        logits: &mut [f32],
+    ) -> Result<(), Error> {
+        if batch.addresses.len() != logits.len() * self.connections.fields() {
+            return Err(Error::BadBatch);
+        }
+        let scratch = self.split_scratch(scratch, !batch.extras.is_empty())?;
+        dispatch(self.backend, self.head.shape, Scoring { predictor: self, batch, scratch, logits })
+    }
+
+    /// Names every part of the index and the weights on which the logits of a batch depend.
+    pub fn touched(&self, batch: &Batch, mut visit: impl FnMut(&'a [u8])) {
+        let plain = (0..self.connections.fields()).cycle().zip(batch.values.iter().copied());
+        let extras = batch.extras.iter().map(|extra| (extra.field as usize, extra.value));
+        visit(self.weights.bytes(0, self.connections.longest_row()));
+        for (field, value) in plain.chain(extras) {
+            let table = self.index.table(field);
+            if let Some((at, slot)) =
+                probe(table, value, |bucket| visit(bytemuck::bytes_of(bucket)))
+            {
+                let start =
+                    (table[at].addresses[slot] as usize).saturating_mul(self.head.shape.granule());
+                visit(self.weights.bytes(start, self.connections.layouts[field].len.into()));
+            }
+        }
+    }
+
+    /// Splits the logit of one located row among the lines of the connection table. With the bias
+    /// and the offset, `contributions` add up to it.
+    pub fn contributions(
+        &self,
+        addresses: &[u32],
+        extras: &[Extra],
+        scratch: &mut [Line],
+        contributions: &mut [f32],
+    ) -> Result<(), Error> {
+        let mut scratch = self.split_scratch(scratch, !extras.is_empty())?;
+        let (pass, weights) = self.prepare(addresses, extras, &mut scratch);
+        for (unit, sum) in self.connections.units.iter().zip(contributions) {
+            *sum = 0.0;
+            table::for_each_hidden(&pass, unit, self.connections.width_of(unit), |meeting| {
+                *sum += match self.head.shape.kind() {
+                    Kind::Relu => meeting.forward::<Relu>(&pass, floats(weights)),
+                    _ => meeting.forward::<Product>(&pass, floats(weights)),
+                };
+            });
+        }
+        Ok(())
+    }
+
+    fn split_scratch<'s>(
+        &self,
+        scratch: &'s mut [Line],
+        extras: bool,
+    ) -> Result<Scratch<'s>, Error> {
+        let scratch =
+            scratch.get_mut(..self.scratch_lines(extras)).ok_or(Error::Full("scratch"))?;
+        let (addresses, gathered) = scratch.split_at_mut(self.connections.field_lines());
+        addresses.fill(Line::ZERO);
+        Ok(Scratch { addresses: bytemuck::cast_slice_mut(addresses), gathered })
+    }
+
+    /// One row as a kernel takes it: padded addresses, and the block that they point into.
+    #[inline(always)]
+    fn prepare<'s>(
+        &'s self,
+        addresses: &[u32],
+        extras: &[Extra],
+        scratch: &'s mut Scratch,
+    ) -> (Pass<'s>, &'s [Line]) {
+        scratch
+            .addresses
+            .iter_mut()
+            .zip(addresses)
+            .for_each(|(padded, &address)| *padded = known(address));
+        let weights = match self.weights {
+            Weights::Floats(lines) if extras.is_empty() => lines,
+            weights => {
+                gather(
+                    &self.connections,
+                    weights,
+                    scratch.addresses,
+                    extras,
+                    scratch.gathered,
+                    known,
+                );
+                &*scratch.gathered
+            }
+        };
+        (Pass::new(&self.connections, self.parameters, scratch.addresses), weights)
+    }
+}
+
+struct Scratch<'a> {
+    addresses: &'a mut [u32],
+    gathered: &'a mut [Line],
+}
+
+struct Scoring<'a> {
+    predictor: &'a Predictor<'a>,
+    batch: &'a Batch<'a>,
+    scratch: Scratch<'a>,
+    logits: &'a mut [f32],
+}
+
+impl Work for Scoring<'_> {
+    type Output = Result<(), Error>;
+
+    #[inline(always)]
+    fn run<S: Simd, F: Formula, const P: usize>(mut self, kernel: Kernel<S, F, P>) -> Self::Output {
+        let Self { predictor, batch, .. } = self;
+        let connections = &predictor.connections;
+        let rows = batch.addresses.chunks_exact(connections.fields());
+        let mut extras = 0..0;
+        for (row, (addresses, logit)) in rows.zip(self.logits).enumerate() {
+            if let Weights::Floats(weights) = predictor.weights {
+                kernel.fetch_ahead(connections, weights, batch.addresses, row);
+            }
+            extras = batch.extras_of(row, extras.end);
+            let (pass, weights) =
+                predictor.prepare(addresses, &batch.extras[extras.clone()], &mut self.scratch);
+            *logit = predictor.head.bias + kernel.forward(&pass, weights);
+            if !logit.is_finite() {
+                return Err(Error::NotFinite(row));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! The training recipe: how weights start and how fast they move. One recipe serves all data.
+
+use super::{Connections, Kind, MAX_ORDER, RowLayout};
+use crate::Error;
+use crate::cell::hash;
+use crate::optimizer::{Descent, Ftrl, Method};
+
+/// Output weights and biases are updated once in this many rows, which costs no accuracy.
+pub(super) const ROWS_PER_UPDATE: u64 = 16;
+
+/// Marks, among the sums of squared gradients, a lane that belongs to no unit.
+pub(super) const UNUSED: f32 = -1.0;
+
+/// How a learner learns. Unlike its shape, these may change between runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// The update rule.
+    pub method: Method,
+    /// The learning rate of the weight rows, or `None` for the recipe's.
+    pub rate: Option<f32>,
+    /// The share of AdaGrad's sums that outlives a step: 1 to forget nothing.
+    pub keep: f32,
+    /// FTRL's L1 penalty.
+    pub l1: f32,
+    /// FTRL's L2 penalty.
+    pub l2: f32,
+    /// The share of the negative rows that the training data has kept.
+    pub negative_rate: f32,
+    /// Decides the weights that rows start with.
+    pub seed: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let method = Method::AdaGrad;
+        Self { method, rate: None, keep: 1.0, l1: 0.5, l2: 1.0, negative_rate: 1.0, seed: 0 }
+    }
+}
+
+impl Settings {
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let share = |number: f32| number > 0.0 && number <= 1.0;
+        let fault = if self.rate.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
+            "the learning rate must be above 0"
+        } else if !share(self.keep) || !share(self.negative_rate) {
+            "a share must be above 0 and at most 1"
+        } else if !(self.l1 >= 0.0 && self.l2 >= 0.0 && (self.l1 + self.l2).is_finite()) {
+            "a penalty must be 0 or more"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Design(fault))
+    }
+
+    /// The learning rate of the weight rows, for a model of this kind.
+    pub fn rate_for(&self, kind: Kind) -> f32 {
+        self.rate.unwrap_or(Constants::of(kind).rows.rate(self.method))
+    }
+}
+
+/// The largest width of 4, 2 and 1 that keeps a row of `weights` weights per width within 256 bytes.
+pub fn default_width(weights: usize) -> usize {
+    [4, 2].into_iter().find(|width| weights * width <= 64).unwrap_or(1)
+}
+
+/// The rates of one group of weights.
+#[derive(Clone, Copy)]
+struct Pace {
+    adagrad: f32,
+    first_sum: f32,
+    sgd: f32,
+}
+
+impl Pace {
+    fn rate(self, method: Method) -> f32 {
+        if method == Method::Sgd { self.sgd } else { self.adagrad }
+    }
+
+    fn descent(self, method: Method, keep: f32) -> Descent {
+        let first_sum = (method != Method::Sgd).then_some(self.first_sum);
+        Descent { rate: self.rate(method), first_sum, keep }
+    }
+}
+
+struct Constants {
+    /// Multiplied by √width. A row has one sum of squared gradients for all its weights.
+    rows: Pace,
+    /// The output weights and the hidden units' biases.
+    parameters: Pace,
+    bias: Pace,
+    /// The standard deviation of a new row's weights for pairs, and for larger groups.
+    spread: [f32; 2],
+    /// The first output weight of a unit of 1, 2, 3 and 4 fields in a small network of width 1.
+    first_output: [f32; MAX_ORDER],
+}
+
+impl Constants {
+    const PRODUCT: Self = Self {
+        rows: Pace { adagrad: 0.9, first_sum: 0.1, sgd: 0.1 },
+        parameters: Pace { adagrad: 0.08, first_sum: 1.0, sgd: 0.003 },
+        bias: Pace { adagrad: 0.3, first_sum: 1.0, sgd: 0.01 },
+        spread: [0.11, 0.3],
+        first_output: [0.3, 0.95, 0.5, 0.3],
+    };
+    const RELU: Self = Self {
+        rows: Pace { adagrad: 0.6, first_sum: 2.7, sgd: 0.05 },
+        parameters: Pace { adagrad: 0.06, first_sum: 3.0, sgd: 0.002 },
+        spread: [0.03, 0.03],
+        first_output: [0.43; MAX_ORDER],
+        ..Self::PRODUCT
+    };
+    const LOGISTIC: Self = Self {
+        rows: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
+        spread: [0.0; 2],
+        first_output: [1.0; MAX_ORDER],
+        ..Self::PRODUCT
+    };
+
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Product => Self::PRODUCT,
+            Kind::Relu => Self::RELU,
+            Kind::Logistic => Self::LOGISTIC,
+        }
+    }
+}
+
+/// The recipe, worked out for one network and its settings.
+#[derive(Clone, Copy)]
+pub(super) struct Recipe {
+    pub rows: Descent,
+    pub parameters: Descent,
+    pub bias: Descent,
+    /// Replaces `rows`, if chosen.
+    pub ftrl: Option<Ftrl>,
+    kind: Kind,
+    spread: [f32; 2],
+    seed: u32,
+}
+
+impl Recipe {
+    pub fn new(kind: Kind, width: usize, settings: &Settings) -> Self {
+        let Settings { method, keep, l1, l2, .. } = *settings;
+        let (constants, rate) = (Constants::of(kind), settings.rate_for(kind));
+        let rows = constants.rows.descent(method, keep);
+        Self {
+            rows: Descent { rate: rate * libm::sqrtf(width as f32), ..rows },
+            parameters: constants.parameters.descent(method, 1.0),
+            bias: constants.bias.descent(method, keep),
+            ftrl: (method == Method::Ftrl).then_some(Ftrl { rate, smoothing: 1.0, l1, l2 }),
+            kind,
+            spread: constants.spread,
+            seed: hash(&settings.seed.to_le_bytes()),
+        }
+    }
+
+    /// Gives every unit its first output weight, and marks all other lanes of `sums` as unused.
+    ///
+    /// Output weights shrink as units of their order multiply, so that the first steps move the
+    /// logit about equally far in any network.
+    pub fn start_parameters(
+        &self,
+        connections: &Connections,
+        parameters: &mut [f32],
+        sums: &mut [f32],
+    ) {
+        // The groups of each order among ten fields. A smaller network starts as that one does.
+        const SMALL: [f32; MAX_ORDER] = [10.0, 45.0, 45.0, 45.0];
+        const SHRINK: [f32; MAX_ORDER] = [-0.9, -0.43, -0.43, -0.43];
+        let mut first = Constants::of(self.kind).first_output;
+        for (order, first) in first.iter_mut().enumerate().filter(|_| self.kind != Kind::Logistic) {
+            let units = connections.units.iter().filter(|unit| unit.group.order() == order + 1);
+            *first *= libm::powf((units.count() as f32 / SMALL[order]).max(1.0), SHRINK[order]);
+        }
+        sums.fill(UNUSED);
+        let biases = connections.shape.output_lines as usize * crate::simd::LINE;
+        for unit in connections.units {
+            let width = connections.width_of(unit);
+            let outputs = parameters.iter_mut().enumerate().skip(unit.output as usize);
+            for (output, v) in outputs.take(width) {
+                let sign =
+                    if self.kind == Kind::Relu { noise(self.seed, output as u32) } else { 1.0 };
+                let size = first[unit.group.order() - 1] / libm::sqrtf(width as f32);
+                *v = size.copysign(sign);
+                sums.iter_mut().skip(output).step_by(biases).for_each(|sum| *sum = 0.0);
+            }
+        }
+    }
+
+    /// Gives a row its first weights, times `scale`. They depend on the value and not on when it
+    /// was seen, so that copies of a model that are trained apart can be merged.
+    #[inline(always)]
+    pub fn seed_row(
+        &self,
+        row: &mut [f32],
+        layout: RowLayout,
+        field: usize,
+        value: u32,
+        scale: f32,
+    ) {
+        const UNIFORM_BOUND_PER_DEVIATION: f32 = 1.732_050_8;
+        let seed = noise(self.seed.wrapping_add(value), field as u32).to_bits() ^ value;
+        let [pair, higher] = self.spread.map(|spread| spread * scale * UNIFORM_BOUND_PER_DEVIATION);
+        for (position, weight) in (0u32..).zip(&mut *row) {
+            let bound = if position < layout.higher.into() { pair } else { higher };
+            *weight = bound * noise(seed, position);
+        }
+        row[usize::from(layout.state)] = 0.0;
+        // A ReLU unit that starts at zero gets no gradient.
+        if self.kind != Kind::Relu {
+            row[usize::from(layout.single)] = 0.0;
+        }
+    }
+}
+
+/// A number from −1 to 1 that looks random, and is the same on every machine.
+#[inline(always)]
+fn noise(seed: u32, position: u32) -> f32 {
+    let mut bits = seed.wrapping_add(position.wrapping_mul(0x9E37_79B9));
+    bits = (bits ^ bits >> 16).wrapping_mul(0x21F0_AAAD);
+    bits = (bits ^ bits >> 15).wrapping_mul(0x735A_2D97);
+    bits as i32 as f32 / -(i32::MIN as f32)
+}

@@ -1,0 +1,356 @@
+//! Learning from rows, one after another: forward pass, error, seeding, backward pass.
+
+use super::batch::known;
+use super::gather::gather;
+use super::kernel::{Gradients, Kernel, Pass, Work, dispatch};
+use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED};
+use super::sections::{Counters, Head};
+use super::unit::Formula;
+use super::{Batch, Connections, Extra, FRESH, Kind, Weights};
+use crate::Error;
+use crate::loss::sigmoid;
+use crate::simd::{Backend, LINE, Line, Scalar, Simd, floats, floats_mut};
+
+/// Beyond this logit the error is as good as constant, and its square would turn subnormal.
+const SATURATED: f32 = 30.0;
+
+/// A network's buffers, borrowed for one batch.
+pub(super) struct Stepper<'a> {
+    pub connections: Connections<'a>,
+    pub recipe: Recipe,
+    pub head: &'a mut Head,
+    pub counters: &'a mut Counters,
+    pub weights: &'a mut [Line],
+    pub parameters: &'a mut [Line],
+    pub sums: &'a mut [Line],
+    pub pending: &'a mut [Line],
+    pub scratch: Scratch<'a>,
+}
+
+/// The first three have a number for each field, padded with zeros to whole lines.
+pub(super) struct Scratch<'a> {
+    addresses: &'a mut [u32],
+    /// Each row's sum of squared gradients.
+    sums: &'a mut [f32],
+    steps: &'a mut [f32],
+    /// A gathered block, and room for a copy.
+    gathered: &'a mut [Line],
+    before: &'a mut [Line],
+}
+
+impl<'a> Scratch<'a> {
+    pub fn lines(connections: &Connections, extras: bool) -> usize {
+        3 * connections.field_lines() + if extras { 2 * connections.gathered_lines } else { 0 }
+    }
+
+    pub fn new(
+        connections: &Connections,
+        lines: &'a mut [Line],
+        extras: bool,
+    ) -> Result<Self, Error> {
+        let lines =
+            lines.get_mut(..Self::lines(connections, extras)).ok_or(Error::Full("scratch"))?;
+        let (by_field, blocks) = lines.split_at_mut(3 * connections.field_lines());
+        by_field.fill(Line::ZERO);
+        let (addresses, rest) = by_field.split_at_mut(connections.field_lines());
+        let (sums, steps) = floats_mut(rest).split_at_mut(connections.field_lines() * LINE);
+        let (gathered, before) = blocks.split_at_mut(blocks.len() / 2);
+        Ok(Self { addresses: bytemuck::cast_slice_mut(addresses), sums, steps, gathered, before })
+    }
+}
+
+/// One row of an admitted batch.
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    values: &'a [u32],
+    addresses: &'a [u32],
+    extras: &'a [Extra],
+}
+
+impl<'a> Row<'a> {
+    /// Visits every value that has a weight row, with its field's damping: ‖weights‖⁻¹, at most 1.
+    /// Without that, a hundred tags would move their field's row a hundred times as far as one.
+    #[inline(always)]
+    fn for_each_value(self, mut visit: impl FnMut(Extra, f32)) {
+        for (field, (&value, &address)) in (0..).zip(self.values.iter().zip(self.addresses)) {
+            if address != 0 {
+                visit(Extra { row: 0, field, value, weight: 1.0, address }, 1.0);
+            }
+        }
+        for extras in self.extras.chunk_by(|a, b| a.field == b.field) {
+            let squares: f32 = extras.iter().map(|extra| extra.weight * extra.weight).sum();
+            let damping = 1.0 / Scalar.sqrt(squares.max(1.0));
+            extras
+                .iter()
+                .filter(|extra| extra.address != 0)
+                .for_each(|&extra| visit(extra, damping));
+        }
+    }
+}
+
+struct Learning<'a, 'b> {
+    stepper: Stepper<'a>,
+    batch: &'b Batch<'b>,
+    logits: &'b mut [f32],
+    scored: bool,
+}
+
+impl Work for Learning<'_, '_> {
+    type Output = Result<(), Error>;
+
+    #[inline(always)]
+    fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output {
+        let Self { mut stepper, batch, logits, scored } = self;
+        let fields = stepper.connections.fields();
+        let rows = batch.values.chunks_exact(fields).zip(batch.addresses.chunks_exact(fields));
+        let mut extras = 0..0;
+        for (at, (((values, addresses), &label), logit)) in
+            rows.zip(batch.labels).zip(logits).enumerate()
+        {
+            kernel.fetch_ahead(&stepper.connections, stepper.weights, batch.addresses, at);
+            extras = batch.extras_of(at, extras.end);
+            let row = Row { values, addresses, extras: &batch.extras[extras.clone()] };
+            let any_fresh = stepper.load(row);
+            if !scored {
+                *logit = stepper.forward(kernel, row);
+            }
+            if !logit.is_finite() {
+                return Err(Error::NotFinite(at));
+            }
+            if batch.weight(at) > 0.0 {
+                let miss = sigmoid(logit.clamp(-SATURATED, SATURATED)) - f32::from(label);
+                let error = miss * stepper.relative_weight(batch.weight(at));
+                if any_fresh {
+                    stepper.seed(row);
+                }
+                stepper.backward(kernel, row, error);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stepper<'_> {
+    /// Learns from an admitted batch. `logits` get each row's prediction from before it was learned,
+    /// unless they are `scored` already.
+    #[inline(never)]
+    pub fn learn(
+        self,
+        backend: Backend,
+        batch: &Batch,
+        logits: &mut [f32],
+        scored: bool,
+    ) -> Result<(), Error> {
+        dispatch(backend, self.connections.shape, Learning { stepper: self, batch, logits, scored })
+    }
+
+    /// Sets scratch up for a row, with its fresh values as unseen, and says whether it has any.
+    #[inline(always)]
+    fn load(&mut self, row: Row) -> bool {
+        let mut flags = 0;
+        for (padded, &address) in self.scratch.addresses.iter_mut().zip(row.addresses) {
+            flags |= address;
+            *padded = known(address);
+        }
+        if row.extras.is_empty() {
+            let (weights, granule) = (floats(self.weights), self.connections.shape.granule());
+            let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
+            for (sum, (layout, &address)) in self.scratch.sums.iter_mut().zip(fields) {
+                *sum = weights[address as usize * granule + usize::from(layout.state)];
+            }
+        } else {
+            flags = row.extras.iter().fold(flags, |flags, extra| flags | extra.address);
+            let Scratch { addresses, gathered, .. } = &mut self.scratch;
+            gather(
+                &self.connections,
+                Weights::Floats(self.weights),
+                addresses,
+                row.extras,
+                gathered,
+                known,
+            );
+        }
+        flags & FRESH != 0
+    }
+
+    #[inline(always)]
+    fn forward<S: Simd, F: Formula, const P: usize>(
+        &self,
+        kernel: Kernel<S, F, P>,
+        row: Row,
+    ) -> f32 {
+        let pass = Pass::new(&self.connections, self.parameters, self.scratch.addresses);
+        let weights = if row.extras.is_empty() { &*self.weights } else { &*self.scratch.gathered };
+        self.head.bias + kernel.forward(&pass, weights)
+    }
+
+    /// An example weight over `Σ w² / Σ w`. The scale of the weights then does not matter, and very
+    /// uneven ones teach as much as their effective number of rows, not more.
+    #[inline(always)]
+    fn relative_weight(&mut self, weight: f32) -> f32 {
+        let Counters { weight_total, typical_weight, .. } = self.counters;
+        *weight_total += weight;
+        if weight == *typical_weight {
+            return 1.0;
+        }
+        let share = weight / *weight_total;
+        *typical_weight = (1.0 - share) * *typical_weight + share * weight;
+        weight / *typical_weight
+    }
+
+    /// Gives fresh rows their first weights, and points scratch at them. This follows the forward
+    /// pass, so that `learn` returns what `predict` would have.
+    #[inline(always)]
+    fn seed(&mut self, row: Row) {
+        let granule = self.connections.shape.granule();
+        row.for_each_value(
+            #[inline(always)]
+            |Extra { field, value, address, .. }, damping| {
+                if address & FRESH != 0 {
+                    let layout = self.connections.layouts[field as usize];
+                    let start = (address & !FRESH) as usize * granule;
+                    let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
+                    self.recipe.seed_row(weights, layout, field as usize, value, damping);
+                }
+            },
+        );
+        let Scratch { addresses, gathered, .. } = &mut self.scratch;
+        addresses
+            .iter_mut()
+            .zip(row.addresses)
+            .for_each(|(padded, address)| *padded = address & !FRESH);
+        if !row.extras.is_empty() {
+            let seeded = |address| address & !FRESH;
+            gather(
+                &self.connections,
+                Weights::Floats(self.weights),
+                addresses,
+                row.extras,
+                gathered,
+                seeded,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn backward<S: Simd, F: Formula, const P: usize>(
+        &mut self,
+        kernel: Kernel<S, F, P>,
+        row: Row,
+        error: f32,
+    ) {
+        self.head.bias -= self.recipe.bias.step(Scalar, &mut self.counters.bias_sum, error);
+        self.head.rows += 1;
+        if F::KIND == Kind::Logistic && self.recipe.ftrl.is_some() {
+            return self.follow_the_leader(row, error);
+        }
+        // Plain rows are stepped in place. Gathered rows take a step of 1, which leaves their slopes
+        // as the difference from a copy, to be shared out among the values.
+        let in_place = row.extras.is_empty();
+        if in_place {
+            self.choose_steps(kernel.simd, error);
+        } else {
+            self.scratch.steps[..self.connections.fields()].fill(1.0);
+            self.scratch.before.copy_from_slice(self.scratch.gathered);
+        }
+        let pass = Pass::new(&self.connections, self.parameters, self.scratch.addresses);
+        let (outputs, biases) = self.pending.split_at_mut(pass.outputs.len());
+        let weights = if in_place { &mut *self.weights } else { &mut *self.scratch.gathered };
+        kernel.backward(
+            &pass,
+            weights,
+            &mut Gradients { error, steps: self.scratch.steps, outputs, biases },
+        );
+        if in_place {
+            self.store_sums();
+        } else {
+            self.share_out(row, error);
+        }
+        if F::KIND != Kind::Logistic && self.head.rows.is_multiple_of(ROWS_PER_UPDATE) {
+            self.update_parameters(kernel.simd);
+        }
+    }
+
+    /// Asks the optimizer for every field's step at once. The null row must not move.
+    #[inline(always)]
+    fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
+        let Scratch { addresses, sums, steps, .. } = &mut self.scratch;
+        let present = addresses.chunks_exact(S::LANES);
+        let lanes = sums.chunks_exact_mut(S::LANES).zip(steps.chunks_exact_mut(S::LANES));
+        for ((sums, steps), addresses) in
+            lanes.zip(present).take(self.connections.fields().div_ceil(S::LANES))
+        {
+            steps
+                .iter_mut()
+                .zip(addresses)
+                .for_each(|(step, &address)| *step = f32::from(address != 0));
+            let (mut sum, present) = (simd.load(sums), simd.load(steps));
+            let step = self.recipe.rows.step(simd, &mut sum, simd.splat(-error));
+            simd.store(sum * present, sums);
+            simd.store(step * present, steps);
+        }
+    }
+
+    #[inline(always)]
+    fn store_sums(&mut self) {
+        let (weights, granule) = (floats_mut(self.weights), self.connections.shape.granule());
+        let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
+        for (&sum, (layout, &address)) in self.scratch.sums.iter().zip(fields) {
+            weights[address as usize * granule + usize::from(layout.state)] = sum;
+        }
+    }
+
+    /// Steps the row of each value along the slopes of its field's gathered row.
+    #[inline(always)]
+    fn share_out(&mut self, row: Row, error: f32) {
+        let granule = self.connections.shape.granule();
+        let (after, before) = (floats(self.scratch.gathered), floats(self.scratch.before));
+        row.for_each_value(
+            #[inline(always)]
+            |Extra { field, weight, address, .. }, damping| {
+                let layout = self.connections.layouts[field as usize];
+                let start = (address & !FRESH) as usize * granule;
+                let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
+                let sum = &mut weights[usize::from(layout.state)];
+                let step = self.recipe.rows.step(Scalar, sum, error * weight * damping) * damping;
+                let gathered = self.scratch.addresses[field as usize] as usize * granule;
+                let slopes = after[gathered..].iter().zip(&before[gathered..]);
+                for (weight, (after, before)) in weights.iter_mut().zip(slopes) {
+                    *weight -= step * (after - before);
+                }
+            },
+        );
+    }
+
+    /// FTRL sets each weight from its two sums, and needs no backward pass.
+    #[inline(always)]
+    fn follow_the_leader(&mut self, row: Row, error: f32) {
+        let granule = self.connections.shape.granule();
+        row.for_each_value(
+            #[inline(always)]
+            |Extra { weight, address, .. }, _| {
+                let start = (address & !FRESH) as usize * granule;
+                let weights = floats_mut(self.weights)[start..].first_chunk_mut();
+                if let Some((ftrl, weights)) = self.recipe.ftrl.zip(weights) {
+                    ftrl.update(weights, error * weight);
+                }
+            },
+        );
+    }
+
+    /// Applies the pending gradients of the output weights and biases.
+    #[inline(always)]
+    fn update_parameters<S: Simd>(&mut self, simd: S) {
+        let [parameters, sums, pending] =
+            [&mut *self.parameters, &mut *self.sums, &mut *self.pending]
+                .map(|lines| floats_mut(lines).chunks_exact_mut(S::LANES));
+        for ((parameters, sums), pending) in parameters.zip(sums).zip(pending) {
+            let (old, old_sum) = (simd.load(parameters), simd.load(sums));
+            let (mut sum, used) = (old_sum, old_sum - simd.splat(UNUSED));
+            let step = self.recipe.parameters.step(simd, &mut sum, simd.load(pending));
+            simd.store(simd.if_positive(used, old - step, old), parameters);
+            simd.store(simd.if_positive(used, sum, old_sum), sums);
+            simd.store(simd.splat(0.0), pending);
+        }
+    }
+}

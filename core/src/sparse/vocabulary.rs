@@ -1,0 +1,288 @@
+//! The growing side of the value index: handing out weight rows, and taking back the rarest.
+//!
+//! Nothing here reads a weight, so a host can admit one batch while it learns from the last. Nothing
+//! depends on where a batch ends, so a resumed run gives the bytes of an unbroken one.
+
+use bytemuck::{bytes_of, cast_slice};
+
+use super::index::{self, Bucket, Entry, Index, Region, after, home, probe};
+use super::{Batch, Connections, FRESH, sections};
+use crate::Error;
+use crate::cell::ABSENT;
+use crate::file::Emit;
+use crate::memory::{Buffer, Memory};
+
+/// The mean number of values in a bucket beyond which a table doubles.
+pub(super) const LOAD: u32 = 4;
+
+/// How many values are compared when one must give up its row.
+const EVICTION_SAMPLE: usize = 16;
+
+const NO_ROOM: Error = Error::Full("the value index");
+const NO_ROWS: Error = Error::Full("more weight rows; lower the most values that a field keeps");
+
+/// The values that a learner knows.
+pub struct Vocabulary<M: Memory> {
+    regions: M::Buffer<Region>,
+    /// A table that doubles moves to the end. The space that it leaves is not saved.
+    buckets: M::Buffer<Bucket>,
+    /// For each field, the difference between the addresses of two neighbouring rows.
+    strides: M::Buffer<u32>,
+    /// The address of the next new row.
+    pub(super) end: u32,
+    /// The greatest `end` that the weight block has room for.
+    pub(super) limit: u32,
+    max_values: u32,
+}
+
+impl<M: Memory> Vocabulary<M> {
+    /// A copy of `saved`, with the address of its next new row, or else an empty vocabulary.
+    pub(super) fn new(
+        memory: &mut M,
+        connections: &Connections,
+        max_values: u32,
+        saved: Option<(Index, u32)>,
+    ) -> Result<Self, Error> {
+        let mut regions = memory.allocate::<Region>(connections.fields()).ok_or(NO_ROOM)?;
+        let mut strides = memory.allocate::<u32>(connections.fields()).ok_or(NO_ROOM)?;
+        let least = if M::ELASTIC { 1 } else { max_values.div_ceil(LOAD) };
+        let mut start = 0u32;
+        for (field, region) in regions.iter_mut().enumerate() {
+            let old = saved.map_or(Region::default(), |(index, _)| index.regions[field]);
+            *region = Region { start, buckets: old.buckets.max(least), ..old };
+            start = start.checked_add(region.buckets).ok_or(NO_ROOM)?;
+            strides[field] = connections.stride(connections.layouts[field].len);
+        }
+        let mut buckets = memory.allocate::<Bucket>(start as usize).ok_or(NO_ROOM)?;
+        let mut end = connections.stride(connections.longest_row);
+        if let Some((index, saved_end)) = saved {
+            end = saved_end;
+            for (field, region) in regions.iter().enumerate() {
+                restore(index.table(field), &mut buckets[region.range()], region.values, end)?;
+            }
+        }
+        Ok(Self { regions, buckets, strides, end, limit: end, max_values })
+    }
+
+    /// The index as it stands.
+    pub fn index(&self) -> Index<'_> {
+        Index { regions: &self.regions, buckets: &self.buckets }
+    }
+
+    /// The most values that a field keeps.
+    pub fn max_values(&self) -> u32 {
+        self.max_values
+    }
+
+    /// Changes the cap. A field that is over a lower one keeps its size.
+    pub fn set_max_values(&mut self, max_values: u32) {
+        self.max_values = max_values.max(1);
+    }
+
+    /// Fills in the addresses of a batch, giving each unseen value a row marked [`FRESH`].
+    ///
+    /// Batches must reach [`Network::learn`](super::Network::learn) in the order of their admission.
+    pub fn admit(&mut self, batch: &mut Batch) -> Result<(), Error> {
+        let fields = self.regions.len();
+        let mut extras = 0..0;
+        self.index().fetch_first(batch.values);
+        for row in 0..batch.rows(fields)? {
+            self.index().fetch_ahead(batch.values, row);
+            let learned = batch.weight(row) > 0.0;
+            let values = &batch.values[row * fields..][..fields];
+            let addresses = &mut batch.addresses[row * fields..][..fields];
+            for (field, (&value, address)) in values.iter().zip(addresses).enumerate() {
+                *address = self.address_of(field, value, learned)?;
+            }
+            extras = batch.extras_of(row, extras.end);
+            for extra in &mut batch.extras[extras.clone()] {
+                extra.address = self.address_of(extra.field as usize, extra.value, learned)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless the unseen values of a located row can all be given weight rows.
+    pub(super) fn check_room(&self, row: &Batch) -> Result<(), Error> {
+        let plain = row.values.iter().zip(&*row.addresses).enumerate();
+        let extras =
+            row.extras.iter().map(|extra| (extra.field as usize, (&extra.value, &extra.address)));
+        let needed = plain.chain(extras).filter_map(|(field, (&value, &address))| {
+            let is_new = value != ABSENT && address == 0;
+            (is_new && self.regions[field].values < self.max_values).then(|| self.strides[field])
+        });
+        if needed.fold(self.end, u32::saturating_add) <= self.limit { Ok(()) } else { Err(NO_ROWS) }
+    }
+
+    #[inline(always)]
+    fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
+        let table = &mut self.buckets[self.regions[field].range()];
+        let learned = learned && value != ABSENT;
+        match probe(table, value, |_| {}) {
+            Some((bucket, slot)) => {
+                let Bucket { addresses, counts, .. } = &mut table[bucket];
+                counts[slot] = counts[slot].saturating_add(learned.into());
+                Ok(addresses[slot])
+            }
+            None if learned => self.add(field, value).map(|address| address | FRESH),
+            None => Ok(0),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, field: usize, value: u32) -> Result<u32, Error> {
+        let Region { values, buckets, evicted, .. } = self.regions[field];
+        let address = if values >= self.max_values {
+            self.regions[field].evicted = evicted.wrapping_add(1);
+            evict(&mut self.buckets[self.regions[field].range()], value.wrapping_add(evicted))
+        } else {
+            if self.limit - self.end < self.strides[field] {
+                return Err(NO_ROWS);
+            }
+            if M::ELASTIC && values / LOAD >= buckets {
+                self.double(field).ok_or(NO_ROOM)?;
+            }
+            self.regions[field].values += 1;
+            self.end += self.strides[field];
+            self.end - self.strides[field]
+        };
+        let table = &mut self.buckets[self.regions[field].range()];
+        index::insert(table, Entry { value, address, count: 0 }).ok_or(NO_ROOM)?;
+        Ok(address)
+    }
+
+    fn double(&mut self, field: usize) -> Option<()> {
+        let region = &mut self.regions[field];
+        let buckets = (region.buckets * 2).min(self.max_values.div_ceil(LOAD));
+        let start = self.buckets.len();
+        self.buckets.grow(u32::try_from(start + buckets as usize).ok()? as usize)?;
+        let (old, new) = self.buckets.split_at_mut(start);
+        rehash(&old[region.range()], new)?;
+        (region.start, region.buckets) = (start as u32, buckets);
+        Some(())
+    }
+
+    /// Gives the index's sections of a model file, with the tables back to back in field order.
+    pub(super) fn sections(&self, emit: Emit) {
+        let mut start = 0;
+        for region in self.regions.iter() {
+            emit(sections::REGIONS, bytes_of(&Region { start, ..*region }));
+            start += region.buckets;
+        }
+        for region in self.regions.iter() {
+            emit(sections::BUCKETS, cast_slice(&self.buckets[region.range()]));
+        }
+    }
+}
+
+fn rehash(old: &[Bucket], new: &mut [Bucket]) -> Option<()> {
+    old.iter().flat_map(Bucket::entries).try_for_each(|entry| index::insert(new, entry))
+}
+
+/// Copies a saved table that should hold `values` values, with addresses below `end`.
+fn restore(saved: &[Bucket], table: &mut [Bucket], values: u32, end: u32) -> Result<(), Error> {
+    let mut held = 0;
+    let sound = saved.iter().all(|bucket| {
+        let len = bucket.entries().count();
+        held += len;
+        bucket.addresses[..len].iter().all(|address| (1..end).contains(address))
+            && bucket.values[len..].iter().chain(&bucket.addresses[len..]).all(|&free| free == 0)
+    });
+    if !sound || held != values as usize || values.div_ceil(LOAD) as usize > saved.len() {
+        Err(Error::Malformed("value index"))
+    } else if saved.len() == table.len() {
+        table.copy_from_slice(saved);
+        Ok(())
+    } else {
+        rehash(saved, table).ok_or(NO_ROOM)
+    }
+}
+
+/// Removes the rarest of a sample of values, drawn by `dice`, and returns its address.
+///
+/// A value seen only once goes at no cost to the others, so a flood of one-off ids leaves frequent
+/// values alone. If the sample has none, its counts are halved, so that past fame wears off.
+fn evict(table: &mut [Bucket], dice: u32) -> u32 {
+    let first = home(dice.wrapping_mul(0x9E37_79B9), table.len());
+    let (mut at, mut sampled, mut rarest) = (first, 0, (u16::MAX, first, 0));
+    loop {
+        for (slot, entry) in table[at].entries().enumerate() {
+            if u16::from(entry.count) < rarest.0 {
+                rarest = (entry.count.into(), at, slot);
+            }
+            sampled += 1;
+        }
+        at = after(at, table.len());
+        if rarest.0 == 0 || sampled >= EVICTION_SAMPLE || at == first {
+            break;
+        }
+    }
+    let (count, bucket, slot) = rarest;
+    let mut aged = (count > 0).then_some(first);
+    while let Some(bucket) = aged {
+        table[bucket].counts.iter_mut().for_each(|count| *count /= 2);
+        aged = Some(after(bucket, table.len())).filter(|&next| next != at);
+    }
+    remove(table, bucket, slot).address
+}
+
+/// Takes a value out, and pulls back any that had overflowed past the hole.
+fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> Entry {
+    let buckets = table.len();
+    let take = |bucket: &mut Bucket, slot: usize| {
+        let (entry, last) = (bucket.get(slot), bucket.entries().count() - 1);
+        bucket.set(slot, bucket.get(last));
+        bucket.set(last, Entry::default());
+        entry
+    };
+    let mut overflowed = table[bucket].is_full();
+    let removed = take(&mut table[bucket], slot);
+    let (mut hole, mut at) = (bucket, after(bucket, buckets));
+    while overflowed && at != hole {
+        overflowed = table[at].is_full();
+        let distance_from = |bucket: usize| (at + buckets - bucket) % buckets;
+        let passed_hole =
+            |entry: Entry| distance_from(home(entry.value, buckets)) >= distance_from(hole);
+        let stray = table[at].entries().position(passed_hole);
+        if let Some(slot) = stray {
+            let entry = take(&mut table[at], slot);
+            table[hole].set(index::SLOTS - 1, entry);
+            hole = at;
+        }
+        at = after(at, buckets);
+    }
+    removed
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::vec;
+
+    use bytemuck::Zeroable;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        /// Values crowd into the last buckets, so that they overflow round the table's end.
+        #[test]
+        fn evicting_keeps_every_other_value_findable(
+            buckets in 1usize..9,
+            values in prop::collection::vec(0xA000_0000u32.., 1..200),
+        ) {
+            let mut table = vec![Bucket::zeroed(); buckets];
+            let mut held = BTreeMap::new();
+            for (address, &value) in (1..).zip(&values) {
+                if held.len() == buckets * 6 {
+                    let freed = evict(&mut table, value);
+                    prop_assert!(held.remove(&freed).is_some());
+                }
+                index::insert(&mut table, Entry { value, address, count: value as u8 % 3 }).unwrap();
+                held.insert(address, value);
+                prop_assert!(held.values().all(|&value| probe(&table, value, |_| {}).is_some()));
+                prop_assert_eq!(table.iter().flat_map(Bucket::entries).count(), held.len());
+            }
+        }
+    }
+}
