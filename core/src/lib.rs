@@ -13,11 +13,13 @@
 extern crate std;
 
 pub mod cell;
+pub mod dense;
 mod error;
 pub mod file;
 pub mod loss;
 pub mod memory;
 pub mod optimizer;
+mod random;
 pub mod schema;
 pub mod simd;
 pub mod sparse;

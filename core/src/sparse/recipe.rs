@@ -4,6 +4,7 @@ use super::{Connections, Kind, MAX_ORDER, RowLayout};
 use crate::Error;
 use crate::cell::hash;
 use crate::optimizer::{Descent, Ftrl, Method};
+use crate::random::noise;
 
 /// Output weights and biases are updated once in this many rows, which costs no accuracy.
 pub(super) const ROWS_PER_UPDATE: u64 = 16;
@@ -211,13 +212,4 @@ impl Recipe {
             row[usize::from(layout.single)] = 0.0;
         }
     }
-}
-
-/// A number from −1 to 1 that looks random, and is the same on every machine.
-#[inline(always)]
-fn noise(seed: u32, position: u32) -> f32 {
-    let mut bits = seed.wrapping_add(position.wrapping_mul(0x9E37_79B9));
-    bits = (bits ^ bits >> 16).wrapping_mul(0x21F0_AAAD);
-    bits = (bits ^ bits >> 15).wrapping_mul(0x735A_2D97);
-    bits as i32 as f32 / -(i32::MIN as f32)
 }

@@ -1,0 +1,123 @@
+//! Lists of non-zero numbers: the form in which every matrix meets the kernel.
+
+use bytemuck::{Pod, Zeroable};
+
+/// A number of a list, and its position among the numbers that the list stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Input {
+    /// The position, which rises along a list. One past the model's inputs adds nothing.
+    pub index: u32,
+    /// The number, already scaled.
+    pub value: f32,
+}
+
+/// Where one list lies among the numbers of many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Span {
+    /// The position of its first number.
+    pub start: u32,
+    /// The position after its last.
+    pub end: u32,
+}
+
+/// Rows as lists. Spans come in any order, so shuffling moves no numbers.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// The non-zero numbers of these rows, and perhaps of others.
+    pub inputs: &'a [Input],
+    /// One for each row.
+    pub spans: &'a [Span],
+}
+
+impl<'a> Batch<'a> {
+    /// One row's list, which is empty if the row or its span is out of range.
+    #[inline(always)]
+    pub fn list(self, row: usize) -> &'a [Input] {
+        let list = |span: &Span| self.inputs.get(span.start as usize..span.end as usize);
+        self.spans.get(row).and_then(list).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub(super) fn lists(self) -> impl Iterator<Item = &'a [Input]> {
+        (0..self.spans.len()).map(move |row| self.list(row))
+    }
+
+    /// Lists the columns, one for each span, by a counting sort. `None` if `room` is too small.
+    #[inline(never)]
+    pub(super) fn transpose(self, room: &mut [Input], spans: &mut [Span]) -> Option<()> {
+        spans.fill(Span::default());
+        for list in self.lists() {
+            for input in list {
+                if let Some(span) = spans.get_mut(input.index as usize) {
+                    span.end += 1;
+                }
+            }
+        }
+        let mut start = 0;
+        for span in &mut *spans {
+            start += core::mem::replace(span, Span { start, end: start }).end;
+        }
+        for (index, list) in (0..).zip(self.lists()) {
+            for input in list {
+                if let Some(span) = spans.get_mut(input.index as usize) {
+                    *room.get_mut(span.end as usize)? = Input { index, value: input.value };
+                    span.end += 1;
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+/// Lists the non-zero `numbers` in `room`, from `start` on. Whether a unit is zero cannot be
+/// foreseen, so each is written, and only the count depends on it.
+#[inline(always)]
+pub(super) fn compact(numbers: impl Iterator<Item = f32>, room: &mut [Input], start: u32) -> Span {
+    let mut end = start as usize;
+    for (index, value) in (0..).zip(numbers) {
+        room[end] = Input { index, value };
+        end += usize::from(value.to_bits() << 1 != 0);
+    }
+    Span { start, end: end as u32 }
+}
+
+/// Lists the first `len` numbers of each row of a matrix, one row for each span.
+#[inline(always)]
+pub(super) fn compact_rows<'a>(
+    matrix: &[f32],
+    (len, stride): (usize, usize),
+    room: &'a mut [Input],
+    spans: &'a mut [Span],
+) -> Batch<'a> {
+    let mut end = 0;
+    for (row, span) in spans.iter_mut().enumerate() {
+        *span = compact(matrix[row * stride..][..len].iter().copied(), room, end);
+        end = span.end;
+    }
+    Batch { inputs: room, spans }
+}
+
+/// How a number of the data becomes an input: `(number − offset) · factor`.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Scaling {
+    /// Subtracted first.
+    pub offset: f32,
+    /// Multiplied by next.
+    pub factor: f32,
+}
+
+impl Scaling {
+    /// Leaves numbers as they are.
+    pub const NONE: Self = Self { offset: 0.0, factor: 1.0 };
+    /// Brings bytes between 0 and 1.
+    pub const PIXELS: Self = Self { offset: 0.0, factor: 1.0 / 255.0 };
+
+    /// The input for `number`. NaN stands for a missing number, which adds nothing.
+    #[inline(always)]
+    pub fn apply(self, number: f32) -> f32 {
+        if number.is_nan() { 0.0 } else { (number - self.offset) * self.factor }
+    }
+}

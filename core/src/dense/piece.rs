@@ -1,0 +1,263 @@
+//! The first half of a step: the forward and backward passes over a *piece* of a batch's rows.
+//!
+//! Pieces have a fixed size and share nothing, so any number of threads gives the same result.
+
+use bytemuck::cast_slice_mut;
+
+use super::activation::{softmax_with_loss_in, unless_negligible};
+use super::batch::{compact, compact_rows};
+use super::kernel::{for_width, multiply, scatter};
+use super::learner::NO_ROOM;
+use super::predictor::Scratch;
+use super::shape::PANEL;
+use super::{Batch, Input, Layer, Learner, Panel, Shape, Span};
+use crate::Error;
+use crate::memory::Memory;
+use crate::simd::{Job, LINE, Line, Simd, floats, floats_mut};
+
+/// The most rows in a piece.
+pub const PIECE: usize = 64;
+
+/// What the rows of a piece should be classified as.
+#[derive(Clone, Copy, Debug)]
+pub struct Targets<'a> {
+    /// The class of each row.
+    pub labels: &'a [u32],
+    /// How much each row counts, about 1 on average.
+    pub weights: &'a [f32],
+}
+
+/// What the passes over some rows leave behind: every unit's errors, and every layer's inputs.
+pub struct Piece<M: Memory> {
+    rows: usize,
+    loss: f32,
+    /// A [`Scratch`], whose sums end up as the errors.
+    scratch: M::Buffer<Line>,
+    columns: Columns<M>,
+    /// For one panel at a time: `Wᵀ δ` as `[row][unit]`, then `Wᵀ` as `[unit above][unit]`.
+    panel: M::Buffer<Line>,
+}
+
+/// For each input of each layer, its non-zero values down the piece.
+struct Columns<M: Memory> {
+    data: M::Buffer<Input>,
+    data_spans: M::Buffer<Span>,
+    /// In place of those two, the gradient of a first layer that is one line wide: sorting its
+    /// inputs would cost more than multiplying them.
+    gradient: M::Buffer<Line>,
+    hidden: M::Buffer<Input>,
+    hidden_spans: M::Buffer<Span>,
+}
+
+/// The share that a piece has in the gradient of a layer's weights.
+pub(super) enum Share<'a> {
+    Summed(&'a [f32]),
+    /// To be multiplied by the errors.
+    Columns(Batch<'a>),
+}
+
+impl<M: Memory> Piece<M> {
+    /// Room for rows that have up to `longest_row` non-zero inputs.
+    pub fn new(memory: &mut M, learner: &Learner<M>, longest_row: usize) -> Result<Self, Error> {
+        let (shape, lines) = (learner.shape(), learner.predictor().batch_lines(PIECE));
+        let narrow = shape.sizes[1] as usize <= LINE;
+        let hidden = shape.hidden().iter().map(|&units| units as usize).sum::<usize>();
+        let widest = shape.widest_hidden().max(shape.classes());
+        let mut allocate = || {
+            let columns = Columns {
+                data: memory.allocate(if narrow { 0 } else { PIECE * longest_row })?,
+                data_spans: memory.allocate(if narrow { 0 } else { shape.inputs() })?,
+                gradient: memory.allocate(if narrow { shape.inputs() } else { 0 })?,
+                hidden: memory.allocate(PIECE * hidden)?,
+                hidden_spans: memory.allocate(shape.units())?,
+            };
+            let (scratch, panel) =
+                (memory.allocate(lines)?, memory.allocate((PIECE + widest) * PANEL / LINE)?);
+            Some(Self { rows: 0, loss: 0.0, scratch, columns, panel })
+        };
+        allocate().ok_or(NO_ROOM)
+    }
+
+    /// Runs both passes over up to [`PIECE`] rows. [`Learner::step`] then learns from them.
+    pub fn pass(
+        &mut self,
+        learner: &Learner<M>,
+        batch: Batch,
+        targets: Targets,
+    ) -> Result<(), Error> {
+        let (predictor, rows) = (learner.predictor(), batch.spans.len());
+        let shape = predictor.shape;
+        (self.rows, self.loss) = (0, 0.0);
+        if rows > PIECE
+            || [targets.labels.len(), targets.weights.len()] != [rows; 2]
+            || targets.labels.iter().any(|&label| label as usize >= shape.classes())
+        {
+            return Err(Error::BadBatch);
+        }
+        let mut scratch = Scratch::split(shape, rows, &mut self.scratch)?;
+        let last = predictor.forward(batch, &mut scratch);
+        self.loss = predictor.backend.run(Backward {
+            shape,
+            weights: learner.weights(),
+            last,
+            batch,
+            targets,
+            scratch,
+            columns: &mut self.columns,
+            panel: floats_mut(&mut self.panel),
+        })?;
+        self.rows = rows;
+        Ok(())
+    }
+
+    /// The rows of the last pass.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The sum of their weighted cross-entropies.
+    pub fn loss(&self) -> f32 {
+        self.loss
+    }
+
+    /// `[row][unit]`, with rows [`Layer::stride`] apart.
+    #[inline(always)]
+    pub(super) fn errors(&self, layer: Layer) -> &[f32] {
+        &floats(&self.scratch)[self.rows * layer.first_unit..][..self.rows * layer.stride()]
+    }
+
+    #[inline(always)]
+    pub(super) fn share(&self, below: Option<Layer>) -> Share<'_> {
+        let Columns { data, data_spans, gradient, hidden, hidden_spans } = &self.columns;
+        match below {
+            None if data_spans.is_empty() => Share::Summed(floats(gradient)),
+            None => Share::Columns(Batch { inputs: data, spans: data_spans }),
+            Some(below) => {
+                Share::Columns(Batch { inputs: hidden, spans: &hidden_spans[below.first_unit..] })
+            }
+        }
+    }
+}
+
+struct Backward<'a, M: Memory> {
+    shape: Shape<'a>,
+    weights: &'a [f32],
+    last: Layer,
+    batch: Batch<'a>,
+    targets: Targets<'a>,
+    scratch: Scratch<'a>,
+    columns: &'a mut Columns<M>,
+    panel: &'a mut [f32],
+}
+
+impl<M: Memory> Job for Backward<'_, M> {
+    type Output = Result<f32, Error>;
+
+    #[inline(always)]
+    fn run<S: Simd>(mut self, simd: S) -> Self::Output {
+        let loss = simd.vectorize(
+            #[inline(always)]
+            || self.output_errors(simd),
+        )?;
+        let (mut layer, mut listed) = (self.last, 0);
+        for depth in (0..self.shape.hidden().len()).rev() {
+            let below = self.shape.layers().nth(depth).unwrap_or_default();
+            listed = self.list_values(below, listed);
+            self.hidden_errors(simd, below, layer);
+            layer = below;
+        }
+        let Columns { data, data_spans, gradient, .. } = self.columns;
+        if !data_spans.is_empty() {
+            self.batch.transpose(data, data_spans).ok_or(Error::Full("a row's inputs"))?;
+            return Ok(loss);
+        }
+        gradient.fill(Line::ZERO);
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for (errors, list) in self.scratch.sums.chunks(LINE).zip(self.batch.lists()) {
+                    scatter(simd, errors, list, cast_slice_mut(gradient));
+                }
+            },
+        );
+        Ok(loss)
+    }
+}
+
+impl<M: Memory> Backward<'_, M> {
+    /// `δ = ŷ − y`, in place of the logits. Returns the loss.
+    #[inline(always)]
+    fn output_errors<S: Simd>(&mut self, simd: S) -> Result<f32, Error> {
+        let (Targets { labels, weights }, last) = (self.targets, self.last);
+        let sums = &mut self.scratch.sums[labels.len() * last.first_unit..];
+        // Padding takes part as classes that cannot be, so that the loops run in whole lines.
+        sums.chunks_mut(last.stride()).for_each(|sums| sums[last.units..].fill(f32::MIN));
+        let mut total = 0.0;
+        for (row, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
+            let errors = &mut sums[row * last.stride()..][..last.padded()];
+            total += weight * softmax_with_loss_in(simd, errors, label as usize);
+            if !total.is_finite() {
+                return Err(Error::NotFinite(row));
+            }
+        }
+        for (errors, &label) in sums.chunks_mut(last.stride()).zip(labels) {
+            errors[label as usize] -= 1.0;
+        }
+        for (errors, &weight) in sums.chunks_mut(last.stride()).zip(weights) {
+            for part in errors[..last.padded()].chunks_exact_mut(S::LANES) {
+                simd.store(unless_negligible(simd, simd.load(part)) * simd.splat(weight), part);
+            }
+        }
+        Ok(total)
+    }
+
+    /// Lists each unit's values from `start` on, before its errors take their place.
+    fn list_values(&mut self, layer: Layer, mut start: u32) -> u32 {
+        let (rows, stride) = (self.batch.spans.len(), layer.stride());
+        let values = &self.scratch.sums[rows * layer.first_unit..][..rows * stride];
+        let spans = &mut self.columns.hidden_spans[layer.first_unit..][..layer.units];
+        for (unit, span) in spans.iter_mut().enumerate() {
+            let column = values.chunks_exact(stride).map(|row| row[unit]);
+            *span = compact(column, &mut self.columns.hidden, start);
+            start = span.end;
+        }
+        start
+    }
+
+    /// `δ = σ′ · Wᵀ δ_above`, in place of the values of `layer`.
+    #[inline(always)]
+    fn hidden_errors<S: Simd>(&mut self, simd: S, layer: Layer, above: Layer) {
+        let Scratch { sums, room, spans } = &mut self.scratch;
+        let rows = spans.len();
+        let (values, errors) = sums.split_at_mut(rows * above.first_unit);
+        let values = &mut values[rows * layer.first_unit..];
+        let errors = compact_rows(errors, (above.units, above.stride()), room, spans);
+        for panel in layer.panels() {
+            let (width, activation) = (panel.width, self.shape.activation);
+            let (totals, turned) = self.panel.split_at_mut(PIECE * PANEL);
+            let (totals, turned) =
+                (&mut totals[..rows * width], &mut turned[..above.units * width]);
+            turn(self.weights, above, panel, turned);
+            totals.fill(0.0);
+            for_width!(simd: S, width, {
+                multiply(simd, (&*turned, width), errors, (totals, width));
+                for (values, total) in values.chunks_mut(layer.stride()).zip(totals.chunks(width)) {
+                    activation.pass_back(simd, &mut values[panel.first..][..width], total);
+                }
+            });
+        }
+    }
+}
+
+/// Copies the weights that `layer` gives to the inputs from one panel below it, unit by unit.
+fn turn(weights: &[f32], layer: Layer, below: Panel, turned: &mut [f32]) {
+    let inputs = below.width.min(layer.inputs - below.first);
+    for Panel { first, width, start } in layer.panels() {
+        let rows = &weights[start + below.first * width..][..inputs * width];
+        let units = turned[first * below.width..].chunks_exact_mut(below.width).take(width);
+        for (unit, turned) in units.enumerate() {
+            turned.iter_mut().zip(rows.chunks_exact(width)).for_each(|(to, row)| *to = row[unit]);
+            turned[inputs..].fill(0.0);
+        }
+    }
+}
