@@ -146,6 +146,11 @@ impl<'a> Schema<'a> {
         self.names.split(|&byte| byte == 0).take(self.columns)
     }
 
+    /// The names, edges and markers, as [`Schema::new`] takes them.
+    pub fn parts(&self) -> (&'a [u8], &'a [f32], &'a [Marker]) {
+        (self.names, self.edges, self.markers)
+    }
+
     /// The readings.
     pub fn readings(&self) -> &'a [Reading] {
         self.readings

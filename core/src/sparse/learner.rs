@@ -36,22 +36,29 @@ impl<M: Memory> Learner<M> {
 
     /// Copies a saved learner, after verifying the whole file. `max_values` replaces its own cap.
     pub fn resume(memory: &mut M, file: &File, max_values: Option<u32>) -> Result<Self, Error> {
-        let saved = Predictor::open(file)?;
-        let (Weights::Floats(weights), true) = (saved.weights, file.has(sections::TRAINING)) else {
+        file.verify(file.blocks())?;
+        Self::resume_verified(memory, file, max_values)
+    }
+
+    /// Like [`Learner::resume`], for a file whose blocks the caller has verified.
+    pub fn resume_verified(
+        memory: &mut M,
+        file: &File,
+        max_values: Option<u32>,
+    ) -> Result<Self, Error> {
+        let saved = Predictor::open_unverified(file)?;
+        let (Weights::Floats(weights), Some((settings, saved_max))) =
+            (saved.weights, saved_settings(file)?)
+        else {
             return Err(Error::NoTrainingState);
         };
-        let training: &Training = file.record(sections::TRAINING)?;
-        let Training { seed, rate, keep, l1, l2, negative_rate, end, counters, .. } = *training;
-        let method =
-            *Method::ALL.get(training.method as usize).ok_or(Error::Malformed("settings"))?;
-        let rate = (rate != 0.0).then_some(rate);
-        let settings = Settings { method, rate, keep, l1, l2, negative_rate, seed };
+        let Training { end, counters, .. } = *file.record(sections::TRAINING)?;
         let null_row = saved.connections.stride(saved.connections.longest_row);
         if !(null_row..=last_end(&saved.connections, weights.len())).contains(&end) {
             return Err(Error::Malformed("row address"));
         }
         let frame = Frame::resume(memory, file, &saved, counters, settings)?;
-        let max_values = max_values.unwrap_or(training.max_values).max(1);
+        let max_values = max_values.unwrap_or(saved_max).max(1);
         let vocabulary =
             Vocabulary::new(memory, &saved.connections, max_values, Some((saved.index, end)))?;
         Self::assemble(memory, frame, vocabulary, weights)
@@ -129,6 +136,18 @@ impl<M: Memory> Learner<M> {
         emit(sections::FLOAT_WEIGHTS, cast_slice(weights));
         (weights.len()..lines).for_each(|_| emit(sections::FLOAT_WEIGHTS, bytes_of(&Line::ZERO)));
     }
+}
+
+/// The settings of a saved learner and the most values that it keeps, or `None` for an export.
+pub fn saved_settings(file: &File) -> Result<Option<(Settings, u32)>, Error> {
+    if !file.has(sections::TRAINING) {
+        return Ok(None);
+    }
+    let Training { seed, method, rate, keep, l1, l2, negative_rate, max_values, .. } =
+        *file.record(sections::TRAINING)?;
+    let method = *Method::ALL.get(method as usize).ok_or(Error::Malformed("settings"))?;
+    let rate = (rate != 0.0).then_some(rate);
+    Ok(Some((Settings { method, rate, keep, l1, l2, negative_rate, seed }, max_values)))
 }
 
 /// The greatest address at which the rows of a block of `lines` can end. A longest row of slack

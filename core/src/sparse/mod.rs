@@ -12,6 +12,7 @@
 //! | `kernel`, `tiles`, `table` | The forward and backward passes |
 //! | `gather` | Multi-valued fields and 8-bit rows as plain rows |
 //! | `predictor`, `learner`, `step` | The two faces of a model, and one step of learning |
+//! | `ranking` | Many candidates that share a context |
 //! | `recipe` | Every constant of training |
 
 mod batch;
@@ -23,6 +24,7 @@ mod kernel;
 mod learner;
 mod network;
 mod predictor;
+mod ranking;
 mod recipe;
 pub mod sections;
 mod step;
@@ -35,8 +37,8 @@ pub use batch::{Batch, Extra, FRESH};
 pub use connections::{Connections, Group, Kind, MAX_ORDER, RowLayout, Shape, Unit};
 pub use design::{Design, MAX_FIELDS, Size};
 pub use gather::{Weights, row_scale};
-pub use learner::Learner;
+pub use learner::{Learner, saved_settings};
 pub use network::Network;
 pub use predictor::Predictor;
-pub use recipe::{Settings, default_width};
+pub use recipe::Settings;
 pub use vocabulary::Vocabulary;

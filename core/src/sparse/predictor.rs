@@ -109,12 +109,14 @@ impl<'a> Predictor<'a> {
     /// The first half of [`Predictor::predict`]: fills in the addresses, 0 for an unseen value.
     pub fn locate(&self, batch: &mut Batch) -> Result<(), Error> {
         batch.rows(self.connections.fields())?;
+        self.check_address(self.index.locate(batch))
+    }
+
+    /// Fails unless a row of any field at `address` would lie within the weight block.
+    pub(super) fn check_address(&self, address: u32) -> Result<(), Error> {
         let last_start = self.weights.count() - self.connections.longest_row();
-        let greatest = self.index.locate(batch) as usize;
-        if greatest > last_start >> self.head.shape.granule.trailing_zeros() {
-            return Err(Error::Malformed("row address"));
-        }
-        Ok(())
+        let last = last_start >> self.head.shape.granule.trailing_zeros();
+        if address as usize <= last { Ok(()) } else { Err(Error::Malformed("row address")) }
     }
 
     /// The second half of [`Predictor::predict`]: gives each row of a located batch its logit.
@@ -160,10 +162,11 @@ impl<'a> Predictor<'a> {
         }
     }
 
-    /// Splits the logit of one located row among the lines of the connection table. With the bias
-    /// and the offset, `contributions` add up to it.
+    /// What the lines of the connection table from `first` on add to the logit of one located row.
+    /// Those of all lines, with the bias and the offset, make up the logit.
     pub fn contributions(
         &self,
+        first: usize,
         addresses: &[u32],
         extras: &[Extra],
         scratch: &mut [Line],
@@ -171,7 +174,7 @@ impl<'a> Predictor<'a> {
     ) -> Result<(), Error> {
         let mut scratch = self.split_scratch(scratch, !extras.is_empty())?;
         let (pass, weights) = self.prepare(addresses, extras, &mut scratch);
-        for (unit, sum) in self.connections.units.iter().zip(contributions) {
+        for (unit, sum) in self.connections.units.iter().skip(first).zip(contributions) {
             *sum = 0.0;
             table::for_each_hidden(&pass, unit, self.connections.width_of(unit), |meeting| {
                 *sum += match self.head.shape.kind() {

@@ -1,6 +1,6 @@
 //! The training recipe: how weights start and how fast they move. One recipe serves all data.
 
-use super::{Connections, Kind, MAX_ORDER, RowLayout};
+use super::{Connections, Design, Kind, MAX_ORDER, RowLayout};
 use crate::Error;
 use crate::cell::hash;
 use crate::optimizer::{Descent, Ftrl, Method};
@@ -59,9 +59,15 @@ impl Settings {
     }
 }
 
-/// The largest width of 4, 2 and 1 that keeps a row of `weights` weights per width within 256 bytes.
-pub fn default_width(weights: usize) -> usize {
-    [4, 2].into_iter().find(|width| weights * width <= 64).unwrap_or(1)
+impl Design<'_> {
+    /// The largest width of 4, 2 and 1 that keeps a weight row within about 256 bytes.
+    pub fn default_width(&self) -> usize {
+        let fits = |&width: &usize| {
+            let groups = if self.order > 1 { &[] } else { self.groups };
+            Design { width, groups, ..*self }.size().is_ok_and(|size| size.longest_row <= 64)
+        };
+        [4, 2].into_iter().find(fits).filter(|_| self.kind != Kind::Logistic).unwrap_or(1)
+    }
 }
 
 /// The rates of one group of weights.

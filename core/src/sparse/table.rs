@@ -83,6 +83,17 @@ impl<'a> Meeting<'a> {
     }
 }
 
+impl Meeting<'_> {
+    /// ∂logit/∂weight for one member of a product unit, and where that weight is within its row.
+    #[inline]
+    pub(super) fn slope_of(&self, member: usize, pass: &Pass, weights: &[f32]) -> (usize, f32) {
+        let (mut others, _) = self.hidden::<super::unit::Product>(pass, weights);
+        others[member] = 1.0;
+        let offset = self.places[member] - pass.start_of(self.fields[member].into());
+        (offset, floats(pass.outputs)[self.output] * others.iter().product::<f32>())
+    }
+}
+
 #[inline(always)]
 fn combination<F: Formula>(weights: &[f32]) -> f32 {
     weights.iter().copied().reduce(|a, b| F::combine(Scalar, a, b)).unwrap_or(F::NEUTRAL)

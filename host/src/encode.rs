@@ -1,0 +1,210 @@
+//! A whole table to rows of values, column by column.
+
+use pairnet_core::cell::{self, ABSENT, Cell};
+use pairnet_core::schema::{Reading, Rule};
+
+use crate::label::{Label, Labels, find_label};
+use crate::schema::explain;
+use crate::table::{Column, Fault, Table};
+use crate::text::{quoted, spelling};
+use crate::{Result, Rows, Schema, Skipped};
+
+/// Example weights outside this range, other than 0, would leave the floats' range when summed.
+const WEIGHTS: std::ops::RangeInclusive<f32> = 1e-30..=1e20;
+
+/// What rows are wanted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Neither labels nor weights are read.
+    Predicting,
+    /// Labels are needed, and weights are used if they are there.
+    Evaluating,
+    /// Both are needed.
+    Learning,
+}
+
+/// Encodes the tables of one run.
+pub(crate) struct Encoder<'a> {
+    schema: &'a Schema,
+    purpose: Purpose,
+    pub labels: Labels<'a>,
+    skip_bad_rows: bool,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(schema: &'a Schema, purpose: Purpose, skip_bad_rows: bool) -> Self {
+        static USUAL: Label = Label { column: String::new(), positive: None, negative: None };
+        let labels = Labels::new(schema.label().unwrap_or(&USUAL), schema.core().missing());
+        Self { schema, purpose, labels, skip_bad_rows }
+    }
+
+    /// Whether tables can be encoded in any order from here on, with the same result.
+    pub fn is_settled(&self) -> bool {
+        self.purpose == Purpose::Predicting || self.labels.negative().is_some()
+    }
+
+    pub fn encode(&self, table: &dyn Table) -> Result<Rows> {
+        let mut faults = table.faults().to_vec();
+        let mut rows = self.values(table, &mut faults)?;
+        if self.purpose != Purpose::Predicting {
+            rows.labels = self.labels(table, &mut faults)?;
+            rows.weights = self.weights(table, &mut faults)?;
+        }
+        faults.sort_by_key(|fault| fault.row);
+        faults.dedup_by_key(|fault| fault.row);
+        match faults.first() {
+            None => Ok(rows),
+            Some(first) if !self.skip_bad_rows => Err(first.error(table)),
+            Some(_) => {
+                let gaps: Vec<_> = faults.iter().map(|fault| fault.row).collect();
+                let examples = faults
+                    .iter()
+                    .take(Skipped::EXAMPLES)
+                    .map(|fault| fault.error(table).to_string());
+                let skipped = Skipped { rows: gaps.len() as u64, examples: examples.collect() };
+                let sound =
+                    rows.select((0..table.rows()).filter(|row| gaps.binary_search(row).is_err()));
+                Ok(Rows { skipped, gaps, ..sound })
+            }
+        }
+    }
+
+    fn values(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Rows> {
+        let (schema, len, fields) = (self.schema, table.rows(), self.schema.fields());
+        let positions: Vec<_> = schema
+            .columns()
+            .iter()
+            .map(|name| table.header().position(name))
+            .collect::<Result<_>>()?;
+        let columns: Vec<_> =
+            positions.iter().map(|&position| table.column(position)).collect::<Result<_>>()?;
+        let is_plain = |reading: Reading| {
+            schema.is_plain(reading.column())
+                && !matches!(columns[reading.column()], Column::Lists { .. })
+        };
+        let mut rows = Rows { fields, values: vec![ABSENT; len * fields], ..Rows::default() };
+
+        // Each plain reading is done once, down its whole column, however many crosses it is in.
+        let readings = schema.core().readings();
+        let mut read = vec![ABSENT; readings.len() * len];
+        for (&reading, values) in readings
+            .iter()
+            .zip(read.chunks_exact_mut(len.max(1)))
+            .filter(|(reading, _)| is_plain(**reading))
+        {
+            let column = Some(positions[reading.column()]);
+            read_column(schema, reading, &columns[reading.column()], values, &mut |row, cause| {
+                faults.push(Fault { row, column, cause })
+            });
+        }
+        let (plain, listed): (Vec<_>, Vec<_>) =
+            (0..fields).partition(|&field| schema.readings_of(field).all(is_plain));
+        for field in plain {
+            for (part, &reading) in schema.core().fields()[field].readings().iter().enumerate() {
+                let slots = rows.values.chunks_exact_mut(fields).map(|row| &mut row[field]);
+                for (slot, &value) in slots.zip(&read[usize::from(reading) * len..]) {
+                    *slot = if part == 0 { value } else { cell::cross(*slot, value) };
+                }
+            }
+        }
+        for row in (0..len).take_while(|_| !listed.is_empty()) {
+            for &field in &listed {
+                match schema.read_field(
+                    row,
+                    field,
+                    |column| columns[column].get(row),
+                    &mut rows.extras,
+                ) {
+                    Ok(value) => rows.values[row * fields + field] = value,
+                    Err((column, cause)) => {
+                        faults.push(Fault { row, column: Some(positions[column]), cause })
+                    }
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    fn labels(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<bool>> {
+        let position = find_label(table.header(), self.schema.label().map(|label| &*label.column))?;
+        let mut malformed = table.faults().iter().peekable();
+        // What stands in a malformed row must not be taken for the negative class.
+        let read = |row, cell: Cell| match malformed.next_if(|fault| fault.row == row) {
+            Some(_) => Ok(false),
+            None => self.labels.read(cell),
+        };
+        read_cells(table, position, read, faults)
+    }
+
+    fn weights(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<f32>> {
+        let position = match self.schema.weight_column() {
+            Some(name) if self.purpose == Purpose::Learning => Some(table.header().position(name)?),
+            Some(name) => table.header().find(name)?,
+            None => None,
+        };
+        position.map_or(Ok(Vec::new()), |position| {
+            read_cells(table, position, |_, cell| example_weight(cell), faults)
+        })
+    }
+}
+
+/// A cell as an example weight, or why it is none.
+pub fn example_weight(cell: Cell) -> Result<f32, String> {
+    let weight = cell.number().filter(|weight| *weight == 0.0 || WEIGHTS.contains(weight));
+    weight.ok_or_else(|| {
+        format!("the weight {} is not 0 or a number from 1e-30 to 1e20", quoted(&spelling(cell)))
+    })
+}
+
+fn read_cells<T: Default>(
+    table: &dyn Table,
+    position: usize,
+    mut read: impl FnMut(usize, Cell) -> Result<T, String>,
+    faults: &mut Vec<Fault>,
+) -> Result<Vec<T>> {
+    let column = table.column(position)?;
+    let read_row = |row| {
+        read(row, column.cell(row)).unwrap_or_else(|cause| {
+            faults.push(Fault { row, column: Some(position), cause });
+            T::default()
+        })
+    };
+    Ok((0..table.rows()).map(read_row).collect())
+}
+
+/// Applies a reading to a column that has one cell in each row.
+fn read_column(
+    schema: &Schema,
+    reading: Reading,
+    column: &Column,
+    values: &mut [u32],
+    refuse: &mut dyn FnMut(usize, String),
+) {
+    let (core, missing) = (schema.core(), schema.core().missing());
+    let mut settle = |row: usize, cell: Cell, read: Result<u32, pairnet_core::Error>| {
+        read.unwrap_or_else(|error| {
+            refuse(row, explain(cell, reading, error));
+            ABSENT
+        })
+    };
+    match column {
+        // This loop is most of the cost of reading a file.
+        Column::Text(text) if reading.rule() == Rule::Category => {
+            for (value, text) in values.iter_mut().zip(text.cells()) {
+                *value = Cell::Text(text).category(missing).unwrap_or(ABSENT);
+            }
+        }
+        Column::Coded { codes, cells } => {
+            let read: Vec<_> = cells.iter().map(|&cell| core.read(reading, cell)).collect();
+            for (row, (value, &code)) in values.iter_mut().zip(codes).enumerate() {
+                *value = settle(row, cells[code as usize], read[code as usize]);
+            }
+        }
+        _ => {
+            for (row, value) in values.iter_mut().enumerate() {
+                let cell = column.cell(row);
+                *value = settle(row, cell, core.read(reading, cell));
+            }
+        }
+    }
+}

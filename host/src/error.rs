@@ -1,0 +1,60 @@
+//! Errors, each with a message that says where, why and what to do.
+
+use std::io;
+use std::path::Path;
+
+use crate::text::printable;
+
+/// The result of any fallible call of this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The options contradict one another, or the model.
+    #[error("{0}")]
+    Usage(String),
+    /// The data cannot be used as it is.
+    #[error("{0}")]
+    Data(String),
+    /// One row cannot be used, though the others may be.
+    #[error("{place}: {cause}")]
+    Row {
+        /// The file, line and column, as far as they are known.
+        place: String,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// A file cannot be read or written.
+    #[error("{name}: {source}")]
+    Io {
+        /// The file.
+        name: String,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// A model file cannot be used.
+    #[error("{name}: {source}")]
+    Model {
+        /// The file.
+        name: String,
+        /// What is wrong with it.
+        source: pairnet_core::Error,
+    },
+    /// A model refused a row or a shape.
+    #[error(transparent)]
+    Core(#[from] pairnet_core::Error),
+}
+
+impl Error {
+    /// Names the file that an I/O error is about, for use with `map_err`.
+    pub fn io(file: &(impl AsRef<Path> + ?Sized)) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Io { name: printable(&file.as_ref().to_string_lossy()), source }
+    }
+
+    /// Whether the caller's options are at fault, and not the data or the machine.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::Usage(_) | Self::Core(pairnet_core::Error::Design(_)))
+    }
+}

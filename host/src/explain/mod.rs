@@ -1,0 +1,100 @@
+//! What a model has learned. Every hidden unit belongs to named fields, so a logit splits exactly.
+
+mod heat_map;
+mod importance;
+
+pub use importance::{Importance, Ranked};
+use pairnet_core::loss::sigmoid;
+use pairnet_core::sparse::Unit;
+use serde::Serialize;
+
+use crate::encode::Purpose;
+use crate::score::{Scored, Summary};
+use crate::{Data, Predictor, Result};
+
+/// One row's logit, split among the units.
+#[derive(Clone, Debug, Serialize)]
+pub struct RowExplanation<'a> {
+    /// The probability.
+    pub prediction: f32,
+    /// The logit: the contributions plus the rest.
+    pub logit: f32,
+    /// The largest contributions, by size.
+    pub contributions: Vec<Contribution<'a>>,
+    /// The bias and all other contributions.
+    pub rest: f32,
+}
+
+/// What the units of one field, pair or larger group add to a logit.
+#[derive(Clone, Debug, Serialize)]
+pub struct Contribution<'a> {
+    /// The fields' names.
+    pub fields: Vec<&'a str>,
+    /// What they add.
+    pub value: f32,
+}
+
+impl Predictor<'_> {
+    /// Splits the logit of each row of `data`, and keeps its `top` largest contributions. `map` gets
+    /// some consecutive rows at a time, in parallel, with `None` for a bad row that is passed over;
+    /// `consume` gets its results in order.
+    pub fn explain_rows<T: Send>(
+        &self,
+        data: &Data,
+        top: usize,
+        map: impl Fn(&mut dyn Iterator<Item = Option<RowExplanation>>) -> T + Sync,
+        consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Summary> {
+        let (names, units, head) =
+            (self.field_names(), self.core.connections().units(), self.core.head());
+        let explain = |Scored { rows, logits, .. }: Scored| {
+            let (mut lines, mut values, mut order) =
+                (Vec::new(), vec![0.0; units.len()], Vec::from_iter(0..units.len()));
+            let explain_row = |row: usize| {
+                self.core.contributions(
+                    0,
+                    rows.addresses_of(row),
+                    rows.extras_of(row),
+                    self.fit(&mut lines),
+                    &mut values,
+                )?;
+                let larger = |a: &usize, b: &usize| {
+                    values[*b].abs().total_cmp(&values[*a].abs()).then(a.cmp(b))
+                };
+                if top < order.len() {
+                    order.select_nth_unstable_by(top, larger);
+                }
+                let (largest, others) = order.split_at_mut(top.min(units.len()));
+                largest.sort_unstable_by(larger);
+                let rest: f64 = others
+                    .iter()
+                    .map(|&unit| values[unit])
+                    .chain([head.bias, head.offset])
+                    .map(f64::from)
+                    .sum();
+                let contribution = |&unit: &usize| Contribution {
+                    fields: names_of(&units[unit], &names),
+                    value: values[unit],
+                };
+                let contributions = largest.iter().map(contribution).collect();
+                Ok(RowExplanation {
+                    prediction: sigmoid(logits[row]),
+                    logit: logits[row],
+                    contributions,
+                    rest: rest as f32,
+                })
+            };
+            let explained: Vec<_> = (0..rows.len()).map(explain_row).collect::<Result<_>>()?;
+            Ok(map(&mut rows.with_gaps(explained)))
+        };
+        self.for_each_scored(data, Purpose::Predicting, explain, consume)
+    }
+
+    fn field_names(&self) -> Vec<String> {
+        (0..self.schema.fields()).map(|field| self.schema.field_name(field)).collect()
+    }
+}
+
+fn names_of<'a>(unit: &Unit, names: &'a [String]) -> Vec<&'a str> {
+    unit.group.fields().iter().map(|&field| &*names[usize::from(field)]).collect()
+}

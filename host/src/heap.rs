@@ -1,0 +1,120 @@
+//! A learner's memory on a host: anonymous mappings that grow without copying, on huge pages.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
+
+use bytemuck::Pod;
+use memmap2::MmapMut;
+use pairnet_core::memory::{Buffer, Memory};
+
+/// Smaller buffers stay on ordinary pages, or small models would swell.
+const HUGE_PAGE: usize = 2 << 20;
+
+/// The bytes that one buffer may take: past that, an error is kinder than the system's killer.
+pub fn memory_limit() -> usize {
+    static LIMIT: LazyLock<usize> = LazyLock::new(|| {
+        #[cfg(unix)]
+        // SAFETY: `sysconf` only reads a setting.
+        let (pages, size) =
+            unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+        #[cfg(not(unix))]
+        let (pages, size) = (-1, 1);
+        usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(size as usize)) / 4
+            * 3
+    });
+    *LIMIT
+}
+
+/// Hands out [`Pages`].
+#[derive(Debug)]
+pub struct Heap;
+
+impl Memory for Heap {
+    const ELASTIC: bool = true;
+    type Buffer<T: Pod> = Pages<T>;
+
+    fn allocate<T: Pod>(&mut self, len: usize) -> Option<Pages<T>> {
+        let map = MmapMut::map_anon(Pages::<T>::bytes_for(len)?).ok()?;
+        ask_for_huge_pages(&map);
+        Some(Pages { map, len, items: PhantomData })
+    }
+}
+
+/// A zeroed buffer in a mapping of its own. Only the pages that are touched take memory.
+#[derive(Debug)]
+pub struct Pages<T> {
+    map: MmapMut,
+    len: usize,
+    items: PhantomData<T>,
+}
+
+impl<T> Pages<T> {
+    /// The size of a mapping for `len` items, with room to grow by half.
+    fn bytes_for(len: usize) -> Option<usize> {
+        let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= memory_limit())?;
+        Some(match bytes {
+            ..=HUGE_PAGE => bytes.next_power_of_two(),
+            _ => (bytes + bytes / 2).next_multiple_of(HUGE_PAGE),
+        })
+    }
+}
+
+impl<T: Pod> Buffer<T> for Pages<T> {
+    fn room(&self) -> usize {
+        memory_limit() / size_of::<T>()
+    }
+
+    #[inline]
+    fn grow(&mut self, len: usize) -> Option<()> {
+        if len > self.map.len() / size_of::<T>() {
+            enlarge(&mut self.map, Self::bytes_for(len)?).ok()?;
+            ask_for_huge_pages(&self.map);
+        }
+        self.len = self.len.max(len);
+        Some(())
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn enlarge(map: &mut MmapMut, bytes: usize) -> std::io::Result<()> {
+    // SAFETY: the mapping is anonymous, so all of its new length is valid, and `&mut` shows that
+    // nothing points into it.
+    unsafe { map.remap(bytes, memmap2::RemapOptions::new().may_move(true)) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn enlarge(map: &mut MmapMut, bytes: usize) -> std::io::Result<()> {
+    let mut larger = MmapMut::map_anon(bytes)?;
+    larger[..map.len()].copy_from_slice(map);
+    *map = larger;
+    Ok(())
+}
+
+/// A large model is bound by address translation as much as by memory. This is only a hint.
+fn ask_for_huge_pages(map: &MmapMut) {
+    #[cfg(target_os = "linux")]
+    if map.len() > HUGE_PAGE {
+        let _ = map.advise(memmap2::Advice::HugePage);
+    }
+    let _ = map;
+}
+
+impl<T: Pod> Deref for Pages<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping is aligned to a page and holds at least `len` items, for which any
+        // bytes are valid. This is on the path of every lookup.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.len) }
+    }
+}
+
+impl<T: Pod> DerefMut for Pages<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.map.as_mut_ptr().cast(), self.len) }
+    }
+}

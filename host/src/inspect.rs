@@ -1,0 +1,186 @@
+//! How the first rows of some data are read: cell, value, and whether a model knows it.
+
+use pairnet_core::cell::{ABSENT, MISSING, bins};
+use pairnet_core::schema::{Reading, Rule};
+use serde::Serialize;
+
+use crate::label::Labels;
+use crate::schema::{SchemaOptions, find_label, infer};
+use crate::score::no_rows;
+use crate::table::{Column, Table};
+use crate::text::spelling;
+use crate::{Cell, Data, Predictor, Result, Schema, Skipped};
+
+/// One row, as it is read.
+#[derive(Clone, Debug, Serialize)]
+pub struct InspectedRow {
+    /// Its input and line.
+    pub place: String,
+    /// Why it is a bad row, if it cannot be split into cells.
+    pub fault: Option<String>,
+    /// The label, if there is one, and then each value of each field.
+    pub values: Vec<InspectedValue>,
+}
+
+/// One value of a row.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct InspectedValue {
+    /// The field, or the label column.
+    pub field: String,
+    /// The cell, or the cells of a cross.
+    pub cell: String,
+    /// What that is read as, or why it cannot be.
+    pub value: String,
+    /// The value's hash.
+    pub hash: Option<u32>,
+    /// Whether the model has a weight row for it, if there is a model.
+    pub known: Option<bool>,
+}
+
+/// What to read rows by.
+#[derive(Clone, Copy)]
+pub enum Reader<'a> {
+    /// A model's schema.
+    Model(&'a Predictor<'a>),
+    /// The schema that training would infer.
+    Options(&'a SchemaOptions),
+}
+
+/// Shows how the first `rows` rows of `data` are read.
+pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<InspectedRow>> {
+    let (expected, sample_len) = match reader {
+        Reader::Model(predictor) => (predictor.schema.expected(), 0),
+        Reader::Options(options) => (options.expected(), options.sample_len()),
+    };
+    let tables = data.open(expected)?.sample(rows.max(sample_len), || true)?;
+    if tables.iter().all(|table| table.rows() == 0) {
+        return Err(no_rows(data, &Skipped::default()));
+    }
+    let (schema, predictor) = match reader {
+        Reader::Model(predictor) => {
+            (&predictor.verify().map(|()| predictor.schema.clone())?, Some(predictor))
+        }
+        Reader::Options(options) => {
+            let label_at = find_label(tables[0].header(), options.label.as_deref());
+            let label_at = if options.label.is_some() { Some(label_at?) } else { label_at.ok() };
+            (&infer(options, &tables, label_at, false)?, None)
+        }
+    };
+    let labels =
+        schema.label().map(|label| (&label.column, Labels::new(label, schema.core().missing())));
+    let first_rows =
+        tables.iter().flat_map(|table| (0..table.rows()).map(move |row| (&**table, row)));
+    let inspect_row = |(table, row): (&dyn Table, usize)| {
+        let place = format!("{}, {}", table.header().source, table.position(row));
+        if let Some(fault) = table.faults().iter().find(|fault| fault.row == row) {
+            return Ok(InspectedRow {
+                place,
+                fault: Some(fault.cause.clone()),
+                values: Vec::new(),
+            });
+        }
+        let mut values = Vec::new();
+        if let Some((name, labels)) = &labels
+            && let Some(position) = table.header().find(name)?
+        {
+            let column = table.column(position)?;
+            let value = labels.read(column.cell(row)).map_or_else(
+                |cause| cause,
+                |positive| ["negative", "positive"][usize::from(positive)].to_owned(),
+            );
+            values.push(InspectedValue {
+                field: name.to_string(),
+                cell: text_of(&column, row),
+                value,
+                ..Default::default()
+            });
+        }
+        let column = |name: &String| table.column(table.header().position(name)?);
+        let columns: Vec<_> = schema.columns().iter().map(column).collect::<Result<_>>()?;
+        for field in 0..schema.fields() {
+            values.extend(inspect_field(schema, field, &columns, row).into_iter().map(|value| {
+                let known = predictor
+                    .zip(value.hash)
+                    .map(|(predictor, hash)| predictor.core.index().find(field, hash) != 0);
+                InspectedValue { known, ..value }
+            }));
+        }
+        Ok(InspectedRow { place, fault: None, values })
+    };
+    first_rows.take(rows).map(inspect_row).collect()
+}
+
+fn text_of(column: &Column, row: usize) -> String {
+    let mut text = Vec::new();
+    column.push_text(row, &mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+fn inspect_field(
+    schema: &Schema,
+    field: usize,
+    columns: &[Column],
+    row: usize,
+) -> Vec<InspectedValue> {
+    let cells: Vec<_> =
+        schema.readings_of(field).map(|reading| text_of(&columns[reading.column()], row)).collect();
+    let shown = |value: String, hash: Option<u32>| InspectedValue {
+        field: schema.field_name(field),
+        cell: cells.join(" * "),
+        value,
+        hash,
+        known: None,
+    };
+    let mut extras = Vec::new();
+    let plain = match schema.read_field(row, field, |column| columns[column].get(row), &mut extras)
+    {
+        Ok(ABSENT) if extras.is_empty() => return vec![shown("absent".to_owned(), None)],
+        Ok(value) => Some((value, 1.0)).filter(|_| value != ABSENT),
+        Err((_, cause)) => return vec![shown(cause, None)],
+    };
+    // Each part's values with their meanings, crossed as the schema crosses them.
+    let mut meanings: Vec<(u32, String)> = Vec::new();
+    for (part, reading) in schema.readings_of(field).enumerate() {
+        let earlier = std::mem::take(&mut meanings);
+        _ = schema.for_each_value(
+            reading,
+            columns[reading.column()].get(row),
+            &mut |cell, value, _| {
+                let meaning = meaning(schema, reading, cell, value);
+                meanings.extend(earlier.iter().map(|(first, text)| {
+                    (pairnet_core::cell::cross(*first, value), format!("{text} * {meaning}"))
+                }));
+                meanings.extend((part == 0).then_some((value, meaning)));
+                Ok(())
+            },
+        );
+    }
+    let meanings: std::collections::HashMap<_, _> = meanings.into_iter().collect();
+    let values = plain.into_iter().chain(extras.iter().map(|extra| (extra.value, extra.weight)));
+    let show = |(value, weight): (u32, f32)| {
+        let times = if weight == 1.0 { String::new() } else { format!(" × {weight}") };
+        shown(meanings.get(&value).cloned().unwrap_or_default() + &times, Some(value))
+    };
+    values.map(show).collect()
+}
+
+/// The value that a reading has made of a cell, in words.
+fn meaning(schema: &Schema, reading: Reading, cell: Cell, value: u32) -> String {
+    const WEEKDAYS: [&str; 7] =
+        ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+    let small_bin = (0..24).find(|&bin| bins::value(bin) == value).unwrap_or(0) as usize;
+    let edges = schema.core().edges(reading);
+    match (reading.rule(), cell.number()) {
+        _ if value == MISSING => "missing".to_owned(),
+        (Rule::Hour, _) => format!("hour {small_bin}"),
+        (Rule::Weekday, _) => WEEKDAYS[small_bin % 7].to_owned(),
+        (Rule::Binned, Some(number)) => {
+            let bin = bins::bin(number, edges);
+            match usize::try_from(bin).ok().and_then(|bin| edges.get(bin..bin + 2)) {
+                Some([from, to]) => format!("bin {bin}, {from} to {to}"),
+                _ => format!("bin {bin}"),
+            }
+        }
+        (Rule::Category | Rule::Binned, _) => spelling(cell),
+    }
+}

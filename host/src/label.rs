@@ -1,0 +1,128 @@
+//! Telling the two classes from the cells of a label column.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing};
+use serde::{Deserialize, Serialize};
+
+use crate::table::Header;
+use crate::text::{listed, quoted, spelling};
+use crate::{Error, Result};
+
+/// The names that make a column the label, unless the user names another.
+pub const USUAL_NAMES: [&str; 5] = ["label", "click", "target", "class", "y"];
+
+const POSITIVES: [&str; 4] = ["1", "+1", "true", "yes"];
+const NEGATIVES: [&str; 4] = ["0", "-1", "false", "no"];
+
+/// The position of the column called `given`, or else of the one column that has a usual name.
+pub fn find_label(header: &Header, given: Option<&str>) -> Result<usize> {
+    if let Some(name) = given {
+        return header.position(name);
+    }
+    let usual: Vec<_> = USUAL_NAMES
+        .iter()
+        .filter_map(|name| header.find(name).transpose())
+        .collect::<Result<_>>()?;
+    match usual[..] {
+        [only] => Ok(only),
+        [] => Err(header.lacks("name the label column with --label")),
+        _ => Err(Error::Data(format!(
+            "{}: any of {} could be the label; choose with --label",
+            header.source,
+            listed(usual.iter().map(|&at| &header.names[at]))
+        ))),
+    }
+}
+
+/// Which column is the label, and how its classes are spelled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Label {
+    /// The column.
+    pub column: String,
+    /// The positive class, unless the labels are 0/1, -1/1, true/false or yes/no.
+    pub positive: Option<String>,
+    /// The other class, if `positive` is set and another label has been seen.
+    pub negative: Option<String>,
+}
+
+/// What two spellings of one class have in common.
+pub(crate) fn class_key(text: &str) -> String {
+    spelling(text.into()).to_lowercase()
+}
+
+/// Whether a label is a positive without being named as one.
+pub(crate) fn is_usual_positive(text: &str) -> bool {
+    POSITIVES.contains(&&*class_key(text))
+}
+
+/// Reads the labels of one run, and notices a third class.
+#[derive(Debug)]
+pub(crate) struct Labels<'a> {
+    positive: Option<&'a str>,
+    missing: Missing<'a>,
+    negative: OnceLock<String>,
+    /// The values of a negative and a positive cell that have been checked, to pass the rest fast.
+    checked: [AtomicU32; 2],
+}
+
+impl<'a> Labels<'a> {
+    pub fn new(label: &'a Label, missing: Missing<'a>) -> Self {
+        let negative = label.negative.clone().map_or_else(OnceLock::new, OnceLock::from);
+        Self { positive: label.positive.as_deref(), missing, negative, checked: Default::default() }
+    }
+
+    /// The first negative label. Until there is one, rows must be read in order, since it decides
+    /// which later labels are a third class.
+    pub fn negative(&self) -> Option<&String> {
+        self.negative.get()
+    }
+
+    /// Whether a cell is a positive, or why it is no label.
+    #[inline(always)]
+    pub fn read(&self, cell: Cell) -> Result<bool, String> {
+        let value = cell.category(Missing::default()).unwrap_or(ABSENT);
+        let [negative, positive] =
+            self.checked.each_ref().map(|checked| checked.load(Relaxed) == value);
+        if (negative | positive) & (value != ABSENT) {
+            return Ok(positive);
+        }
+        self.check(cell)
+            .inspect(|&positive| self.checked[usize::from(positive)].store(value, Relaxed))
+    }
+
+    #[cold]
+    fn check(&self, cell: Cell) -> Result<bool, String> {
+        let text = spelling(cell);
+        let key = class_key(&text);
+        let is_missing = matches!(cell.category(self.missing), Ok(MISSING | ABSENT));
+        match self.positive {
+            Some(positive) if class_key(positive) == key => return Ok(true),
+            _ if is_missing => return Err("the label is missing".to_owned()),
+            None if is_usual_positive(&key) => return Ok(true),
+            None if !NEGATIVES.contains(&&*key) => {
+                return Err(format!(
+                    "the label {} is none of 0/1, -1/1, true/false and yes/no; for two other classes, name one with --positive",
+                    quoted(&text)
+                ));
+            }
+            _ => {}
+        }
+        let negative = self.negative.get_or_init(|| text.clone());
+        let first = class_key(negative);
+        // Of the usual negatives, only 0 and -1 are ever different classes.
+        let differs = match self.positive {
+            Some(_) => first != key,
+            None => matches!((&*first, &*key), ("0", "-1") | ("-1", "0")),
+        };
+        if differs {
+            let classes = [&text, negative, self.positive.unwrap_or("1")].map(quoted);
+            return Err(format!(
+                "the label {} is a third class, after {} and {}",
+                classes[0], classes[1], classes[2]
+            ));
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,178 @@
+//! An input's bytes: decompressed, decoded, and cut at the ends of lines.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
+use std::sync::atomic::Ordering;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Input;
+use super::stream::Meter;
+use crate::text::{bytes, printable};
+use crate::{Error, Result};
+
+/// The longest line, or row of several lines, in bytes.
+pub const MAX_LINE: usize = 16_000_000;
+
+/// The bytes to read at a time: with the tables made from them, they stay in a core's own cache.
+const CHUNK: usize = 128 << 10;
+
+/// An input's content, decompressed.
+pub struct Bytes {
+    /// The input, as messages name it.
+    pub name: String,
+    reader: Box<dyn Read + Send>,
+}
+
+impl Bytes {
+    /// Opens an input, telling gzip and zstd by their first bytes. `meter` counts the raw bytes.
+    pub fn open(input: &Input, meter: &Meter) -> Result<Self> {
+        let name = printable(&input.name());
+        let open = || -> io::Result<Box<dyn Read + Send>> {
+            let source: Box<dyn Read + Send> = match input {
+                Input::Path(path) => Box::new(File::open(path)?),
+                Input::Stdin => Box::new(io::stdin()),
+                Input::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
+                Input::Tables(_) => {
+                    return Err(io::Error::other("a table in memory is not a file"));
+                }
+            };
+            let (mut source, mut magic) = (Metered(source, meter.clone()), Vec::new());
+            source.by_ref().take(4).read_to_end(&mut magic)?;
+            let whole = Cursor::new(magic.clone()).chain(source);
+            Ok(match magic[..] {
+                [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(
+                    BufReader::with_capacity(CHUNK, whole),
+                )),
+                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+                    Box::new(zstd::Decoder::new(whole)?)
+                }
+                _ => Box::new(whole),
+            })
+        };
+        let reader = open().map_err(Error::io(&name))?;
+        Ok(Self { name, reader })
+    }
+
+    /// The content as text: without a byte-order mark, and in UTF-8 if the mark says UTF-16.
+    pub(super) fn into_text(self) -> Text {
+        let reader =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.reader);
+        let bytes = Self { name: self.name, reader: Box::new(reader) };
+        Text { bytes, buffer: Vec::new(), filled: 0, line: 1, ended: false }
+    }
+}
+
+impl Read for Bytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.reader.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other("the compressed data is cut short"),
+            _ => error,
+        })
+    }
+}
+
+struct Metered<R>(R, Meter);
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&len| _ = self.1.fetch_add(len as u64, Ordering::Relaxed))
+    }
+}
+
+/// Whole lines of text.
+pub(super) struct Chunk {
+    /// Ends in a line break, even where the input did not.
+    pub bytes: Vec<u8>,
+    first_line: u64,
+}
+
+impl Chunk {
+    /// The number of the line on which the byte at `offset` stands.
+    pub fn line_at(&self, offset: usize) -> u64 {
+        self.first_line + count_lines(&self.bytes[..offset])
+    }
+}
+
+/// Text that is read as it arrives, never waiting for more than the next whole line.
+pub(super) struct Text {
+    bytes: Bytes,
+    buffer: Vec<u8>,
+    filled: usize,
+    /// The number of the line with which the buffer starts.
+    line: u64,
+    ended: bool,
+}
+
+impl Text {
+    pub fn name(&self) -> &str {
+        &self.bytes.name
+    }
+
+    /// What has been read and not yet taken.
+    pub fn waiting(&self) -> &[u8] {
+        &self.buffer[..self.filled]
+    }
+
+    /// Reads once more. Returns false if nothing was left.
+    pub fn read_more(&mut self) -> Result<bool> {
+        if self.ended {
+            return Ok(false);
+        } else if self.filled > MAX_LINE {
+            return Err(Error::Data(format!(
+                "{}, line {}: the row is longer than {}; is a quote left open, or is this no text file?",
+                self.name(),
+                self.line,
+                bytes(MAX_LINE as u64)
+            )));
+        }
+        // Reading as much again as is waiting keeps the search for a long row's end linear.
+        let end = self.filled + CHUNK.max(self.filled);
+        self.buffer.resize(self.buffer.len().max(end), 0);
+        let len = loop {
+            match self.bytes.read(&mut self.buffer[self.filled..end]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                other => break other.map_err(Error::io(self.name()))?,
+            }
+        };
+        self.ended = len == 0;
+        if self.ended {
+            self.buffer[self.filled] = b'\n';
+        }
+        self.filled += len.max(usize::from(self.filled > 0));
+        Ok(true)
+    }
+
+    /// Takes the first `len` bytes of what is waiting.
+    pub fn take(&mut self, len: usize) -> Chunk {
+        let chunk = Chunk { bytes: self.buffer[..len].to_vec(), first_line: self.line };
+        self.line = chunk.line_at(len);
+        self.buffer.copy_within(len..self.filled, 0);
+        self.filled -= len;
+        chunk
+    }
+
+    /// The next chunk, up to where `last_end` says that the last whole row in some bytes ends.
+    pub fn next_chunk(
+        &mut self,
+        last_end: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<Option<Chunk>> {
+        loop {
+            if let Some(end) = last_end(self.waiting()) {
+                return Ok(Some(self.take(end)));
+            } else if !self.read_more()? {
+                return Ok((self.filled > 0).then(|| self.take(self.filled)));
+            }
+        }
+    }
+}
+
+/// Where the last whole line ends. A carriage return counts only where there is no line feed.
+pub(super) fn last_line_end(bytes: &[u8]) -> Option<usize> {
+    memchr::memrchr(b'\n', bytes).or_else(|| memchr::memrchr(b'\r', bytes)).map(|at| at + 1)
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    let count = |end| memchr::memchr_iter(end, bytes).count() as u64;
+    Some(count(b'\n')).filter(|&lines| lines > 0).unwrap_or_else(|| count(b'\r'))
+}

@@ -1,0 +1,235 @@
+//! Cutting a chunk into rows and cells, in place.
+//!
+//! Quotes are overwritten with spaces, which every cell loses anyway, so that no cell is copied.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pairnet_core::cell::number::decimal_point;
+
+use super::Layout;
+use super::scan::{Block, scan};
+use crate::Result;
+use crate::read::bytes::Chunk;
+use crate::table::{Column, Fault, Header, Table, TextColumn};
+
+/// Where the cells and lines of some text are.
+pub(super) struct Cuts {
+    /// Where each cell starts, and where one more would. A cell ends a byte before the next starts.
+    pub starts: Vec<u32>,
+    /// The position in `starts` of each line's first cell, and of the next line's.
+    pub lines: Vec<u32>,
+    pub quotes: usize,
+    /// Whether text is left over after the last line, inside quotes.
+    pub unclosed: bool,
+}
+
+impl Cuts {
+    pub fn new(bytes: &[u8], delimiter: u8) -> Self {
+        let (mut starts, mut lines) = (vec![0; bytes.len() / 8 + 2 * 64], vec![0]);
+        let (mut cells, mut quotes) = (1, 0);
+        let unclosed = scan(bytes, delimiter, |block| {
+            let Block { offset, cell_ends, mut row_ends, .. } = block;
+            if starts.len() < cells + 64 {
+                starts.resize(2 * starts.len(), 0);
+            }
+            // Writing eight at a time, past the last end if need be, spares a mispredicted branch.
+            let mut ends = cell_ends;
+            for eight in starts[cells..cells + 64].chunks_exact_mut(8) {
+                for start in eight {
+                    *start = offset as u32 + ends.trailing_zeros() + 1;
+                    ends &= ends.wrapping_sub(1);
+                }
+                if ends == 0 {
+                    break;
+                }
+            }
+            while row_ends != 0 {
+                let earlier = cell_ends & (row_ends - 1) & !row_ends;
+                lines.push(cells as u32 + earlier.count_ones());
+                row_ends &= row_ends - 1;
+            }
+            cells += cell_ends.count_ones() as usize;
+            if block.quotes != 0 {
+                quotes += block.quotes.count_ones() as usize;
+            }
+        });
+        starts.truncate(cells);
+        Self { starts, lines, quotes, unclosed }
+    }
+
+    /// Each line's positions in `starts`.
+    pub fn lines(&self) -> impl Iterator<Item = Range<usize>> {
+        self.lines.windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
+    }
+
+    /// The bytes of some consecutive cells.
+    #[inline(always)]
+    pub fn span(&self, cells: Range<usize>) -> Range<usize> {
+        self.starts[cells.start] as usize..self.starts[cells.end] as usize - 1
+    }
+
+    /// Takes the quotes off all cells, and returns those that must have swallowed other rows.
+    pub fn unquote(&self, bytes: &mut [u8]) -> Vec<usize> {
+        let spans = || self.starts.windows(2).map(|pair| pair[0] as usize..pair[1] as usize - 1);
+        let is_wrapped = |cell: &[u8]| matches!(cell, [b'"', .., b'"']);
+        if self.quotes == 0 {
+            Vec::new()
+        } else if self.quotes == 2 * spans().filter(|span| is_wrapped(&bytes[span.clone()])).count()
+        {
+            for span in spans() {
+                if let [first @ b'"', .., last] = &mut bytes[span] {
+                    (*first, *last) = (b' ', b' ');
+                }
+            }
+            Vec::new()
+        } else {
+            spans()
+                .enumerate()
+                .filter_map(|(cell, span)| (!unquote(&mut bytes[span])).then_some(cell))
+                .collect()
+        }
+    }
+}
+
+/// Undoes one cell's quoting, with inner quotes doubled or, as Spark writes them, after backslashes.
+/// Other cells stay as they are; the result is false if such a one spans lines.
+fn unquote(cell: &mut [u8]) -> bool {
+    let [b'"', rest @ ..] = cell.trim_ascii() else { return true };
+    let unescaped = |escape: u8| {
+        let (mut inner, mut text) = (rest.strip_suffix(b"\"")?, Vec::with_capacity(cell.len()));
+        loop {
+            inner = match *inner {
+                [] => return Some(text),
+                [first, byte, ref rest @ ..]
+                    if first == escape && [b'"', escape].contains(&byte) =>
+                {
+                    text.push(byte);
+                    rest
+                }
+                [b'"', ..] => return None,
+                [byte, ref rest @ ..] => {
+                    text.push(byte);
+                    rest
+                }
+            };
+        }
+    };
+    let Some(text) = unescaped(b'"').or_else(|| unescaped(b'\\')) else {
+        return memchr::memchr2(b'\n', b'\r', rest).is_none();
+    };
+    cell.fill(b' ');
+    cell[..text.len()].copy_from_slice(&text);
+    true
+}
+
+/// A chunk of delimited text as a table.
+pub(super) struct Cells {
+    chunk: Chunk,
+    layout: Arc<Layout>,
+    starts: Vec<u32>,
+    /// Each row's first position in `starts`.
+    rows: Vec<u32>,
+    faults: Vec<Fault>,
+}
+
+impl Cells {
+    pub fn new(mut chunk: Chunk, layout: Arc<Layout>) -> Result<Self> {
+        let cuts = Cuts::new(&chunk.bytes, layout.delimiter);
+        let (bytes, columns) = (&mut chunk.bytes, layout.header.names.len());
+        // `""` alone on a line is how a table of one column writes a missing cell.
+        let is_filler = |byte: &u8| {
+            byte.is_ascii_whitespace() || *byte == layout.delimiter || *byte == b'"' && columns > 1
+        };
+        let mut rows = Vec::with_capacity(cuts.lines.len());
+        rows.extend(cuts.lines().filter(|cells| {
+            let line = &bytes[cuts.span(cells.clone())];
+            !line.iter().all(is_filler) && !repeats(line, &layout.header_line)
+        }));
+        let mut runaways = cuts.unquote(bytes).into_iter().peekable();
+        let mut faults = Vec::new();
+        for (row, cells) in rows.iter().enumerate() {
+            let cause = if std::iter::from_fn(|| runaways.next_if(|&cell| cell < cells.end)).count()
+                > 0
+            {
+                "a quote opens here and is not closed where its cell ends; write a quote inside quotes as \"\"".to_owned()
+            } else if cells.len() != columns {
+                miscount(cells.len(), columns)
+            } else {
+                continue;
+            };
+            faults.push(Fault { row, column: None, cause });
+        }
+        if !layout.decimal_commas.is_empty() && memchr::memchr(b',', bytes).is_some() {
+            for cells in rows.iter().filter(|cells| cells.len() == columns) {
+                for cell in layout.decimal_commas.iter().map(|column| cells.start + column) {
+                    use_decimal_point(&mut bytes[cuts.span(cell..cell + 1)]);
+                }
+            }
+        }
+        let mut rows: Vec<_> = rows.iter().map(|cells| cells.start as u32).collect();
+        let last_line = cuts.lines.last().copied().filter(|_| cuts.unclosed);
+        rows.extend(last_line);
+        let table = Self { chunk, layout, starts: cuts.starts, rows, faults };
+        if last_line.is_some() {
+            // This is no bad row to be skipped, for it holds all the rest of the input.
+            let cause = "a quote opens here and is never closed".to_owned();
+            let error = Fault { row: table.rows() - 1, column: None, cause }.error(&table);
+            return Err(crate::Error::Data(error.to_string()));
+        }
+        Ok(table)
+    }
+}
+
+/// Whether a line is the header again, perhaps after the byte-order mark of a joined file.
+#[inline]
+fn repeats(line: &[u8], header_line: &[u8]) -> bool {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    line.first() == header_line.first() && line == header_line
+}
+
+fn miscount(found: usize, columns: usize) -> String {
+    let hint = if found > columns {
+        "put quotes round a cell that holds the delimiter"
+    } else {
+        "is it cut short?"
+    };
+    format!(
+        "the row has {found} {} where {columns} are expected; {hint}",
+        if found == 1 { "cell" } else { "cells" }
+    )
+}
+
+fn use_decimal_point(cell: &mut [u8]) {
+    let indent = cell.len() - cell.trim_ascii_start().len();
+    let mantissa = cell.trim_ascii().split(|byte| b"eE".contains(byte)).next().unwrap_or_default();
+    if let Some(comma) = decimal_point(mantissa, b',') {
+        cell[indent + comma] = b'.';
+        if pairnet_core::cell::number::parse(cell.trim_ascii()).is_none() {
+            cell[indent + comma] = b',';
+        }
+    }
+}
+
+impl Table for Cells {
+    fn header(&self) -> &Arc<Header> {
+        &self.layout.header
+    }
+
+    fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn column(&self, column: usize) -> Result<Column<'_>> {
+        let starts = self.starts.get(column..).unwrap_or_default();
+        Ok(Column::Text(TextColumn { bytes: &self.chunk.bytes, starts, rows: &self.rows }))
+    }
+
+    fn position(&self, row: usize) -> String {
+        format!("line {}", self.chunk.line_at(self.starts[self.rows[row] as usize] as usize))
+    }
+
+    fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+}

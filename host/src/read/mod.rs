@@ -1,0 +1,253 @@
+//! From files, pipes and memory to [`Table`]s.
+//!
+//! One thread reads and cuts the input into [`Piece`]s, in order. Parsing a piece is left to whoever
+//! takes it, so that pieces are parsed in parallel.
+
+mod bytes;
+mod csv;
+mod stream;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use bytes::{Bytes, MAX_LINE};
+use serde::{Deserialize, Serialize};
+pub use stream::Stream;
+
+use crate::table::Table;
+use crate::{Error, Result};
+
+/// The most columns that an input can have.
+pub const MAX_COLUMNS: usize = 100_000;
+
+/// Some rows that are yet to be parsed.
+pub type Piece = Box<dyn FnOnce() -> Result<Box<dyn Table>> + Send>;
+
+/// The pieces of one input. An input with a header gives at least one, if only of no rows.
+pub type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
+
+/// How an input's bytes are arranged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Delimited text: commas, tabs, semicolons or bars.
+    #[default]
+    Csv,
+}
+
+impl Format {
+    /// The format that a file's extension stands for, under any compression's.
+    fn of(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
+        Self::named(name.split('.').skip(1).filter(|extension| !compressed(extension)).last()?)
+    }
+
+    /// The format of this name or extension.
+    pub fn named(name: &str) -> Option<Self> {
+        match &*name.to_lowercase() {
+            "csv" | "tsv" => Some(Self::Csv),
+            _ => None,
+        }
+    }
+}
+
+/// How to read inputs. What is left out is worked out from each input, or taken from the model.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The format, if not that of the extension.
+    pub format: Option<Format>,
+    /// The byte between cells.
+    pub delimiter: Option<u8>,
+    /// Whether the first row is data.
+    pub no_header: bool,
+    /// Names for the columns of input that has no header.
+    pub columns: Vec<String>,
+    /// Whether to count and pass over bad rows, rather than stop at the first.
+    pub skip_bad_rows: bool,
+}
+
+/// How an input turned out to be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dialect {
+    /// Its format.
+    pub format: Format,
+    /// The byte between its cells, if it is text.
+    pub delimiter: Option<u8>,
+    /// Whether its first row was data.
+    pub headerless: bool,
+}
+
+/// What the consumer knows about the columns, which lets a reader find the header among title lines
+/// and name the columns of input that has none.
+#[derive(Clone, Debug, Default)]
+pub struct Expected {
+    /// Names that a header has.
+    pub names: Vec<String>,
+    /// Whether any one of `names` will do, as with the usual names of a label.
+    pub any_name: bool,
+    /// The columns of the training input, in order.
+    pub trained_columns: Vec<String>,
+    /// The label among those, which headerless input may leave out.
+    pub label: Option<String>,
+    /// How the training input was written.
+    pub dialect: Dialect,
+    /// Columns in which a comma parts values, and so is never a decimal comma.
+    pub comma_lists: Vec<String>,
+}
+
+/// One source of rows.
+#[derive(Clone)]
+pub enum Input {
+    /// A file, or a folder of part files.
+    Path(PathBuf),
+    /// Standard input.
+    Stdin,
+    /// A file's content, in memory.
+    Bytes(Arc<[u8]>),
+    /// Tables that the caller makes, afresh on each call.
+    Tables(Arc<dyn Fn() -> Result<Pieces> + Send + Sync>),
+}
+
+impl<P: AsRef<Path>> From<P> for Input {
+    /// A path, or `-` for standard input.
+    fn from(path: P) -> Self {
+        let path = path.as_ref();
+        if path == Path::new("-") { Self::Stdin } else { Self::Path(path.to_owned()) }
+    }
+}
+
+impl Input {
+    /// The name that messages use.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Stdin => "standard input".to_owned(),
+            Self::Bytes(_) | Self::Tables(_) => "the data".to_owned(),
+        }
+    }
+
+    /// The size of its content, unless it is a pipe or the like.
+    fn size(&self) -> Option<u64> {
+        match self {
+            Self::Path(path) => {
+                path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+            }
+            Self::Bytes(bytes) => Some(bytes.len() as u64),
+            Self::Stdin | Self::Tables(_) => None,
+        }
+    }
+
+    fn pieces(
+        &self,
+        options: &ReadOptions,
+        expected: &Expected,
+        meter: &stream::Meter,
+    ) -> Result<Pieces> {
+        let by_extension = match self {
+            Self::Tables(make) => return make(),
+            Self::Path(path) => Format::of(path),
+            Self::Stdin | Self::Bytes(_) => None,
+        };
+        match options.format.or(by_extension).unwrap_or(expected.dialect.format) {
+            Format::Csv => csv::pieces(Bytes::open(self, meter)?.into_text(), options, expected),
+        }
+    }
+}
+
+/// Inputs that are read as one stream of rows, each with its own header.
+#[derive(Clone, Default)]
+pub struct Data {
+    /// The inputs, in order.
+    pub inputs: Vec<Input>,
+    /// How to read them.
+    pub options: ReadOptions,
+}
+
+impl Data {
+    /// One file, plain or compressed, or `-` for standard input.
+    pub fn file(path: impl AsRef<Path>) -> Self {
+        Self::new([path])
+    }
+
+    /// A file's content.
+    pub fn bytes(content: impl AsRef<[u8]>) -> Self {
+        Self::new([Input::Bytes(content.as_ref().into())])
+    }
+
+    /// Several inputs.
+    pub fn new(inputs: impl IntoIterator<Item = impl Into<Input>>) -> Self {
+        Self {
+            inputs: inputs.into_iter().map(Into::into).collect(),
+            options: ReadOptions::default(),
+        }
+    }
+
+    /// The same inputs, read with these options.
+    pub fn with(self, options: ReadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Starts reading.
+    pub fn open(&self, expected: Expected) -> Result<Stream> {
+        Stream::start(self.files()?, self.options.clone(), expected)
+    }
+
+    /// Whether it can be read more than once.
+    pub fn is_repeatable(&self) -> Result<bool> {
+        Ok(self
+            .files()?
+            .iter()
+            .all(|input| matches!(input, Input::Tables(_)) || input.size().is_some()))
+    }
+
+    /// Fails if writing to `output` would replace one of the inputs.
+    pub fn check_not_at(&self, output: &Path) -> Result<()> {
+        let Ok(target) = output.canonicalize() else { return Ok(()) };
+        let is_target = |input: &Input| match input {
+            Input::Path(path) => path.canonicalize().is_ok_and(|path| path == target),
+            Input::Stdin => Path::new("/dev/stdin").canonicalize().is_ok_and(|path| path == target),
+            Input::Bytes(_) | Input::Tables(_) => false,
+        };
+        if target.is_file() && self.files()?.iter().any(is_target) {
+            let output = crate::text::quoted(&output.to_string_lossy());
+            return Err(Error::Usage(format!(
+                "{output} is being read as data; write to another file"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The inputs, with each folder's part files in its place. Any that is not there is an error.
+    fn files(&self) -> Result<Vec<Input>> {
+        let mut files = Vec::new();
+        for input in &self.inputs {
+            match input {
+                Input::Path(path) if path.metadata().map_err(Error::io(path))?.is_dir() => {
+                    files.extend(part_files(path)?.into_iter().map(Input::Path));
+                }
+                other => files.push(other.clone()),
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// A folder's files in order of name, less the markers and checksums that Spark writes beside them.
+fn part_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut parts = Vec::new();
+    for entry in folder.read_dir().map_err(Error::io(folder))? {
+        let entry = entry.map_err(Error::io(folder))?;
+        if !entry.file_name().to_string_lossy().starts_with(['_', '.']) {
+            parts.push(entry.path());
+        }
+    }
+    parts.sort();
+    let fault = match parts.iter().find(|part| part.is_dir()) {
+        Some(inner) => format!("holds the folder {}; name the files to read", inner.display()),
+        None if parts.is_empty() => "holds no data files".to_owned(),
+        None => return Ok(parts),
+    };
+    Err(Error::Data(crate::text::printable(&format!("{} {fault}", folder.display()))))
+}

@@ -1,0 +1,157 @@
+//! The reading thread, and taking its pieces in rounds that are worked on in parallel.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::{Expected, Input, Piece, ReadOptions};
+use crate::table::Table;
+use crate::{Error, Result};
+
+/// Counts the bytes that have been read.
+pub(super) type Meter = Arc<AtomicU64>;
+
+/// The pieces of all inputs, in order. A fault in reading arrives as a piece that fails.
+pub struct Stream {
+    returned: VecDeque<Piece>,
+    receiver: Receiver<Piece>,
+    reader: Option<JoinHandle<()>>,
+    meter: Meter,
+    size: Option<u64>,
+}
+
+impl Stream {
+    /// How many pieces make a round: enough to share out evenly, few enough to stay in cache.
+    pub(crate) fn round_len() -> usize {
+        (4 * rayon::current_num_threads()).max(16)
+    }
+
+    pub(super) fn start(
+        inputs: Vec<Input>,
+        options: ReadOptions,
+        expected: Expected,
+    ) -> Result<Self> {
+        let (sender, receiver) = sync_channel::<Piece>(Self::round_len());
+        let (meter, size) = (Meter::default(), inputs.iter().map(Input::size).sum());
+        let counted = meter.clone();
+        let read = move || {
+            let send_all = || {
+                for input in &inputs {
+                    for piece in input.pieces(&options, &expected, &counted)? {
+                        if sender.send(piece?).is_err() {
+                            return Ok(());
+                        }
+                    }
+                }
+                Ok(())
+            };
+            if let Err(error) = send_all() {
+                _ = sender.send(Box::new(|| Err(error)));
+            }
+        };
+        let reader =
+            std::thread::Builder::new().spawn(read).map_err(Error::io("the reading thread"))?;
+        Ok(Self { returned: VecDeque::new(), receiver, reader: Some(reader), meter, size })
+    }
+
+    /// The share of the input that has been read, if its size is known.
+    pub fn share_read(&self) -> Option<f64> {
+        self.size.map(|size| self.meter.load(Ordering::Relaxed) as f64 / size.max(1) as f64)
+    }
+
+    /// Up to `most` pieces, having waited at most `patience` for the first; `None` at the end.
+    pub fn take(&mut self, most: usize, patience: Duration) -> Option<Vec<Piece>> {
+        let first = match self
+            .returned
+            .pop_front()
+            .map_or_else(|| self.receiver.recv_timeout(patience), Ok)
+        {
+            Ok(piece) => piece,
+            Err(RecvTimeoutError::Timeout) => return Some(Vec::new()),
+            Err(RecvTimeoutError::Disconnected) => {
+                // A reader that panicked must not pass for the end of the input.
+                if let Some(Err(panic)) = self.reader.take().map(JoinHandle::join) {
+                    std::panic::resume_unwind(panic);
+                }
+                return None;
+            }
+        };
+        let rest = std::iter::from_fn(|| {
+            self.returned.pop_front().or_else(|| self.receiver.try_recv().ok())
+        });
+        Some([first].into_iter().chain(rest.take(most - 1)).collect())
+    }
+
+    /// The pieces that have been read so far, without waiting for more.
+    pub fn take_read(&mut self) -> Vec<Piece> {
+        self.take(self.returned.len() + Self::round_len() + 1, Duration::ZERO).unwrap_or_default()
+    }
+
+    /// The first tables, which hold at least `rows` rows unless the input ends or `keep_waiting`
+    /// says no. There is at least one, unless it said no. [`Stream::put_back`] returns them.
+    pub fn sample(
+        &mut self,
+        rows: usize,
+        mut keep_waiting: impl FnMut() -> bool,
+    ) -> Result<Vec<Box<dyn Table>>> {
+        let (mut tables, mut held) = (Vec::new(), 0);
+        while held < rows || tables.is_empty() {
+            let Some(pieces) = self.take(1, Duration::from_millis(50)) else { break };
+            if pieces.is_empty() && !keep_waiting() {
+                break;
+            }
+            for piece in pieces {
+                let table = piece()?;
+                held += table.rows();
+                tables.push(table);
+            }
+        }
+        Ok(tables)
+    }
+
+    /// Makes tables that were taken from the front of the stream its next pieces again.
+    pub fn put_back(&mut self, tables: Vec<Box<dyn Table>>) {
+        for table in tables.into_iter().rev() {
+            self.returned.push_front(Box::new(|| Ok(table)));
+        }
+    }
+
+    /// Calls `map` on every table in parallel, and `consume` on the results in order and without
+    /// delay. Tables are mapped one at a time until `in_parallel` says yes.
+    pub fn for_each<T: Send>(
+        mut self,
+        in_parallel: impl Fn() -> bool + Send,
+        map: impl Fn(&dyn Table) -> Result<T> + Sync,
+        mut consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let map = &map;
+        rayon::scope(move |_| {
+            let mut mapped = Vec::new();
+            loop {
+                let patience = if mapped.is_empty() { Duration::MAX } else { Duration::ZERO };
+                let pieces = self.take(if in_parallel() { Self::round_len() } else { 1 }, patience);
+                let ended = pieces.is_none();
+                let consumed;
+                (consumed, mapped) = rayon::join(
+                    || mapped.into_iter().try_for_each(|result: Result<T>| consume(result?)),
+                    || {
+                        pieces
+                            .unwrap_or_default()
+                            .into_par_iter()
+                            .with_max_len(1)
+                            .map(|piece| map(&*piece()?))
+                            .collect()
+                    },
+                );
+                if ended || consumed.is_err() {
+                    return consumed;
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,306 @@
+//! Making a schema from the options and a sample of the data.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pairnet_core::cell::{Cell, DEFAULT_MISSING, MISSING, Missing};
+use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule};
+use pairnet_core::sparse::MAX_FIELDS;
+use rayon::prelude::*;
+
+use super::options::{markers, resolve};
+use super::profile::Profile;
+use super::{Label, Origin, Schema, SchemaOptions, Syntax, Tables, rule_suffix};
+use crate::label::{Labels, class_key};
+use crate::table::{Entry, Header, Table};
+use crate::text::{listed, quoted, spelling};
+use crate::{Error, Result};
+
+/// The rows that a schema is inferred from: some of each table.
+struct Sample<'a> {
+    header: &'a Header,
+    parts: Vec<(&'a dyn Table, Vec<usize>)>,
+}
+
+impl<'a> Sample<'a> {
+    /// `len` sound rows: the first ones, or else ones `spread` evenly over all the tables.
+    fn new(tables: &'a [Box<dyn Table>], len: usize, spread: bool) -> Self {
+        let total: usize = tables.iter().map(|table| table.rows()).sum();
+        let step = if spread { (total / len.max(1)).max(1) } else { 1 };
+        let mut positions = 0..;
+        let parts = tables.iter().map(|table| {
+            let is_sound =
+                |row: &usize| table.faults().binary_search_by_key(row, |fault| fault.row).is_err();
+            let rows = (0..table.rows())
+                .zip(&mut positions)
+                .filter(|&(_, at)| at % step == 0 && at / step < len);
+            (&**table, rows.map(|(row, _)| row).filter(is_sound).collect())
+        });
+        Self { header: tables[0].header(), parts: parts.collect() }
+    }
+
+    /// Calls `with` on the entries of the column at `position` of the first header, row by row.
+    fn entries<R>(
+        &self,
+        position: usize,
+        with: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> R,
+    ) -> Result<R> {
+        let column = |(table, _): &(&'a dyn Table, _)| {
+            table.column(table.header().position(&self.header.names[position])?)
+        };
+        let columns: Vec<_> = self.parts.iter().map(column).collect::<Result<_>>()?;
+        let rows = columns.iter().zip(&self.parts);
+        Ok(with(&mut rows.flat_map(|(column, (_, rows))| rows.iter().map(|&row| column.get(row)))))
+    }
+}
+
+fn single_cell(entry: Entry) -> Cell {
+    match entry {
+        Entry::Cell(cell) | Entry::List(&[(cell, 1.0)]) => cell,
+        Entry::List(_) => Cell::Absent,
+    }
+}
+
+/// Infers a schema from the first tables of the data, of which there is at least one. The sample is
+/// their first rows, or rows `spread` evenly over them. `label_at` is a position in the first header.
+pub(crate) fn infer(
+    options: &SchemaOptions,
+    tables: &[Box<dyn Table>],
+    label_at: Option<usize>,
+    spread: bool,
+) -> Result<Schema> {
+    let sample = Sample::new(tables, options.sample_len(), spread);
+    let header = sample.header;
+    let bins = options.bins.unwrap_or(32);
+    if !(2..=4096).contains(&bins) {
+        return Err(Error::Usage("the number of bins must be from 2 to 4096".to_owned()));
+    }
+    let markers =
+        options.missing.as_ref().map_or_else(|| markers(&DEFAULT_MISSING), |given| markers(given));
+    let missing = Missing::new(&markers);
+    let weight_at = options.weight.as_ref().map(|name| header.position(name)).transpose()?;
+    let (mut label, mut positives) = (None, Vec::new());
+    if let Some(position) = label_at {
+        let labels = Labels::new(
+            label.insert(infer_label(&sample, position, options.positive.as_deref(), missing)?),
+            missing,
+        );
+        sample.entries(position, |entries| {
+            positives.extend(entries.map(|entry| labels.read(single_cell(entry)) == Ok(true)))
+        })?;
+    }
+
+    let plan = Plan::new(options, header, label_at, weight_at)?;
+    let profile = |(&position, column): (&usize, &Planned)| {
+        let profile = sample.entries(position, |entries| {
+            let cells = entries
+                .map(single_cell)
+                .zip(positives.iter().copied().chain(std::iter::repeat(false)));
+            Profile::new(cells.take(if column.may_have_bins() { usize::MAX } else { 0 }), missing)
+        })?;
+        let rules = column.rules.clone().unwrap_or_else(|| match () {
+            () if profile.is_continuous() => vec![Rule::Binned],
+            () if profile.order_predicts_label() => vec![Rule::Category, Rule::Binned],
+            () => vec![Rule::Category],
+        });
+        Ok((position, (rules, profile.edges(bins))))
+    };
+    let inferred: BTreeMap<_, _> = plan.columns.par_iter().map(profile).collect::<Result<_>>()?;
+
+    let mut tables = Tables { markers: markers.clone(), ..Tables::default() };
+    let mut readings = BTreeMap::new();
+    let mut reading = |position: usize, rule: Option<Rule>| {
+        let (rules, edges) = &inferred[&position];
+        let rule = rule.unwrap_or(rules[0]);
+        *readings.entry((position, rule as u8)).or_insert_with(|| {
+            let (column, first) = (inferred.range(..position).count(), tables.edges.len());
+            tables.edges.extend(edges.iter().filter(|_| rule == Rule::Binned));
+            tables.readings.push(Reading::new(column, rule, first..tables.edges.len()));
+            tables.readings.len() as u16 - 1
+        })
+    };
+    for (&position, _) in plan.columns.iter().filter(|(_, column)| column.is_field) {
+        tables.fields.extend(
+            inferred[&position].0.iter().map(|&rule| Field::single(reading(position, Some(rule)))),
+        );
+    }
+    for cross in &plan.crosses {
+        let parts: BTreeSet<_> =
+            cross.iter().map(|&(position, rule)| reading(position, rule)).collect();
+        let field = Field::cross(&Vec::from_iter(parts)).filter(|field| field.readings().len() > 1);
+        let field = field.ok_or_else(|| {
+            Error::Usage(format!("a cross takes from 2 to {MAX_CROSS} different columns"))
+        })?;
+        tables.fields.extend(Some(field).filter(|field| !tables.fields.contains(field)));
+    }
+    tables.names = plan
+        .columns
+        .keys()
+        .flat_map(|&position| header.names[position].bytes().chain([0]))
+        .collect();
+    let origin = Origin {
+        label,
+        weight: weight_at.map(|position| header.names[position].clone()),
+        syntax: plan.columns.into_values().map(|column| column.syntax).collect(),
+        bins,
+        trained_columns: header.names.clone(),
+        dialect: header.dialect,
+    };
+    Ok(Schema::new(tables, origin)?)
+}
+
+/// With a named positive class, the negative one is the commonest other label of the sample.
+fn infer_label(
+    sample: &Sample,
+    position: usize,
+    positive: Option<&str>,
+    missing: Missing,
+) -> Result<Label> {
+    let column = sample.header.names[position].clone();
+    let Some(positive) = positive else { return Ok(Label { column, ..Label::default() }) };
+    let mut counts = BTreeMap::new();
+    sample.entries(position, |entries| {
+        for cell in entries.map(single_cell).filter(|&cell| cell.category(missing) != Ok(MISSING)) {
+            let value = cell.category(missing).unwrap_or_default();
+            counts.entry(value).or_insert_with(|| (0, spelling(cell))).0 += 1;
+        }
+    })?;
+    let (positives, others): (Vec<_>, Vec<_>) =
+        counts.into_values().partition(|(_, text)| class_key(text) == class_key(positive));
+    let negative = others.iter().max().map(|(_, text)| text.clone());
+    let is_negative = |text: &str| {
+        negative.as_ref().is_some_and(|negative| class_key(negative) == class_key(text))
+    };
+    if positives.is_empty() && !others.iter().all(|(_, text)| is_negative(text)) {
+        let (source, seen) = (&sample.header.source, listed(others.iter().map(|(_, text)| text)));
+        return Err(Error::Data(format!(
+            "{source}: --positive is {}, but the labels are {seen}",
+            quoted(positive)
+        )));
+    }
+    Ok(Label { column, positive: Some(positive.trim().to_owned()), negative })
+}
+
+/// What the options say about a column that the model reads.
+#[derive(Default)]
+struct Planned {
+    /// Whether it gives fields of its own, and is not only part of a cross.
+    is_field: bool,
+    /// The rules of those fields, unless the sample is to decide.
+    rules: Option<Vec<Rule>>,
+    /// Whether a cross names its bins.
+    bins_crossed: bool,
+    syntax: Syntax,
+}
+
+impl Planned {
+    fn may_have_bins(&self) -> bool {
+        self.bins_crossed || self.rules.as_ref().is_none_or(|rules| rules.contains(&Rule::Binned))
+    }
+}
+
+/// The options, with names turned into positions in the header.
+struct Plan {
+    columns: BTreeMap<usize, Planned>,
+    /// Each part of a cross is a column, and a rule unless it is the column's first.
+    crosses: Vec<Vec<(usize, Option<Rule>)>>,
+}
+
+impl Plan {
+    fn new(
+        options: &SchemaOptions,
+        header: &Header,
+        label: Option<usize>,
+        weight: Option<usize>,
+    ) -> Result<Self> {
+        if weight.is_some() && weight == label {
+            return Err(Error::Usage("the label cannot also be the weight".to_owned()));
+        }
+        let mut used: BTreeSet<_> = match &options.only[..] {
+            [] => {
+                (0..header.names.len()).filter(|&position| !header.is_unnamed(position)).collect()
+            }
+            only => resolve(header, only)?.into_iter().collect(),
+        };
+        for position in resolve(header, &options.ignore)?.into_iter().chain(label).chain(weight) {
+            used.remove(&position);
+        }
+        let crosses: Vec<_> = options
+            .crosses
+            .iter()
+            .map(|names| cross_parts(header, names))
+            .collect::<Result<_>>()?;
+        let mut columns: BTreeMap<_, _> = used
+            .into_iter()
+            .map(|at| (at, Planned { is_field: true, ..Planned::default() }))
+            .collect();
+        for &(position, rule) in crosses.iter().flatten() {
+            columns.entry(position).or_default().bins_crossed |= rule == Some(Rule::Binned);
+        }
+        if label.is_some_and(|label| columns.contains_key(&label)) {
+            return Err(Error::Usage("the label cannot be part of a cross".to_owned()));
+        } else if columns.is_empty() {
+            return Err(header.lacks("no column is left to learn from"));
+        } else if columns.len() + crosses.len() > MAX_FIELDS {
+            return Err(Error::Data(format!(
+                "{}: a model has at most {MAX_FIELDS} fields; choose with --use",
+                header.source
+            )));
+        }
+        let mut plan = Self { columns, crosses };
+        for (names, rule) in
+            [(&options.numeric, Rule::Binned), (&options.categorical, Rule::Category)]
+        {
+            for position in resolve(header, names)? {
+                plan.set_rules(header, position, &[rule])?;
+            }
+        }
+        for (name, format) in &options.time {
+            let position = header.position(name)?;
+            plan.set_rules(header, position, &[Rule::Hour, Rule::Weekday])?;
+            plan.columns
+                .entry(position)
+                .and_modify(|column| column.syntax.time_format.clone_from(format));
+        }
+        for (name, separator) in &options.multi {
+            plan.columns.entry(header.position(name)?).and_modify(|column| {
+                column.syntax.separator = Some(separator.clone());
+                column.rules.get_or_insert(vec![Rule::Category]);
+            });
+        }
+        for (name, separator) in &options.value_weights {
+            plan.columns.entry(header.position(name)?).and_modify(|column| {
+                column.syntax.weight_separator = Some(separator.clone());
+                column.rules.get_or_insert(vec![Rule::Category]);
+            });
+        }
+        Ok(plan)
+    }
+
+    fn set_rules(&mut self, header: &Header, position: usize, rules: &[Rule]) -> Result<()> {
+        let earlier =
+            self.columns.get_mut(&position).and_then(|column| column.rules.replace(rules.to_vec()));
+        if earlier.is_some_and(|earlier| earlier != rules) {
+            let name = quoted(&header.names[position]);
+            return Err(Error::Usage(format!(
+                "{name} can be only one of numeric, categorical and a time"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// The parts of a cross: columns, or readings such as `age:bin` and `when:hour`.
+fn cross_parts(header: &Header, names: &[String]) -> Result<Vec<(usize, Option<Rule>)>> {
+    let suffixed = |name: &String| {
+        let with_rule = |rule| {
+            Some((header.find(name.trim().strip_suffix(rule_suffix(rule))?).ok()??, Some(rule)))
+        };
+        [Rule::Binned, Rule::Hour, Rule::Weekday]
+            .into_iter()
+            .find_map(with_rule)
+            .filter(|_| matches!(header.find(name), Ok(None)))
+    };
+    let plain: Vec<_> = names.iter().filter(|name| suffixed(name).is_none()).cloned().collect();
+    let columns = resolve(header, &plain)?.into_iter().map(|position| (position, None));
+    Ok(columns.chain(names.iter().filter_map(suffixed)).collect())
+}

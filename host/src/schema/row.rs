@@ -1,0 +1,248 @@
+//! One row's entries to values, including what only a host does: lists, weights and time formats.
+
+use pairnet_core::cell::time::Timestamp;
+use pairnet_core::cell::{self, ABSENT, Cell, MISSING};
+use pairnet_core::schema::{Reading, Rule};
+use pairnet_core::sparse::Extra;
+
+use super::Schema;
+use crate::table::Entry;
+use crate::text::{quoted, spelling};
+use crate::{Error, Result, Rows};
+
+/// The most values that one field of one row can have.
+pub const MAX_LIST: usize = 100_000;
+
+/// The largest weight of a value, beyond which products of weights would leave the floats' range.
+const MAX_VALUE_WEIGHT: f32 = 1e9;
+
+/// The position of a column among the schema's, and what is wrong with its cell.
+pub(crate) type CellFault = (usize, String);
+
+impl Schema {
+    /// Appends one row, given an entry for each of [`Schema::columns`]. A bad row adds nothing.
+    ///
+    /// An entry is text, a number, a `bool`, an `Option` of those, a [`Cell`] or an [`Entry`].
+    #[inline]
+    pub fn push_row<'e>(
+        &self,
+        entries: &[impl Into<Entry<'e>> + Copy],
+        rows: &mut Rows,
+    ) -> Result<()> {
+        if entries.len() != self.columns.len() {
+            return Err(self.miscount(entries.len()));
+        }
+        rows.fields = self.fields();
+        let (row, start, extras) = (rows.len(), rows.values.len(), rows.extras.len());
+        for field in 0..self.fields() {
+            match self.read_field(row, field, |column| entries[column].into(), &mut rows.extras) {
+                Ok(value) => rows.values.push(value),
+                Err((column, cause)) => {
+                    rows.values.truncate(start);
+                    rows.extras.truncate(extras);
+                    return Err(Error::Row {
+                        place: format!("column {}", quoted(&self.columns[column])),
+                        cause,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn miscount(&self, given: usize) -> Error {
+        let columns = crate::text::listed(&self.columns);
+        Error::Data(format!(
+            "the row has {given} cells, but the model needs one for each of {columns}"
+        ))
+    }
+
+    /// Whether a column's cells go to the core as they are, and give one value each.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self, column: usize) -> bool {
+        let super::Syntax { separator, weight_separator, time_format } = self.syntax(column);
+        separator.is_none() && weight_separator.is_none() && time_format.is_none()
+    }
+
+    /// A field's one value of weight 1; or else `ABSENT`, with its values appended to `extras`.
+    #[inline(always)]
+    pub(crate) fn read_field<'e>(
+        &self,
+        row: usize,
+        field: usize,
+        entry_of: impl Fn(usize) -> Entry<'e>,
+        extras: &mut Vec<Extra>,
+    ) -> Result<u32, CellFault> {
+        if let &[reading] = self.core().fields()[field].readings()
+            && let reading = self.core().readings()[usize::from(reading)]
+            && let Entry::Cell(cell) = entry_of(reading.column())
+            && self.is_plain(reading.column())
+        {
+            return self
+                .core()
+                .read(reading, cell)
+                .map_err(|error| (reading.column(), explain(cell, reading, error)));
+        }
+        let start = extras.len();
+        let blank = Extra { row: row as u32, field: field as u32, ..Extra::default() };
+        self.push_values(blank, &entry_of, extras).inspect_err(|_| extras.truncate(start))?;
+        match extras[start..] {
+            [Extra { value, weight: 1.0, .. }] => {
+                extras.pop();
+                Ok(value)
+            }
+            _ => Ok(ABSENT),
+        }
+    }
+
+    /// Appends a field's values in a fixed order, each once. A cross of lists has all their pairings.
+    fn push_values<'e>(
+        &self,
+        blank: Extra,
+        entry_of: &dyn Fn(usize) -> Entry<'e>,
+        extras: &mut Vec<Extra>,
+    ) -> Result<(), CellFault> {
+        let start = extras.len();
+        for (part, reading) in self.readings_of(blank.field as usize).enumerate() {
+            let (column, earlier) = (reading.column(), start..extras.len());
+            let pushed = self.for_each_value(reading, entry_of(column), &mut |_, value, weight| {
+                if part == 0 {
+                    extras.push(Extra { value, weight, ..blank });
+                }
+                for at in earlier.clone() {
+                    let Extra { value: first, weight: factor, .. } = extras[at];
+                    extras.push(Extra {
+                        value: cell::cross(first, value),
+                        weight: factor * weight,
+                        ..blank
+                    });
+                }
+                let too_many = extras.len() - earlier.end > MAX_LIST;
+                if too_many {
+                    Err(format!("a field can have at most {MAX_LIST} values in one row"))
+                } else {
+                    Ok(())
+                }
+            });
+            pushed.map_err(|cause| (column, cause))?;
+            extras.drain(earlier);
+        }
+        extras[start..].sort_unstable_by_key(|extra| extra.value);
+        let mut end = start;
+        for at in start..extras.len() {
+            if end > start && extras[end - 1].value == extras[at].value {
+                extras[end - 1].weight += extras[at].weight;
+            } else {
+                extras[end] = extras[at];
+                end += 1;
+            }
+        }
+        extras.truncate(end);
+        Ok(())
+    }
+
+    /// Visits each cell of an entry with its value and weight, leaving out those that add nothing.
+    pub(crate) fn for_each_value(
+        &self,
+        reading: Reading,
+        entry: Entry,
+        visit: &mut dyn FnMut(Cell, u32, f32) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut visit_cell = |cell: Cell, weight: f32| {
+            if weight.is_nan() || weight.abs() > MAX_VALUE_WEIGHT {
+                return Err(format!(
+                    "the weight of {} is not a number of at most 1e9",
+                    quoted(&spelling(cell))
+                ));
+            }
+            let value = self.read_cell(reading, cell)?;
+            if value == ABSENT || weight == 0.0 { Ok(()) } else { visit(cell, value, weight) }
+        };
+        let text = match entry {
+            Entry::List(items) => {
+                return items.iter().try_for_each(|&(cell, weight)| visit_cell(cell, weight));
+            }
+            Entry::Cell(cell @ Cell::Text(text))
+                if cell.category(self.core().missing()) != Ok(MISSING) =>
+            {
+                text
+            }
+            Entry::Cell(cell) => return visit_cell(cell, 1.0),
+        };
+        let syntax = self.syntax(reading.column());
+        let mut rest = Some(text);
+        while let Some(text) = rest {
+            let (item, later) = split(text, &syntax.separator, find);
+            let (item, weight) = split(item, &syntax.weight_separator, memchr::memmem::rfind);
+            let weight =
+                weight.map_or(1.0, |weight| Cell::Text(weight).number().unwrap_or(f32::NAN));
+            if !item.trim_ascii().is_empty() {
+                visit_cell(Cell::Text(item), weight)?;
+            }
+            rest = later;
+        }
+        Ok(())
+    }
+
+    /// The value of one cell, read by its column's time format where that fits.
+    fn read_cell(&self, reading: Reading, cell: Cell) -> Result<u32, String> {
+        let (Some(format), Cell::Text(text)) = (&self.syntax(reading.column()).time_format, cell)
+        else {
+            return self.core().read(reading, cell).map_err(|error| explain(cell, reading, error));
+        };
+        let is_iso = Timestamp::parse(text.trim_ascii()).is_some();
+        let cell = match parse_time(format, text.trim_ascii()) {
+            Some(time) => time.into(),
+            None if is_iso || cell.category(self.core().missing()) == Ok(MISSING) => cell,
+            None => {
+                return Err(format!(
+                    "{} is not a time in the format {}",
+                    quoted(&spelling(cell)),
+                    quoted(format)
+                ));
+            }
+        };
+        self.core().read(reading, cell).map_err(|error| error.to_string())
+    }
+}
+
+/// The core's refusal of a cell, with the cell and what to do.
+#[cold]
+pub(crate) fn explain(cell: Cell, reading: Reading, error: pairnet_core::Error) -> String {
+    let shown = quoted(&spelling(cell));
+    match reading.rule() {
+        Rule::Hour | Rule::Weekday => {
+            format!("{shown} is {error}; give its format, as in --time 'COL=%d/%m/%Y %H:%M'")
+        }
+        Rule::Category | Rule::Binned => format!("{shown}: {error}"),
+    }
+}
+
+/// The text before and after a separator, where there is one and `find` finds it.
+fn split<'t>(
+    text: &'t [u8],
+    separator: &Option<String>,
+    find: fn(&[u8], &[u8]) -> Option<usize>,
+) -> (&'t [u8], Option<&'t [u8]>) {
+    let found = separator
+        .as_ref()
+        .and_then(|separator| Some((find(text, separator.as_bytes())?, separator.len())));
+    found.map_or((text, None), |(at, len)| (&text[..at], Some(&text[at + len..])))
+}
+
+/// Setting up a general search would cost more than searching so short a text.
+fn find(text: &[u8], separator: &[u8]) -> Option<usize> {
+    (0..text.len()).find(|&at| text[at] == separator[0] && text[at..].starts_with(separator))
+}
+
+fn parse_time(format: &str, text: &[u8]) -> Option<Timestamp> {
+    let parsed = jiff::fmt::strtime::parse(format, text).ok()?;
+    let utc = |civil: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(civil);
+    let moment = parsed.to_timestamp().or_else(|_| parsed.to_datetime().and_then(utc)).ok()?;
+    let nanoseconds = moment.as_nanosecond();
+    Timestamp::new(
+        nanoseconds.div_euclid(1_000_000_000) as i64,
+        nanoseconds.rem_euclid(1_000_000_000) as u32,
+    )
+}

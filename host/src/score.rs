@@ -1,0 +1,247 @@
+//! Scoring whole inputs, in parallel: predictions in order, and metrics.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use pairnet_core::loss::sigmoid;
+use serde::Serialize;
+
+use crate::encode::{Encoder, Purpose};
+use crate::metrics::{Metrics, Scores};
+use crate::schema::resolve;
+use crate::table::Table;
+use crate::text::{push_csv_cell, push_float, spelling};
+use crate::{Data, Error, Predictor, Result, Rows, Scratch, Skipped, Unseen};
+
+/// What a run over some data met on the way.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    /// The bad rows that were passed over.
+    pub skipped: Skipped,
+    /// A warning for each field that has far more unseen values than it had late in training.
+    pub warnings: Vec<String>,
+}
+
+/// The metrics of a model on labelled data.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evaluation {
+    /// Over all rows.
+    #[serde(flatten)]
+    pub metrics: Metrics,
+    /// For each value of the column that was asked for, the most frequent first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by: Vec<Group>,
+    /// What was met on the way.
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+/// The metrics of the rows that have one value in a column.
+#[derive(Clone, Debug, Serialize)]
+pub struct Group {
+    /// The value, which is empty for "missing".
+    pub value: String,
+    /// The metrics.
+    #[serde(flatten)]
+    pub metrics: Metrics,
+}
+
+/// A table with its rows located, and a logit for each that is sound.
+pub(crate) struct Scored<'a> {
+    pub table: &'a dyn Table,
+    pub rows: Rows,
+    pub logits: &'a [f32],
+}
+
+impl Predictor<'_> {
+    /// The probability of each row of `data`, and NaN for any bad row that is passed over.
+    pub fn predict(&self, data: &Data) -> Result<Vec<f32>> {
+        self.predict_summarized(data).map(|(probabilities, _)| probabilities)
+    }
+
+    /// Like [`Predictor::predict`], with what was met on the way.
+    pub fn predict_summarized(&self, data: &Data) -> Result<(Vec<f32>, Summary)> {
+        let mut all = Vec::new();
+        let probabilities = |Scored { rows, logits, .. }: Scored| {
+            Ok(rows
+                .with_gaps(logits)
+                .map(|logit| logit.map_or(f32::NAN, |&logit| sigmoid(logit)))
+                .collect::<Vec<_>>())
+        };
+        let summary = self.for_each_scored(data, Purpose::Predicting, probabilities, |some| {
+            all.extend(some);
+            Ok(())
+        })?;
+        Ok((all, summary))
+    }
+
+    /// Writes a line for each row of `data` as soon as it is read: its probability, or nothing for a
+    /// bad row that is passed over. With `columns`, the lines are CSV, and those columns come first.
+    pub fn write_predictions(
+        &self,
+        data: &Data,
+        columns: &[String],
+        out: &mut (dyn Write + Send),
+    ) -> Result<Summary> {
+        let lines = |Scored { table, rows, logits }: Scored| {
+            let probability = |logit: Option<&f32>, line: &mut Vec<u8>| {
+                logit.map(|&logit| push_float(line, sigmoid(logit))).is_some()
+            };
+            let mut logits = rows.with_gaps(logits);
+            Lines::new(table, columns, &["prediction"], |line| {
+                probability(logits.next().flatten(), line)
+            })
+        };
+        let mut is_first = true;
+        self.for_each_scored(data, Purpose::Predicting, lines, |lines| {
+            lines.write(std::mem::take(&mut is_first), out)
+        })
+    }
+
+    /// The metrics on labelled `data`, also for each value of the column `by`.
+    pub fn evaluate(&self, data: &Data, by: Option<&str>) -> Result<Evaluation> {
+        let (mut all, mut groups) = (Scores::default(), HashMap::<u32, (String, Scores)>::new());
+        let missing = self.schema.core().missing();
+        let scores = |Scored { table, rows, logits }: Scored| {
+            let (mut all, mut groups) = (Scores::default(), HashMap::new());
+            let column = by.map(|name| table.column(table.header().position(name)?)).transpose()?;
+            for (at, row) in
+                rows.with_gaps(0..).enumerate().filter_map(|(at, row)| Some((at, row?)))
+            {
+                all.push(logits[row], rows.labels[row], rows.weight(row));
+                if let Some(cell) = column.as_ref().map(|column| column.cell(at)) {
+                    let value = cell.category(missing)?;
+                    let name = || {
+                        if value == pairnet_core::cell::MISSING {
+                            String::new()
+                        } else {
+                            spelling(cell)
+                        }
+                    };
+                    let (_, scores) =
+                        groups.entry(value).or_insert_with(|| (name(), Scores::default()));
+                    scores.push(logits[row], rows.labels[row], rows.weight(row));
+                }
+            }
+            Ok((all, groups))
+        };
+        let summary =
+            self.for_each_scored(data, Purpose::Evaluating, scores, |(some, by_value)| {
+                all.append(some);
+                for (value, (name, scores)) in by_value {
+                    groups.entry(value).or_insert((name, Scores::default())).1.append(scores);
+                }
+                Ok(())
+            })?;
+        let metrics = all.metrics().ok_or_else(|| no_rows(data, &summary.skipped))?;
+        let mut by: Vec<_> = groups
+            .into_values()
+            .filter_map(|(value, scores)| Some(Group { value, metrics: scores.metrics()? }))
+            .collect();
+        by.sort_by(|a, b| (b.metrics.rows, &a.value).cmp(&(a.metrics.rows, &b.value)));
+        Ok(Evaluation { metrics, by, summary })
+    }
+
+    /// Scores the tables of `data` and calls `map` on each in parallel, and `consume` in order.
+    pub(crate) fn for_each_scored<T: Send>(
+        &self,
+        data: &Data,
+        purpose: Purpose,
+        map: impl Fn(Scored) -> Result<T> + Sync,
+        mut consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Summary> {
+        let encoder = Encoder::new(self.schema, purpose, data.options.skip_bad_rows);
+        let (mut skipped, mut unseen) = (Skipped::default(), Unseen::default());
+        let score = |table: &dyn Table| {
+            let (mut rows, mut scratch, mut unseen) =
+                (encoder.encode(table)?, Scratch::default(), Unseen::default());
+            let logits = self.logits(&mut rows, &mut scratch).map_err(|error| match error {
+                Error::Core(cause @ pairnet_core::Error::NotFinite(row)) => {
+                    let row =
+                        rows.with_gaps(0..).position(|sound| sound == Some(row)).unwrap_or(row);
+                    crate::table::Fault { row, column: None, cause: cause.to_string() }.error(table)
+                }
+                other => other,
+            })?;
+            self.count_unseen(&rows, &mut unseen);
+            Ok((rows.skipped.clone(), unseen, map(Scored { table, rows, logits })?))
+        };
+        data.open(self.schema.expected())?.for_each(
+            || encoder.is_settled(),
+            score,
+            |(bad, new, mapped)| {
+                skipped.add(&bad);
+                unseen.add(&new);
+                consume(mapped)
+            },
+        )?;
+        Ok(Summary { skipped, warnings: self.unseen_warnings(&unseen) })
+    }
+}
+
+/// The error for data that turned out to have nothing to use.
+pub fn no_rows(data: &Data, skipped: &Skipped) -> Error {
+    let names: Vec<_> =
+        data.inputs.iter().map(|input| crate::text::printable(&input.name())).collect();
+    let bad = skipped.notice().map(|notice| format!("; {notice}")).unwrap_or_default();
+    Error::Data(format!("{}: there are no rows to use{bad}", names.join(", ")))
+}
+
+/// One line of output for each row of a table.
+pub struct Lines {
+    header: Vec<u8>,
+    body: Vec<u8>,
+}
+
+impl Lines {
+    /// Lines that hold the table's `columns`, if any are asked for, and then what `push_result`
+    /// appends for each row in turn. It returns false for a bad row, whose line stays empty. With
+    /// columns there is a header, which ends in `result_names`.
+    pub fn new(
+        table: &dyn Table,
+        columns: &[String],
+        result_names: &[&str],
+        mut push_result: impl FnMut(&mut Vec<u8>) -> bool,
+    ) -> Result<Self> {
+        let positions = resolve(table.header(), columns)?;
+        let columns: Vec<_> =
+            positions.iter().map(|&position| table.column(position)).collect::<Result<_>>()?;
+        let (mut header, mut body, mut text) =
+            (Vec::new(), Vec::with_capacity(12 * table.rows()), Vec::new());
+        if !positions.is_empty() {
+            for name in positions
+                .iter()
+                .map(|&position| &*table.header().names[position])
+                .chain(result_names.iter().copied())
+            {
+                push_csv_cell(&mut header, name.as_bytes());
+                header.push(b',');
+            }
+            header.pop();
+            header.push(b'\n');
+        }
+        for row in 0..table.rows() {
+            let start = body.len();
+            for column in &columns {
+                text.clear();
+                column.push_text(row, &mut text);
+                push_csv_cell(&mut body, &text);
+                body.push(b',');
+            }
+            if !push_result(&mut body) {
+                body.truncate(start);
+            }
+            body.push(b'\n');
+        }
+        Ok(Self { header, body })
+    }
+
+    /// Writes and flushes the lines, after any header if they are the first.
+    pub fn write(&self, is_first: bool, out: &mut dyn Write) -> Result<()> {
+        let header = if is_first { &self.header[..] } else { &[] };
+        out.write_all(header)
+            .and_then(|()| out.write_all(&self.body))
+            .and_then(|()| out.flush())
+            .map_err(Error::io("the output"))
+    }
+}

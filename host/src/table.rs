@@ -1,0 +1,263 @@
+//! The table: what every reader turns a piece of its input into, and what a schema reads.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pairnet_core::cell::Cell;
+
+use crate::text::{listed, printable, quoted};
+use crate::{Error, Result};
+
+/// Some consecutive rows of one input.
+pub trait Table: Send + Sync {
+    /// The input's name and columns.
+    fn header(&self) -> &Arc<Header>;
+
+    /// The number of rows, malformed ones included.
+    fn rows(&self) -> usize;
+
+    /// One column, with an entry for every row.
+    fn column(&self, column: usize) -> Result<Column<'_>>;
+
+    /// Where a row is in the input, as a message names it: "line 12".
+    fn position(&self, row: usize) -> String;
+
+    /// The rows that could not be split into cells, in order. Their entries mean nothing.
+    fn faults(&self) -> &[Fault] {
+        &[]
+    }
+}
+
+/// A table that has only a header.
+#[derive(Debug)]
+pub struct NoRows(pub Arc<Header>);
+
+impl Table for NoRows {
+    fn header(&self) -> &Arc<Header> {
+        &self.0
+    }
+
+    fn rows(&self) -> usize {
+        0
+    }
+
+    fn column(&self, _: usize) -> Result<Column<'_>> {
+        Ok(Column::Cells(Vec::new()))
+    }
+
+    fn position(&self, _: usize) -> String {
+        "the header".to_owned()
+    }
+}
+
+/// What is wrong with one row of a table.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// The row's position in the table.
+    pub row: usize,
+    /// The column's position in the table, if one cell is at fault.
+    pub column: Option<usize>,
+    /// The cause, and what to do.
+    pub cause: String,
+}
+
+impl Fault {
+    /// The error that names the file, line and column.
+    pub fn error(&self, table: &dyn Table) -> Error {
+        let header = table.header();
+        let column = self.column.map(|at| format!(", column {}", quoted(&header.names[at])));
+        let place = format!(
+            "{}, {}{}",
+            header.source,
+            table.position(self.row),
+            column.unwrap_or_default()
+        );
+        Error::Row { place, cause: self.cause.clone() }
+    }
+}
+
+/// The names of an input's columns, and how it was read.
+#[derive(Debug)]
+pub struct Header {
+    /// The input, as messages name it.
+    pub source: String,
+    /// The columns' names, without surrounding spaces.
+    pub names: Vec<String>,
+    /// What a model remembers about the input, so that later ones need no options repeated.
+    pub dialect: crate::read::Dialect,
+    by_key: HashMap<String, Vec<usize>>,
+}
+
+/// What two spellings of one column's name have in common.
+pub fn name_key(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+impl Header {
+    /// The header of the input called `source`.
+    pub fn new(source: &str, names: Vec<String>, dialect: crate::read::Dialect) -> Self {
+        let names: Vec<_> = names.iter().map(|name| name.trim().replace('\0', "")).collect();
+        let mut by_key = HashMap::<_, Vec<_>>::new();
+        for (position, name) in names.iter().enumerate() {
+            by_key.entry(name_key(name)).or_default().push(position);
+        }
+        Self { source: printable(source), names, dialect, by_key }
+    }
+
+    /// The position of a column, if there is one. Letter case matters only where two names differ
+    /// in nothing else.
+    pub fn find(&self, name: &str) -> Result<Option<usize>> {
+        let alike = self.by_key.get(&name_key(name)).map_or(&[][..], Vec::as_slice);
+        let mut exact = alike.iter().filter(|&&position| self.names[position] == name.trim());
+        match (alike, exact.next(), exact.next()) {
+            ([], ..) => Ok(None),
+            (&[only], ..) | (_, Some(&only), None) => Ok(Some(only)),
+            _ => Err(Error::Data(format!(
+                "{}: {} columns are named {}; give each its own name",
+                self.source,
+                alike.len(),
+                quoted(name)
+            ))),
+        }
+    }
+
+    /// The position of a column that must be there.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        self.find(name)?.ok_or_else(|| self.lacks(&format!("no column is named {}", quoted(name))))
+    }
+
+    /// The error for a column that is not there, with those that are.
+    pub fn lacks(&self, what: &str) -> Error {
+        let hint = match self.dialect.format {
+            crate::read::Format::Csv if !self.dialect.headerless => {
+                " (if these are not the names, see --no-header and --delimiter)"
+            }
+            _ => "",
+        };
+        Error::Data(format!(
+            "{}: {what}; the columns are {}{hint}",
+            self.source,
+            listed(&self.names)
+        ))
+    }
+
+    /// Whether a column is a data frame's index, or the void after a trailing delimiter.
+    pub fn is_unnamed(&self, position: usize) -> bool {
+        let name = &self.names[position];
+        let numbered = |prefix| {
+            name.strip_prefix(prefix).map(|rest: &str| rest.trim_end_matches('_').parse::<u32>())
+        };
+        name.is_empty()
+            || matches!(numbered("Unnamed: ").or(numbered("__index_level_")), Some(Ok(_)))
+    }
+}
+
+/// One of several values in a cell, with its weight.
+pub type Item<'a> = (Cell<'a>, f32);
+
+/// What one row holds in one column.
+#[derive(Clone, Copy, Debug)]
+pub enum Entry<'a> {
+    /// One cell.
+    Cell(Cell<'a>),
+    /// Any number of weighted cells. An empty list adds nothing.
+    List(&'a [Item<'a>]),
+}
+
+impl<'a, T: Into<Cell<'a>>> From<T> for Entry<'a> {
+    #[inline(always)]
+    fn from(cell: T) -> Self {
+        Self::Cell(cell.into())
+    }
+}
+
+/// One column of a table, in the form that its source can give most cheaply.
+#[derive(Clone, Debug)]
+pub enum Column<'a> {
+    /// Cells that lie in delimited text.
+    Text(TextColumn<'a>),
+    /// A cell for each row.
+    Cells(Vec<Cell<'a>>),
+    /// For each row, the position of its cell among a few. Each of those is hashed once.
+    Coded {
+        /// Positions in `cells`.
+        codes: Vec<u32>,
+        /// The distinct cells.
+        cells: Vec<Cell<'a>>,
+    },
+    /// A list for each row.
+    Lists {
+        /// Row `i` has the items from `bounds[i]` up to `bounds[i + 1]`.
+        bounds: Vec<u32>,
+        /// The items of all rows.
+        items: Vec<Item<'a>>,
+    },
+}
+
+impl Column<'_> {
+    /// What a row holds.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Entry<'_> {
+        match self {
+            Self::Text(text) => Cell::Text(text.cell(text.rows[row])).into(),
+            Self::Cells(cells) => cells[row].into(),
+            Self::Coded { codes, cells } => cells[codes[row] as usize].into(),
+            Self::Lists { bounds, items } => {
+                Entry::List(&items[bounds[row] as usize..bounds[row + 1] as usize])
+            }
+        }
+    }
+
+    /// A row's cell. A list counts as its one item, or else as absent.
+    #[inline(always)]
+    pub fn cell(&self, row: usize) -> Cell<'_> {
+        match self.get(row) {
+            Entry::Cell(cell) | Entry::List(&[(cell, _)]) => cell,
+            Entry::List(_) => Cell::Absent,
+        }
+    }
+
+    /// Appends a row's entry as text: as it was written if it was text, and a list joined by spaces.
+    pub fn push_text(&self, row: usize, out: &mut Vec<u8>) {
+        let mut push = |cell, separator: &[u8]| {
+            out.extend_from_slice(separator);
+            match cell {
+                Cell::Text(text) => out.extend_from_slice(text.trim_ascii()),
+                typed => out.extend_from_slice(crate::text::spelling(typed).as_bytes()),
+            }
+        };
+        match self.get(row) {
+            Entry::Cell(cell) => push(cell, b""),
+            Entry::List(items) => {
+                (0..).zip(items).for_each(|(at, item)| push(item.0, &b" "[..at.min(1)]))
+            }
+        }
+    }
+}
+
+/// A column of delimited text.
+#[derive(Clone, Copy, Debug)]
+pub struct TextColumn<'a> {
+    pub(crate) bytes: &'a [u8],
+    /// Where cells start, shifted so that a row's first position there is this column's cell. Each
+    /// cell ends one byte before the next starts.
+    pub(crate) starts: &'a [u32],
+    /// Each row's first position in `starts`.
+    pub(crate) rows: &'a [u32],
+}
+
+impl<'a> TextColumn<'a> {
+    /// The cells, in order.
+    #[inline(always)]
+    pub fn cells(self) -> impl Iterator<Item = &'a [u8]> {
+        self.rows.iter().map(move |&first| self.cell(first))
+    }
+
+    #[inline(always)]
+    fn cell(&self, first: u32) -> &'a [u8] {
+        let Some(&[start, next]) = self.starts.get(first as usize..first as usize + 2) else {
+            return &[];
+        };
+        self.bytes.get(start as usize..(next as usize).wrapping_sub(1)).unwrap_or_default()
+    }
+}

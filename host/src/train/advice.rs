@@ -1,0 +1,95 @@
+//! What stands out in the training data, said with the option that deals with it.
+
+use pairnet_core::cell::ABSENT;
+
+use super::monitor::Tally;
+use crate::text::{quoted, shell_word};
+use crate::{Learner, Rows};
+
+/// The first rows, on which a field is tested for giving the label away.
+const SAMPLED_ROWS: usize = 10_000;
+/// A field's values are counted in this many slots. One that gives the label away has few values.
+const SLOTS: usize = 1024;
+
+/// What a pass has gathered to give advice by.
+#[derive(Default)]
+pub(super) struct Clues {
+    sampled: usize,
+    /// The negatives and positives, by field and slot.
+    labels: Vec<[[u16; 2]; SLOTS]>,
+    /// The number of windows, and the sums of their label rates and of the squares of those.
+    windows: [f64; 3],
+}
+
+impl Clues {
+    pub fn count_labels(&mut self, rows: &Rows) {
+        let left = SAMPLED_ROWS - self.sampled;
+        self.labels.resize(rows.fields, [[0; 2]; SLOTS]);
+        for (values, &positive) in
+            rows.values.chunks_exact(rows.fields.max(1)).zip(&rows.labels).take(left)
+        {
+            for (slots, &value) in
+                self.labels.iter_mut().zip(values).filter(|(_, value)| **value != ABSENT)
+            {
+                slots[value as usize % SLOTS][usize::from(positive)] += 1;
+            }
+            self.sampled += 1;
+        }
+    }
+
+    pub fn count_window(&mut self, rows: u64, positives: u64) {
+        let rate = positives as f64 / rows as f64;
+        self.windows.iter_mut().zip([1.0, rate, rate * rate]).for_each(|(sum, term)| *sum += term);
+    }
+
+    pub fn advice(&self, learner: &Learner, all: &Tally) -> Vec<String> {
+        let (schema, predictor, mut advice) = (learner.schema(), learner.predictor(), Vec::new());
+        let rows = predictor.core.head().rows;
+        for (field, region) in predictor.core.index().regions().iter().enumerate() {
+            let name = quoted(&schema.field_name(field));
+            let mut readings = schema.readings_of(field);
+            let column =
+                readings.next().filter(|_| readings.len() == 0).map(|reading| reading.column());
+            let plain = column
+                .filter(|&column| schema.is_plain(column))
+                .map(|column| shell_word(&schema.columns()[column]));
+            let values = u64::from(region.values) + u64::from(region.evicted);
+            if let Some(column) =
+                plain.as_ref().filter(|_| rows >= 100 && (rows / 10 * 9..=rows).contains(&values))
+            {
+                advice.push(format!("{name} is nearly unique, so it teaches little and makes the model large: --ignore {column}"));
+            }
+            if let Some(column) = plain.as_ref().filter(|_| self.decides_label(field)) {
+                advice.push(format!("{name} all but decides the label; if it is not known at prediction time: --ignore {column}"));
+            }
+            if region.evicted > 0 {
+                let (cap, evicted) = (learner.max_values(), region.evicted);
+                advice.push(format!("{name} reached --max-values {cap}, and {evicted} rare values were evicted to make room"));
+            }
+        }
+        if all.rows > 1 && (all.positives == 0 || all.positives == all.rows) {
+            advice.push(format!("all {} rows have the same label", all.rows));
+        }
+        if self.drifts() {
+            advice.push("the label rate drifts, so the last rows count most: right for a log; for a table, add --shuffle".to_owned());
+        }
+        advice
+    }
+
+    /// Whether the other rows with a row's value nearly always have its label.
+    fn decides_label(&self, field: usize) -> bool {
+        let slots = self.labels.get(field).map_or(&[][..], |slots| slots);
+        let count = |label: usize| slots.iter().map(|slot| u32::from(slot[label])).sum::<u32>();
+        let misses =
+            |&[a, b]: &[u16; 2]| u32::from(if a.abs_diff(b) > 1 { a.min(b) } else { a + b });
+        let rarer = count(0).min(count(1));
+        rarer >= 10 && slots.iter().map(misses).sum::<u32>() * 10 <= rarer
+    }
+
+    /// Whether a row's window explains more than a twentieth of the variance of its label.
+    fn drifts(&self) -> bool {
+        let [count, sum, squares] = self.windows;
+        let mean = sum / count;
+        count >= 3.0 && squares / count - mean * mean > 0.05 * mean * (1.0 - mean)
+    }
+}

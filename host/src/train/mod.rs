@@ -1,0 +1,349 @@
+//! Training a sparse model on whole inputs: the schema, the epochs, validation and checkpoints.
+
+mod advice;
+mod monitor;
+mod pipeline;
+mod split;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use monitor::Monitor;
+use pipeline::{Feed, Pipeline};
+use serde::Serialize;
+use split::{Holdout, Stored};
+
+use crate::encode::{Encoder, Purpose};
+use crate::metrics::Metrics;
+use crate::read::Stream;
+use crate::schema::{SchemaOptions, find_label, infer};
+use crate::score::no_rows;
+use crate::table::Table;
+use crate::{
+    Data, Error, Learner, LearningOptions, Model, NetworkOptions, Result, Schema, Skipped,
+};
+
+/// How to train. The default is one pass with the pair network, in the order of the rows.
+#[derive(Clone, Default)]
+pub struct Training {
+    /// How columns become fields.
+    pub schema: SchemaOptions,
+    /// The model's shape.
+    pub network: NetworkOptions,
+    /// How it learns.
+    pub learning: LearningOptions,
+    /// The passes over the data; one by default. With validation, the best is kept.
+    pub epochs: Option<usize>,
+    /// Whether to learn the rows in a random order. They are then held in memory, hashed.
+    pub shuffle: bool,
+    /// Whether to accept rows that look sorted by label.
+    pub allow_sorted: bool,
+    /// What to measure the model on after each pass. Those rows are held in memory, hashed.
+    pub validation: Option<Validation>,
+    /// Where to save the model while it learns, and how often.
+    pub checkpoints: Option<(PathBuf, Duration)>,
+}
+
+/// Rows to measure a model on, which it does not learn from.
+#[derive(Clone)]
+pub enum Validation {
+    /// Other data.
+    Data(Data),
+    /// This share of the training rows, drawn at random.
+    Holdout(f64),
+}
+
+/// Follows a run, and can end it. `()` does neither.
+pub trait Observer: Send {
+    /// Asked often, also while waiting for input. On yes, the rows that have been read are learned,
+    /// and the run ends as if the input had.
+    fn should_stop(&mut self) -> bool {
+        false
+    }
+
+    /// Told often while rows are learned.
+    fn progress(&mut self, _progress: &Progress) {}
+
+    /// Gets each row's probability from before it was learned, or `None` for a bad row, in the order
+    /// of learning.
+    fn predictions(&mut self, _probabilities: &mut dyn Iterator<Item = Option<f32>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Told after each pass.
+    fn epoch_ended(&mut self, _epoch: &Epoch) {}
+
+    /// Told of what a user who is waiting would want to know.
+    fn notice(&mut self, _text: &str) {}
+}
+
+impl Observer for () {}
+
+/// How far a pass has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The pass, from 1.
+    pub epoch: usize,
+    /// The rows that it has learned from.
+    pub rows: u64,
+    /// Their share of all, if that is known.
+    pub share: Option<f64>,
+    /// Their progressive log loss.
+    pub log_loss: f64,
+}
+
+/// One pass over the data.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Epoch {
+    /// Its number, from 1.
+    pub epoch: usize,
+    /// The loss on each row just before it was learned. After the first pass this flatters.
+    pub log_loss: f64,
+    /// The metrics on the validation rows afterwards.
+    pub valid: Option<Metrics>,
+}
+
+/// What a run did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// The rows learned from, in the first pass.
+    pub rows: u64,
+    /// The positives among them.
+    pub positives: u64,
+    /// The mean loss on each of them just before it was learned.
+    pub progressive_log_loss: f64,
+    /// The loss of always predicting their share of positives.
+    pub constant_log_loss: f64,
+    /// Every pass.
+    pub epochs: Vec<Epoch>,
+    /// The number of the pass whose model was kept.
+    pub kept_epoch: usize,
+    /// The bad rows that were passed over.
+    pub skipped: Skipped,
+    /// What stood out in the data, each with what to do.
+    pub advice: Vec<String>,
+    /// Whether the observer ended the run.
+    pub stopped: bool,
+}
+
+impl Report {
+    /// The kept model's metrics on the validation rows.
+    pub fn valid(&self) -> Option<Metrics> {
+        self.epochs.iter().find(|epoch| epoch.epoch == self.kept_epoch)?.valid
+    }
+}
+
+impl Training {
+    /// Trains a new model.
+    pub fn run(&self, data: &Data) -> Result<(Learner, Report)> {
+        self.run_observed(data, &mut ())
+    }
+
+    /// Trains a new model, with an observer.
+    pub fn run_observed(
+        &self,
+        data: &Data,
+        observer: &mut dyn Observer,
+    ) -> Result<(Learner, Report)> {
+        self.check()?;
+        let mut stream = data.open(self.schema.expected())?;
+        let (schema, sample) = self.infer_schema(data, &mut stream, observer)?;
+        let core =
+            self.network.build(&schema, &self.learning, || distinct_values(&schema, &sample))?;
+        let mut learner = Learner::assemble(core, schema)?;
+        stream.put_back(sample);
+        let report = rayon::scope(|_| self.fit(&mut learner, data, stream, observer))?;
+        Ok((learner, report))
+    }
+
+    /// Goes on training a model. Options that contradict its schema or shape are an error.
+    ///
+    /// After a bad row, the learner has learned some of the rows before it. After any other error,
+    /// it should not be saved.
+    pub fn resume(
+        &self,
+        learner: &mut Learner,
+        data: &Data,
+        observer: &mut dyn Observer,
+    ) -> Result<Report> {
+        self.check()?;
+        self.schema.check_against(&learner.schema)?;
+        self.network.check_against(&learner.schema, learner.predictor().core.connections())?;
+        learner.set_options(&self.learning)?;
+        if learner.schema.label().is_none() {
+            let SchemaOptions { label, positive, .. } = self.schema.clone();
+            learner.schema.origin.label =
+                label.map(|column| crate::schema::Label { column, positive, negative: None });
+        }
+        let stream = data.open(learner.schema.expected())?;
+        rayon::scope(|_| self.fit(learner, data, stream, observer))
+    }
+
+    fn check(&self) -> Result<()> {
+        let fault = match self.validation {
+            _ if self.epochs == Some(0) => "--epochs must be at least 1",
+            Some(Validation::Holdout(share)) if !(share > 0.0 && share < 1.0) => {
+                "--holdout is a share between 0 and 1, such as 0.1"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Usage(fault.to_owned()))
+    }
+
+    fn infer_schema(
+        &self,
+        data: &Data,
+        stream: &mut Stream,
+        observer: &mut dyn Observer,
+    ) -> Result<(Schema, Vec<Box<dyn Table>>)> {
+        let (started, mut told) = (Instant::now(), false);
+        let mut keep_waiting = || {
+            if started.elapsed() > Duration::from_secs(2) && !std::mem::replace(&mut told, true) {
+                let rows = self.schema.sample_len();
+                observer.notice(&format!("waiting for {rows} rows to tell numbers from categories; --sample-rows 0 starts at once"));
+            }
+            !observer.should_stop()
+        };
+        let mut sample = stream.sample(self.schema.sample_len(), &mut keep_waiting)?;
+        if sample.is_empty() {
+            return Err(no_rows(data, &Skipped::default()));
+        }
+        let label_at = Some(find_label(sample[0].header(), self.schema.label.as_deref())?);
+        let schema = infer(&self.schema, &sample, label_at, false)?;
+        // The first rows of a table that is sorted by label say nothing about what predicts it.
+        if self.shuffle
+            && self.schema.sample_len() > 0
+            && has_one_class(&schema, &sample, self.schema.sample_len())
+        {
+            sample.extend(stream.sample(usize::MAX, &mut keep_waiting)?);
+            return Ok((infer(&self.schema, &sample, label_at, true)?, sample));
+        }
+        Ok((schema, sample))
+    }
+
+    fn fit(
+        &self,
+        learner: &mut Learner,
+        data: &Data,
+        stream: Stream,
+        observer: &mut dyn Observer,
+    ) -> Result<Report> {
+        let (schema, seed, epochs) =
+            (learner.schema.clone(), learner.settings().seed, self.epochs.unwrap_or(1));
+        let encoder = Encoder::new(&schema, Purpose::Learning, data.options.skip_bad_rows);
+        let mut report = Report::default();
+        let mut holdout =
+            Holdout::new(self.validation.as_ref(), &schema, seed, &mut report.skipped)?;
+        let (mut stream, mut stored, mut best) = (Some(stream), None, None);
+        if self.shuffle || epochs > 1 && !data.is_repeatable()? {
+            stored = stream
+                .take()
+                .map(|stream| {
+                    Stored::read(stream, &encoder, &mut holdout, &mut report.skipped, observer)
+                })
+                .transpose()?;
+        }
+        for epoch in 1..=epochs {
+            let mut monitor = Monitor::new(epoch, learner, self.allow_sorted || self.shuffle);
+            if let Some(stored) = &mut stored {
+                let seed = seed ^ learner.core.network.head().rows.rotate_left(32);
+                let feed = stored.feed(self.shuffle.then_some(seed));
+                report.stopped = self.pass(learner, feed, None, &mut monitor, observer)?;
+            } else {
+                let feed =
+                    (stream.take().map_or_else(|| data.open(schema.expected()), Ok)?, &encoder);
+                report.stopped =
+                    self.pass(learner, feed, Some(&mut holdout), &mut monitor, observer)?;
+                holdout.restart();
+            }
+            if epoch == 1 {
+                monitor.fill(&mut report, learner);
+            }
+            if report.rows == 0 && learner.core.network.head().rows == 0 {
+                return Err(no_rows(data, &report.skipped));
+            }
+            let ended =
+                Epoch { epoch, log_loss: monitor.log_loss(), valid: holdout.metrics(learner)? };
+            observer.epoch_ended(&ended);
+            let is_last = epoch == epochs || report.stopped;
+            if report
+                .valid()
+                .zip(ended.valid)
+                .is_none_or(|(best, new)| new.log_loss < best.log_loss)
+            {
+                report.kept_epoch = epoch;
+                best = (ended.valid.is_some() && !is_last).then(|| learner.to_bytes());
+            }
+            report.epochs.push(ended);
+            if is_last {
+                break;
+            }
+        }
+        if let Some(bytes) = best {
+            *learner = Model::from_bytes(&bytes)?.learner()?;
+        }
+        if let Some(label) =
+            learner.schema.origin.label.as_mut().filter(|label| label.positive.is_some())
+        {
+            label.negative = encoder.labels.negative().cloned();
+        }
+        Ok(report)
+    }
+
+    /// Learns from all that `feed` has, with checkpoints. Returns whether the observer ended it.
+    fn pass(
+        &self,
+        learner: &mut Learner,
+        mut feed: impl Feed,
+        mut holdout: Option<&mut Holdout>,
+        monitor: &mut Monitor,
+        observer: &mut dyn Observer,
+    ) -> Result<bool> {
+        let mut saved_rows = learner.core.network.head().rows;
+        loop {
+            let pause_at = self
+                .checkpoints
+                .as_ref()
+                .and_then(|(_, interval)| Instant::now().checked_add(*interval));
+            let pipeline = Pipeline { learner, holdout: holdout.as_deref_mut(), monitor, observer };
+            let end = pipeline.run(&mut feed, pause_at)?;
+            monitor.check()?;
+            let rows = learner.core.network.head().rows;
+            match (end, &self.checkpoints) {
+                (pipeline::End::Paused, Some((path, _))) if rows > saved_rows => {
+                    learner.save(path)?;
+                    saved_rows = rows;
+                }
+                (pipeline::End::Paused, _) => {}
+                (end, _) => return Ok(end == pipeline::End::Stopped),
+            }
+        }
+    }
+}
+
+/// The sample's rows, passing over bad ones, which the run itself will report.
+fn encode_sample<'a>(
+    schema: &'a Schema,
+    sample: &'a [Box<dyn Table>],
+) -> impl Iterator<Item = Result<crate::Rows>> {
+    let encoder = Encoder::new(schema, Purpose::Learning, true);
+    sample.iter().map(move |table| encoder.encode(&**table))
+}
+
+fn has_one_class(schema: &Schema, sample: &[Box<dyn Table>], len: usize) -> bool {
+    let mut labels = encode_sample(schema, sample).flatten().flat_map(|rows| rows.labels).take(len);
+    labels.next().is_some_and(|first| labels.all(|label| label == first))
+}
+
+fn distinct_values(schema: &Schema, sample: &[Box<dyn Table>]) -> Result<Vec<u64>> {
+    let mut seen = vec![HashSet::new(); schema.fields()];
+    for rows in encode_sample(schema, sample) {
+        let rows = rows?;
+        let extras = rows.extras.iter().map(|extra| (extra.field as usize, &extra.value));
+        for (field, &value) in (0..schema.fields()).cycle().zip(&rows.values).chain(extras) {
+            seen[field].insert(value);
+        }
+    }
+    Ok(seen.iter().map(|values| values.len() as u64).collect())
+}

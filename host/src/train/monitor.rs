@@ -1,0 +1,208 @@
+//! Watching a pass: its running loss, and the two ways in which it can go wrong unnoticed.
+
+use pairnet_core::loss::sigmoid;
+use wide::f32x8;
+
+use super::advice::Clues;
+use super::{Observer, Progress, Report};
+use crate::metrics::constant_log_loss;
+use crate::{Error, Learner, Result, Rows, Skipped};
+
+/// The rows over which the recent loss and label rate are taken.
+const WINDOW: u64 = 1024;
+
+/// Sums over some rows.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub rows: u64,
+    pub positives: u64,
+    loss: f64,
+    /// These three count rows by their weights.
+    weight: f64,
+    positive_weight: f64,
+    weighted_loss: f64,
+}
+
+impl Tally {
+    #[inline]
+    fn push(&mut self, loss: f32, positive: bool, weight: f32) {
+        let (loss, weight) = (f64::from(loss), f64::from(weight));
+        self.rows += 1;
+        self.positives += u64::from(positive);
+        self.loss += loss;
+        self.weight += weight;
+        self.positive_weight += weight * f64::from(u8::from(positive));
+        self.weighted_loss += weight * loss;
+    }
+
+    fn log_loss(&self) -> f64 {
+        if self.rows > 0 { self.weighted_loss / self.weight } else { 0.0 }
+    }
+
+    /// The mean loss since `earlier`, by rows or by weights, whichever is less: a few heavy rows can
+    /// make either one high in a sound model.
+    fn least_loss_since(&self, earlier: &Self) -> f64 {
+        let by_rows = (self.loss - earlier.loss) / (self.rows - earlier.rows) as f64;
+        by_rows.min((self.weighted_loss - earlier.weighted_loss) / (self.weight - earlier.weight))
+    }
+}
+
+/// The runs of equal labels.
+#[derive(Default)]
+struct Runs {
+    count: u64,
+    /// The current run's length, for its own label, and 0 for the other.
+    current: [u64; 2],
+    longest: [u64; 2],
+}
+
+impl Runs {
+    #[inline]
+    fn push(&mut self, positive: bool) {
+        let grown =
+            |label: bool| (self.current[usize::from(label)] + 1) * u64::from(label == positive);
+        self.current = [grown(false), grown(true)];
+        self.count += u64::from(self.current[0] + self.current[1] == 1);
+        self.longest = [0, 1].map(|label| self.longest[label].max(self.current[label]));
+    }
+}
+
+pub(super) struct Monitor {
+    epoch: usize,
+    /// What turns a logit of learning into one of predicting.
+    offset: f32,
+    allow_sorted: bool,
+    all: Tally,
+    /// `all`, as it stood when the current window began.
+    before_window: Tally,
+    runs: Runs,
+    clues: Clues,
+    skipped: Skipped,
+}
+
+impl Monitor {
+    pub fn new(epoch: usize, learner: &Learner, allow_sorted: bool) -> Self {
+        let (all, offset) = (Tally::default(), learner.core.network.head().offset);
+        let (runs, clues, skipped) = Default::default();
+        Self { epoch, offset, allow_sorted, all, before_window: all, runs, clues, skipped }
+    }
+
+    pub fn is_first_pass(&self) -> bool {
+        self.epoch == 1
+    }
+
+    pub fn log_loss(&self) -> f64 {
+        self.all.log_loss()
+    }
+
+    pub fn progress(&self, share: Option<f64>) -> Progress {
+        Progress { epoch: self.epoch, rows: self.all.rows, share, log_loss: self.log_loss() }
+    }
+
+    /// Counts a batch that has been learned, with the logits from before.
+    pub fn record(
+        &mut self,
+        rows: &Rows,
+        logits: &[f32],
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        /// No guess is this bad for so long: even odds lose 0.69.
+        const HOPELESS: f64 = 4.0;
+        self.skipped.add(&rows.skipped);
+        self.clues.count_labels(rows);
+        let losses = logits
+            .chunks(8)
+            .zip(rows.labels.chunks(8))
+            .flat_map(|(logits, labels)| losses(logits, labels));
+        for (row, ((loss, &positive), logit)) in losses.zip(&rows.labels).zip(logits).enumerate() {
+            if !logit.is_finite() {
+                return Err(diverged(self.all.rows + 1, "its prediction is not finite"));
+            } else if rows.weight(row) == 0.0 {
+                continue;
+            }
+            self.all.push(loss, positive, rows.weight(row));
+            self.runs.push(positive);
+            if self.all.rows.is_multiple_of(WINDOW) {
+                let loss = self.all.least_loss_since(&self.before_window);
+                self.clues.count_window(WINDOW, self.all.positives - self.before_window.positives);
+                self.before_window = self.all;
+                if loss > HOPELESS {
+                    self.check_order()?;
+                    return Err(diverged(
+                        self.all.rows,
+                        &format!("the log loss of the last {WINDOW} rows is {loss:.2}"),
+                    ));
+                }
+            }
+        }
+        observer.predictions(
+            &mut rows
+                .with_gaps(logits)
+                .map(|logit| logit.map(|logit| sigmoid(logit + self.offset))),
+        )
+    }
+
+    /// Fails if the model that has come of these rows should not be saved.
+    pub fn check(&self) -> Result<()> {
+        const FEWEST_ROWS: u64 = 100;
+        self.check_order()?;
+        let (loss, constant) =
+            (self.all.least_loss_since(&Tally::default()), self.constant_log_loss());
+        if self.all.rows >= FEWEST_ROWS && loss > (2.0 * constant).clamp(1.0, 1.2) {
+            return Err(diverged(
+                self.all.rows,
+                &format!("the log loss is {loss:.2}, against a constant's {constant:.2}"),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Rows sorted by label give a model that knows only the last label, and a splendid loss.
+    ///
+    /// A run's surprise is its length × −ln(its label's share). The greatest is 12 to 14 in shuffled
+    /// data, about 220 in a year of flights in time order, and over 600 in orders that do damage.
+    fn check_order(&self) -> Result<()> {
+        let limit = if self.runs.count <= 3 { 25.0 } else { 400.0 };
+        let counts = [self.all.rows - self.all.positives, self.all.positives];
+        let surprise = |label: usize| {
+            self.runs.longest[label] as f64 * (self.all.rows as f64 / counts[label] as f64).ln()
+        };
+        match (0..2).find(|&label| !self.allow_sorted && surprise(label) > limit) {
+            Some(label) => Err(Error::Data(format!(
+                "the rows look sorted by label ({} {} in a row), which gives a useless model; add --shuffle, or --allow-sorted if the order is real",
+                self.runs.longest[label],
+                ["negatives", "positives"][label]
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn constant_log_loss(&self) -> f64 {
+        constant_log_loss(self.all.positive_weight / self.all.weight)
+    }
+
+    /// Reports on this pass, as the first of a run.
+    pub fn fill(&self, report: &mut Report, learner: &Learner) {
+        (report.rows, report.positives) = (self.all.rows, self.all.positives);
+        (report.progressive_log_loss, report.constant_log_loss) =
+            (self.log_loss(), self.constant_log_loss());
+        report.skipped.add(&self.skipped);
+        report.advice = self.clues.advice(learner, &self.all);
+    }
+}
+
+fn diverged(row: u64, sign: &str) -> Error {
+    Error::Data(format!("training has diverged at row {row}: {sign}; try a lower --learning-rate"))
+}
+
+/// The cross-entropies of up to eight rows at once. One at a time, they would take as long as
+/// logistic regression takes to learn.
+#[inline]
+fn losses(logits: &[f32], labels: &[bool]) -> [f32; 8] {
+    let mut against = [0.0; 8];
+    for (against, (logit, &positive)) in against.iter_mut().zip(logits.iter().zip(labels)) {
+        *against = logit * (1.0 - 2.0 * f32::from(positive));
+    }
+    let against = f32x8::from(against);
+    (against.max(f32x8::ZERO) + ((-against.abs()).exp() + 1.0).ln()).to_array()
+}

@@ -1,0 +1,45 @@
+//! `pairnet predict`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use pairnet::{Data, Model, Result};
+
+use crate::options::Reading;
+use crate::show;
+
+/// Write one line for each row: the probability that it is a positive
+#[derive(Args)]
+pub struct Predict {
+    /// A trained model
+    model: PathBuf,
+    /// Files or folders, plain, gzip or zstd, or - for standard input
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write CSV with a header: these columns of the data, then the prediction
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    with_columns: Vec<String>,
+    /// For a model of several classes, write all their probabilities, not the likeliest class
+    #[arg(long)]
+    proba: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Predict {
+    pub fn run(self) -> Result<()> {
+        let (model, data) = (Model::open(&self.model)?, self.reading.data(&self.data));
+        self.output
+            .iter()
+            .try_for_each(|path| show::check_output(path, &[&data, &Data::file(&self.model)]))?;
+        let predictor = model.predictor()?;
+        let summary = show::to_output(self.output.as_deref(), |out| {
+            predictor.write_predictions(&data, &self.with_columns, out)
+        })?;
+        show::summary(&summary);
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Following a training run: the progress bar, predictions as rows are learned, and signals.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use pairnet::text::push_float;
+use pairnet::train::{Epoch, Observer, Progress};
+use pairnet::{Error, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::show;
+
+const BAR_STEPS: u64 = 1000;
+
+pub struct Watch<'a> {
+    /// Draws only on a terminal.
+    bar: ProgressBar,
+    signalled: Arc<AtomicBool>,
+    epochs: usize,
+    predictions: Option<&'a mut (dyn Write + Send)>,
+}
+
+impl<'a> Watch<'a> {
+    /// From here on, a first SIGINT or SIGTERM ends the run in good order, and a second at once.
+    pub fn new(epochs: usize, predictions: Option<&'a mut (dyn Write + Send)>) -> Result<Self> {
+        let signalled = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_conditional_default(signal, signalled.clone())
+                .and_then(|_| signal_hook::flag::register(signal, signalled.clone()))
+                .map_err(Error::io("the signal handler"))?;
+        }
+        let bar = ProgressBar::new(BAR_STEPS).with_finish(ProgressFinish::AndClear);
+        Ok(Self { bar, signalled, epochs, predictions })
+    }
+
+    fn tell(&self, text: &str) {
+        self.bar.suspend(|| show::tell(text));
+    }
+}
+
+impl Observer for Watch<'_> {
+    fn should_stop(&mut self) -> bool {
+        self.signalled.load(Ordering::Relaxed) || self.bar.is_finished()
+    }
+
+    fn progress(&mut self, &Progress { epoch, rows, share, log_loss }: &Progress) {
+        if self.bar.is_hidden() {
+            return;
+        }
+        let template =
+            if share.is_some() { "{bar:30} {percent:>3}%  {msg}" } else { "{spinner} {msg}" };
+        self.bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
+        let epoch = if self.epochs > 1 { format!("epoch {epoch}, ") } else { String::new() };
+        self.bar.set_message(format!("{epoch}{rows} rows, log loss {log_loss:.4}"));
+        self.bar.set_position((share.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+    }
+
+    fn predictions(&mut self, probabilities: &mut dyn Iterator<Item = Option<f32>>) -> Result<()> {
+        let Some(out) = &mut self.predictions else { return Ok(()) };
+        let mut lines = Vec::new();
+        for probability in probabilities {
+            probability.inspect(|&probability| push_float(&mut lines, probability));
+            lines.push(b'\n');
+        }
+        match out.write_all(&lines).and_then(|()| out.flush()) {
+            // The reader has had enough, but what was learned must still be saved.
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {
+                self.bar.finish_and_clear()
+            }
+            written => written.map_err(Error::io("the predictions"))?,
+        }
+        Ok(())
+    }
+
+    fn epoch_ended(&mut self, Epoch { epoch, log_loss, valid }: &Epoch) {
+        if self.epochs > 1 {
+            let valid = valid.map(|valid| format!(", validation {:.4}", valid.log_loss));
+            self.tell(&format!(
+                "epoch {epoch}: log loss {log_loss:.4}{}",
+                valid.unwrap_or_default()
+            ));
+        }
+    }
+
+    fn notice(&mut self, text: &str) {
+        self.tell(&format!("note: {text}"));
+    }
+}
