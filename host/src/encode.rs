@@ -48,25 +48,15 @@ impl<'a> Encoder<'a> {
         let mut rows = self.values(table, &mut faults)?;
         if self.purpose != Purpose::Predicting {
             rows.labels = self.labels(table, &mut faults)?;
-            rows.weights = self.weights(table, &mut faults)?;
+            rows.weights =
+                read_weights(table, self.schema.weight_column(), self.purpose, &mut faults)?;
         }
-        faults.sort_by_key(|fault| fault.row);
-        faults.dedup_by_key(|fault| fault.row);
-        match faults.first() {
-            None => Ok(rows),
-            Some(first) if !self.skip_bad_rows => Err(first.error(table)),
-            Some(_) => {
-                let gaps: Vec<_> = faults.iter().map(|fault| fault.row).collect();
-                let examples = faults
-                    .iter()
-                    .take(Skipped::EXAMPLES)
-                    .map(|fault| fault.error(table).to_string());
-                let skipped = Skipped { rows: gaps.len() as u64, examples: examples.collect() };
-                let sound =
-                    rows.select((0..table.rows()).filter(|row| gaps.binary_search(row).is_err()));
-                Ok(Rows { skipped, gaps, ..sound })
-            }
+        let (skipped, gaps) = Skipped::settle(table, faults, self.skip_bad_rows)?;
+        if gaps.is_empty() {
+            return Ok(rows);
         }
+        let sound = rows.select((0..table.rows()).filter(|row| gaps.binary_search(row).is_err()));
+        Ok(Rows { skipped, gaps, ..sound })
     }
 
     fn values(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Rows> {
@@ -135,17 +125,23 @@ impl<'a> Encoder<'a> {
         };
         read_cells(table, position, read, faults)
     }
+}
 
-    fn weights(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<f32>> {
-        let position = match self.schema.weight_column() {
-            Some(name) if self.purpose == Purpose::Learning => Some(table.header().position(name)?),
-            Some(name) => table.header().find(name)?,
-            None => None,
-        };
-        position.map_or(Ok(Vec::new()), |position| {
-            read_cells(table, position, |_, cell| example_weight(cell), faults)
-        })
-    }
+/// The example weights in the column of this `name`, or nothing if all rows count alike.
+pub(crate) fn read_weights(
+    table: &dyn Table,
+    name: Option<&str>,
+    purpose: Purpose,
+    faults: &mut Vec<Fault>,
+) -> Result<Vec<f32>> {
+    let position = match name {
+        Some(name) if purpose == Purpose::Learning => Some(table.header().position(name)?),
+        Some(name) => table.header().find(name)?,
+        None => None,
+    };
+    position.map_or(Ok(Vec::new()), |position| {
+        read_cells(table, position, |_, cell| example_weight(cell), faults)
+    })
 }
 
 /// A cell as an example weight, or why it is none.
@@ -156,7 +152,7 @@ pub fn example_weight(cell: Cell) -> Result<f32, String> {
     })
 }
 
-fn read_cells<T: Default>(
+pub(crate) fn read_cells<T: Default>(
     table: &dyn Table,
     position: usize,
     mut read: impl FnMut(usize, Cell) -> Result<T, String>,

@@ -28,6 +28,7 @@
 //! `rayon` pool, and no result depends on its size.
 
 mod backend;
+pub mod dense;
 mod encode;
 mod error;
 pub mod explain;

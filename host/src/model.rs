@@ -15,7 +15,7 @@ use self_cell::self_cell;
 use crate::heap::{Heap, Pages};
 use crate::schema::Notes;
 use crate::text::printable;
-use crate::{Error, Learner, Predictor, Result, Schema};
+use crate::{Error, Learner, Predictor, Result, Schema, dense};
 
 /// A file of up to this many blocks is verified at open, which then takes under a millisecond.
 const SMALL_MODEL: usize = 512;
@@ -28,20 +28,30 @@ enum Bytes {
 /// What a file holds.
 struct Contents<'a> {
     file: File<'a>,
-    sparse: sparse::Predictor<'a>,
-    schema: Schema,
+    family: Family<'a>,
     notes: Notes,
+}
+
+enum Family<'a> {
+    Sparse(sparse::Predictor<'a>, Schema),
+    Dense(pairnet_core::dense::Predictor<'a>, dense::Schema),
 }
 
 impl<'a> Contents<'a> {
     fn open(bytes: &'a Bytes) -> Result<Self, pairnet_core::Error> {
         let file = File::parse(bytes.as_slice())?;
-        let (sparse, notes) = (sparse::Predictor::open_unverified(&file)?, Notes::open(&file)?);
+        let notes = Notes::open(&file)?;
+        if file.has(pairnet_core::dense::sections::HEAD) {
+            let core = pairnet_core::dense::Predictor::open(&file)?;
+            let family = Family::Dense(core, dense::Schema::open(&file, &core)?);
+            return Ok(Self { file, family, notes });
+        }
+        let sparse = sparse::Predictor::open_unverified(&file)?;
         let schema = Schema::open(&file, notes.origin.clone())?;
         if schema.fields() != sparse.connections().fields() {
             return Err(pairnet_core::Error::Malformed("schema"));
         }
-        Ok(Self { file, sparse, schema, notes })
+        Ok(Self { file, family: Family::Sparse(sparse, schema), notes })
     }
 }
 
@@ -166,16 +176,47 @@ impl Model {
             .unwrap_or(Ok(()))
     }
 
-    /// The view that predicts.
+    /// Whether it is softmax regression or a multilayer perceptron, and not a sparse model.
+    pub fn is_dense(&self) -> bool {
+        matches!(self.opened.borrow_dependent().family, Family::Dense(..))
+    }
+
+    /// The view that predicts with a dense model.
+    pub fn dense_predictor(&self) -> Result<dense::Predictor<'_>> {
+        let Contents { family: Family::Dense(core, schema), notes, .. } =
+            self.opened.borrow_dependent()
+        else {
+            return Err(self.error(pairnet_core::Error::WrongFamily("dense")));
+        };
+        Ok(dense::Predictor { core: core.with_backend(self.backend), schema, user: &notes.user })
+    }
+
+    /// A copy of a dense model that can go on learning. An export has none.
+    pub fn dense_learner(&self) -> Result<dense::Learner> {
+        let dense::Predictor { schema, user, .. } = self.dense_predictor()?;
+        let core = pairnet_core::dense::Learner::resume(&mut Heap, self.file());
+        dense::Learner::assemble(
+            core.map_err(|source| self.error(source))?,
+            schema.clone(),
+            user.clone(),
+        )
+    }
+
+    /// The view that predicts with a sparse model.
     pub fn predictor(&self) -> Result<Predictor<'_>> {
-        let Contents { sparse, schema, notes, .. } = self.opened.borrow_dependent();
+        let Contents { family: Family::Sparse(sparse, schema), notes, .. } =
+            self.opened.borrow_dependent()
+        else {
+            return Err(self.error(pairnet_core::Error::WrongFamily("sparse")));
+        };
         let core = sparse.with_backend(self.backend);
         Ok(Predictor { core, schema, novelty: &notes.novelty, unverified: Some(self) })
     }
 
-    /// A copy of the model that can go on learning. An export has none.
+    /// A copy of a sparse model that can go on learning. An export has none.
     pub fn learner(&self) -> Result<Learner> {
-        let Contents { file, schema, notes, .. } = self.opened.borrow_dependent();
+        let (Contents { file, notes, .. }, schema) =
+            (self.opened.borrow_dependent(), self.predictor()?.schema);
         self.verify()?;
         let core = sparse::Learner::resume_verified(&mut Heap, file, None)
             .map_err(|source| self.error(source))?;

@@ -3,6 +3,9 @@
 use pairnet_core::sparse::{Batch, Extra};
 use serde::Serialize;
 
+use crate::Result;
+use crate::table::{Fault, Table};
+
 /// A batch that owns its buffers. [`Schema::push_row`](crate::Schema::push_row) fills one by hand.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rows {
@@ -113,6 +116,24 @@ pub struct Skipped {
 
 impl Skipped {
     pub(crate) const EXAMPLES: usize = 3;
+
+    /// Fails on a table's first fault; or else, if bad rows are to be skipped, counts them and gives
+    /// their positions in order.
+    pub(crate) fn settle(
+        table: &dyn Table,
+        mut faults: Vec<Fault>,
+        skip: bool,
+    ) -> Result<(Self, Vec<usize>)> {
+        faults.sort_by_key(|fault| fault.row);
+        faults.dedup_by_key(|fault| fault.row);
+        if let Some(first) = faults.first().filter(|_| !skip) {
+            return Err(first.error(table));
+        }
+        let examples =
+            faults.iter().take(Self::EXAMPLES).map(|fault| fault.error(table).to_string());
+        let skipped = Self { rows: faults.len() as u64, examples: examples.collect() };
+        Ok((skipped, faults.iter().map(|fault| fault.row).collect()))
+    }
 
     /// Counts in those of later rows.
     pub fn add(&mut self, later: &Self) {

@@ -38,12 +38,12 @@ pub struct Evaluation {
 
 /// The metrics of the rows that have one value in a column.
 #[derive(Clone, Debug, Serialize)]
-pub struct Group {
+pub struct Group<M = Metrics> {
     /// The value, which is empty for "missing".
     pub value: String,
     /// The metrics.
     #[serde(flatten)]
-    pub metrics: Metrics,
+    pub metrics: M,
 }
 
 /// A table with its rows located, and a logit for each that is sound.

@@ -26,6 +26,12 @@ pub trait Table: Send + Sync {
     fn faults(&self) -> &[Fault] {
         &[]
     }
+
+    /// The numbers of its first columns, row by row, if they lie in memory so. Those columns are
+    /// named `1`, `2`, …
+    fn matrix(&self) -> Option<&crate::dense::Matrix> {
+        None
+    }
 }
 
 /// A table that has only a header.

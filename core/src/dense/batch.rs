@@ -71,10 +71,13 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Lists the non-zero `numbers` in `room`, from `start` on. Whether a unit is zero cannot be
+/// Lists the non-zero `numbers` in `room`, from `start` on. Whether one is zero cannot be
 /// foreseen, so each is written, and only the count depends on it.
+///
+/// # Panics
+/// If there is no room for all of them, zero or not.
 #[inline(always)]
-pub(super) fn compact(numbers: impl Iterator<Item = f32>, room: &mut [Input], start: u32) -> Span {
+pub fn compact(numbers: impl Iterator<Item = f32>, room: &mut [Input], start: u32) -> Span {
     let mut end = start as usize;
     for (index, value) in (0..).zip(numbers) {
         room[end] = Input { index, value };

@@ -29,8 +29,6 @@ pub struct Learner<M: Memory> {
     settings: Settings,
     rows: u64,
     steps: u64,
-    /// The epochs that its owner has completed. The model file keeps the count.
-    pub epochs: u32,
     /// The back end in use.
     pub backend: Backend,
 }
@@ -58,18 +56,13 @@ impl<M: Memory> Learner<M> {
         Ok(learner)
     }
 
-    /// Copies a saved learner, after verifying the whole file.
+    /// Copies a saved learner, after verifying all of it.
     pub fn resume(memory: &mut M, file: &File) -> Result<Self, Error> {
         let Predictor { rows, shape, scalings, classes, weights, .. } = Predictor::open(file)?;
-        let (Weights::Floats(weights), true) = (weights, file.has(sections::TRAINING)) else {
+        let (Weights::Floats(weights), Some(settings)) = (weights, saved_settings(file)?) else {
             return Err(Error::NoTrainingState);
         };
-        let Training { seed, steps, epochs, method, rate, batch_size } =
-            *file.record(sections::TRAINING)?;
-        let rate = (rate != 0.0).then_some(rate);
-        let settings = (Method::ALL.get(method as usize))
-            .and_then(|&method| Settings { method, rate, batch_size, seed }.check().ok())
-            .ok_or(Error::Malformed("settings"))?;
+        let Training { steps, .. } = *file.record(sections::TRAINING)?;
         let moments: &[f32] = file.section(sections::MOMENTS)?;
         if moments.len() != settings.method.moments() * weights.len() {
             return Err(Error::Malformed("section length"));
@@ -77,7 +70,7 @@ impl<M: Memory> Learner<M> {
         let mut learner = Self::zeroed(memory, shape, scalings, classes, settings)?;
         learner.weights.copy_from_slice(weights);
         learner.moments.copy_from_slice(moments);
-        Ok(Self { rows, steps, epochs, ..learner })
+        Ok(Self { rows, steps, ..learner })
     }
 
     fn zeroed(
@@ -98,7 +91,6 @@ impl<M: Memory> Learner<M> {
             settings,
             rows: 0,
             steps: 0,
-            epochs: 0,
             backend: Backend::best(),
         };
         learner.predictor().checked()?;
@@ -188,10 +180,22 @@ impl<M: Memory> Learner<M> {
     pub fn sections(&self, front: impl FnOnce(Emit), emit: Emit) {
         let Settings { method, rate, batch_size, seed } = self.settings;
         let (method, rate) = (method as u32, rate.unwrap_or(0.0));
-        let training =
-            Training { seed, steps: self.steps, epochs: self.epochs, method, rate, batch_size };
+        let training = Training { seed, steps: self.steps, method, rate, batch_size, reserved: 0 };
         self.predictor().sections(front, emit);
         emit(sections::TRAINING, bytes_of(&training));
         emit(sections::MOMENTS, cast_slice(&self.moments));
     }
+}
+
+/// How a saved model learns, unless it is an export.
+pub fn saved_settings(file: &File) -> Result<Option<Settings>, Error> {
+    if !file.has(sections::TRAINING) {
+        return Ok(None);
+    }
+    let Training { seed, method, rate, batch_size, .. } = *file.record(sections::TRAINING)?;
+    let rate = (rate != 0.0).then_some(rate);
+    (Method::ALL.get(method as usize))
+        .and_then(|&method| Settings { method, rate, batch_size, seed }.check().ok())
+        .map(Some)
+        .ok_or(Error::Malformed("settings"))
 }

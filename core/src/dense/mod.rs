@@ -32,8 +32,8 @@ pub mod sections;
 mod shape;
 
 pub use activation::{Activation, most_likely, softmax, softmax_with_loss};
-pub use batch::{Batch, Input, Scaling, Span};
-pub use learner::Learner;
+pub use batch::{Batch, Input, Scaling, Span, compact};
+pub use learner::{Learner, saved_settings};
 pub use optimizer::{Method, Settings};
 pub use part::Part;
 pub use piece::{PIECE, Piece, Targets};

@@ -73,7 +73,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(super) fn check(self) -> Result<Self, Error> {
+    /// The settings, if a learner can follow them.
+    pub fn check(self) -> Result<Self, Error> {
         if self.rate.is_some_and(|rate| !(rate > 0.0 && rate.is_finite())) {
             Err(Error::Design("the learning rate must be above 0"))
         } else if self.batch_size == 0 {

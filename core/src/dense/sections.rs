@@ -41,9 +41,9 @@ pub struct Head {
 pub(super) struct Training {
     pub seed: u64,
     pub steps: u64,
-    pub epochs: u32,
     pub method: u32,
     /// Zero for the method's own schedule.
     pub rate: f32,
     pub batch_size: u32,
+    pub reserved: u32,
 }

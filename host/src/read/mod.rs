@@ -33,12 +33,19 @@ pub enum Format {
     /// Delimited text: commas, tabs, semicolons or bars.
     #[default]
     Csv,
+    /// MNIST's binary format: an array of images, with their labels in a second file.
+    Idx,
 }
 
 impl Format {
     /// The format that a file's extension stands for, under any compression's.
     fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
+        if name.split(['.', '-', '_']).skip(1).any(crate::dense::idx::is_in_name)
+            && !name.contains(".csv")
+        {
+            return Some(Self::Idx);
+        }
         let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
         Self::named(name.split('.').skip(1).filter(|extension| !compressed(extension)).last()?)
     }
@@ -47,6 +54,7 @@ impl Format {
     pub fn named(name: &str) -> Option<Self> {
         match &*name.to_lowercase() {
             "csv" | "tsv" => Some(Self::Csv),
+            "idx" => Some(Self::Idx),
             _ => None,
         }
     }
@@ -65,6 +73,8 @@ pub struct ReadOptions {
     pub columns: Vec<String>,
     /// Whether to count and pass over bad rows, rather than stop at the first.
     pub skip_bad_rows: bool,
+    /// The IDX file with the labels of the one input, which is then IDX too.
+    pub label_file: Option<PathBuf>,
 }
 
 /// How an input turned out to be written.
@@ -150,7 +160,15 @@ impl Input {
             Self::Path(path) => Format::of(path),
             Self::Stdin | Self::Bytes(_) => None,
         };
-        match options.format.or(by_extension).unwrap_or(expected.dialect.format) {
+        let labelled = options.label_file.as_ref().map(|_| Format::Idx);
+        match labelled.or(options.format).or(by_extension).unwrap_or(expected.dialect.format) {
+            Format::Idx => {
+                let labels = options
+                    .label_file
+                    .as_ref()
+                    .map(|path| Bytes::open(&path.into(), &Default::default()));
+                crate::dense::idx::pieces(Bytes::open(self, meter)?, labels.transpose()?)
+            }
             Format::Csv => csv::pieces(Bytes::open(self, meter)?.into_text(), options, expected),
         }
     }
@@ -191,6 +209,9 @@ impl Data {
 
     /// Starts reading.
     pub fn open(&self, expected: Expected) -> Result<Stream> {
+        if self.options.label_file.is_some() && self.files()?.len() > 1 {
+            return Err(Error::Usage("a label file goes with one file of images".to_owned()));
+        }
         Stream::start(self.files()?, self.options.clone(), expected)
     }
 
@@ -210,7 +231,8 @@ impl Data {
             Input::Stdin => Path::new("/dev/stdin").canonicalize().is_ok_and(|path| path == target),
             Input::Bytes(_) | Input::Tables(_) => false,
         };
-        if target.is_file() && self.files()?.iter().any(is_target) {
+        let labels = self.options.label_file.as_ref().map(Input::from);
+        if target.is_file() && self.files()?.iter().chain(&labels).any(is_target) {
             let output = crate::text::quoted(&output.to_string_lossy());
             return Err(Error::Usage(format!(
                 "{output} is being read as data; write to another file"

@@ -212,18 +212,7 @@ impl Plan {
         label: Option<usize>,
         weight: Option<usize>,
     ) -> Result<Self> {
-        if weight.is_some() && weight == label {
-            return Err(Error::Usage("the label cannot also be the weight".to_owned()));
-        }
-        let mut used: BTreeSet<_> = match &options.only[..] {
-            [] => {
-                (0..header.names.len()).filter(|&position| !header.is_unnamed(position)).collect()
-            }
-            only => resolve(header, only)?.into_iter().collect(),
-        };
-        for position in resolve(header, &options.ignore)?.into_iter().chain(label).chain(weight) {
-            used.remove(&position);
-        }
+        let used = options.used(header, label, weight)?;
         let crosses: Vec<_> = options
             .crosses
             .iter()

@@ -6,8 +6,8 @@ mod profile;
 mod row;
 
 pub(crate) use infer::infer;
-pub(crate) use options::check_agreements;
 pub use options::{SchemaOptions, resolve};
+pub(crate) use options::{check_agreements, markers};
 use pairnet_core::cell::Marker;
 use pairnet_core::file::{Emit, File, NOTES};
 use pairnet_core::schema::{self as core, Field, Reading, Rule};

@@ -64,6 +64,28 @@ impl SchemaOptions {
         }
     }
 
+    /// The positions of the columns to learn from, given those of the label and the weight.
+    pub(crate) fn used(
+        &self,
+        header: &Header,
+        label: Option<usize>,
+        weight: Option<usize>,
+    ) -> Result<BTreeSet<usize>> {
+        if weight.is_some() && weight == label {
+            return Err(Error::Usage("the label cannot also be the weight".to_owned()));
+        }
+        let mut used: BTreeSet<_> = match &self.only[..] {
+            [] => {
+                (0..header.names.len()).filter(|&position| !header.is_unnamed(position)).collect()
+            }
+            only => resolve(header, only)?.into_iter().collect(),
+        };
+        for position in resolve(header, &self.ignore)?.into_iter().chain(label).chain(weight) {
+            used.remove(&position);
+        }
+        Ok(used)
+    }
+
     /// Fails if an option contradicts a saved schema. One that only repeats it does nothing.
     pub(crate) fn check_against(&self, schema: &Schema) -> Result<()> {
         let origin = &schema.origin;
@@ -179,7 +201,7 @@ fn has_cross(schema: &Schema, names: &[String]) -> bool {
 }
 
 /// The markers of these spellings of a missing cell, in a fixed order.
-pub(super) fn markers(spellings: &[impl AsRef<str>]) -> Vec<Marker> {
+pub(crate) fn markers(spellings: &[impl AsRef<str>]) -> Vec<Marker> {
     let markers: BTreeSet<_> = spellings.iter().map(|text| Marker::new(text.as_ref())).collect();
     markers.into_iter().collect()
 }

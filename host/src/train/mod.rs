@@ -10,8 +10,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use monitor::Monitor;
+pub(crate) use monitor::diverged;
 use pipeline::{Feed, Pipeline};
 use serde::Serialize;
+pub(crate) use split::is_held_out;
 use split::{Holdout, Stored};
 
 use crate::encode::{Encoder, Purpose};
@@ -73,6 +75,9 @@ pub trait Observer: Send {
 
     /// Told after each pass.
     fn epoch_ended(&mut self, _epoch: &Epoch) {}
+
+    /// Told after each pass of a dense network.
+    fn dense_epoch_ended(&mut self, _epoch: &crate::dense::Epoch) {}
 
     /// Told of what a user who is waiting would want to know.
     fn notice(&mut self, _text: &str) {}
@@ -146,7 +151,7 @@ impl Training {
         data: &Data,
         observer: &mut dyn Observer,
     ) -> Result<(Learner, Report)> {
-        self.check()?;
+        check_run(self.epochs, self.validation.as_ref())?;
         let mut stream = data.open(self.schema.expected())?;
         let (schema, sample) = self.infer_schema(data, &mut stream, observer)?;
         let core =
@@ -167,7 +172,7 @@ impl Training {
         data: &Data,
         observer: &mut dyn Observer,
     ) -> Result<Report> {
-        self.check()?;
+        check_run(self.epochs, self.validation.as_ref())?;
         self.schema.check_against(&learner.schema)?;
         self.network.check_against(&learner.schema, learner.predictor().core.connections())?;
         learner.set_options(&self.learning)?;
@@ -178,17 +183,6 @@ impl Training {
         }
         let stream = data.open(learner.schema.expected())?;
         rayon::scope(|_| self.fit(learner, data, stream, observer))
-    }
-
-    fn check(&self) -> Result<()> {
-        let fault = match self.validation {
-            _ if self.epochs == Some(0) => "--epochs must be at least 1",
-            Some(Validation::Holdout(share)) if !(share > 0.0 && share < 1.0) => {
-                "--holdout is a share between 0 and 1, such as 0.1"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Usage(fault.to_owned()))
     }
 
     fn infer_schema(
@@ -320,6 +314,17 @@ impl Training {
             }
         }
     }
+}
+
+pub(crate) fn check_run(epochs: Option<usize>, validation: Option<&Validation>) -> Result<()> {
+    let fault = match validation {
+        _ if epochs == Some(0) => "--epochs must be at least 1",
+        Some(&Validation::Holdout(share)) if !(share > 0.0 && share < 1.0) => {
+            "--holdout is a share between 0 and 1, such as 0.1"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Usage(fault.to_owned()))
 }
 
 /// The sample's rows, passing over bad ones, which the run itself will report.

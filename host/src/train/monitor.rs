@@ -191,7 +191,7 @@ impl Monitor {
     }
 }
 
-fn diverged(row: u64, sign: &str) -> Error {
+pub(crate) fn diverged(row: u64, sign: &str) -> Error {
     Error::Data(format!("training has diverged at row {row}: {sign}; try a lower --learning-rate"))
 }
 

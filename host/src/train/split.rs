@@ -61,10 +61,7 @@ impl Holdout {
     /// Takes the held-out rows from a batch. A row's lot depends on its number alone.
     pub fn sift(&mut self, rows: Rows) -> Rows {
         let Some(share) = self.share else { return rows };
-        let is_held = |row: &usize| {
-            let lot = hash(bytemuck::bytes_of(&[self.seed, self.sifted + *row as u64]));
-            f64::from(lot) < share * f64::from(u32::MAX)
-        };
+        let is_held = |row: &usize| is_held_out(share, self.seed, self.sifted + *row as u64);
         let (held, kept): (Vec<_>, Vec<_>) = (0..rows.len()).partition(is_held);
         self.sifted += rows.len() as u64;
         self.rows.extend(self.collecting.then(|| rows.select(held)));
@@ -103,6 +100,11 @@ impl Holdout {
             metrics => Ok(metrics),
         }
     }
+}
+
+/// Whether the row of this number is among the `share` that validation takes.
+pub(crate) fn is_held_out(share: f64, seed: u64, row: u64) -> bool {
+    f64::from(hash(bytemuck::bytes_of(&[seed, row]))) < share * f64::from(u32::MAX)
 }
 
 /// All training rows, hashed: four bytes for each field.

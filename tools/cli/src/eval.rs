@@ -9,7 +9,7 @@ use pairnet::{Model, Result};
 use crate::options::Reading;
 use crate::show;
 
-/// Measure a model on labelled data: log loss, AUC, accuracy and calibration
+/// Measure a model on labelled data: log loss, AUC, accuracy, calibration, confusion of classes
 #[derive(Args)]
 pub struct Eval {
     /// A trained model
@@ -32,6 +32,14 @@ const NAMES: [&str; 5] = ["rows", "log loss", "AUC", "accuracy", "calibration"];
 impl Eval {
     pub fn run(self) -> Result<()> {
         let model = Model::open(&self.model)?;
+        if model.is_dense() {
+            return crate::dense::eval(
+                &model,
+                &self.reading.data(&self.data),
+                self.by.as_deref(),
+                self.json,
+            );
+        }
         let evaluation =
             model.predictor()?.evaluate(&self.reading.data(&self.data), self.by.as_deref())?;
         show::summary(&evaluation.summary);

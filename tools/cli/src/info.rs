@@ -27,25 +27,22 @@ impl Info {
         if self.verify {
             model.verify()?;
         }
-        let (info, size) = (model.info()?, model.bytes().len() as u64);
+        if model.is_dense() {
+            let info = model.dense_info()?;
+            let facts = crate::dense::facts(&info, self.file(&model, info.precision));
+            return if self.json {
+                self.json(&model, &info)
+            } else {
+                show::print(show::facts(facts))
+            };
+        }
+        let info = model.info()?;
         if self.json {
-            let mut object = serde_json::json!(info);
-            object["format_version"] = pairnet::core::file::VERSION.into();
-            object["bytes"] = size.into();
-            object["verified"] = self.verify.into();
-            return show::json(&object);
+            return self.json(&model, &info);
         }
         let mut facts = vec![
             ("model", headline(&info)),
-            (
-                "file",
-                format!(
-                    "{}, {} weights{}",
-                    bytes(size),
-                    info.precision,
-                    if self.verify { ", verified" } else { "" }
-                ),
-            ),
+            ("file", self.file(&model, info.precision)),
             ("rows learned", info.rows.to_string()),
         ];
         facts.extend(info.label.map(|label| {
@@ -79,6 +76,19 @@ impl Info {
         }
         facts.push(("SIMD", info.simd.to_owned()));
         show::print(format_args!("{}\n\n{}", show::facts(facts), show::fields(&info.fields)))
+    }
+
+    fn file(&self, model: &Model, precision: &str) -> String {
+        let verified = if self.verify { ", verified" } else { "" };
+        format!("{}, {precision} weights{verified}", bytes(model.bytes().len() as u64))
+    }
+
+    fn json(&self, model: &Model, info: &impl serde::Serialize) -> Result<()> {
+        let mut object = serde_json::json!(info);
+        object["format_version"] = pairnet::core::file::VERSION.into();
+        object["bytes"] = model.bytes().len().into();
+        object["verified"] = self.verify.into();
+        show::json(&object)
     }
 }
 

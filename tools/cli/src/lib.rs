@@ -2,6 +2,7 @@
 //!
 //! Each subcommand has a file with its options and its output. The work is the library's.
 
+mod dense;
 mod eval;
 mod explain;
 mod info;

@@ -26,6 +26,9 @@ pub struct Reading {
     /// Count and report bad rows, rather than stop at the first
     #[arg(long)]
     skip_bad_rows: bool,
+    /// The labels of IDX images, for the dense networks
+    #[arg(long, value_name = "FILE")]
+    label_file: Option<PathBuf>,
 }
 
 impl Reading {
@@ -37,6 +40,7 @@ impl Reading {
             no_header,
             columns: self.columns.clone(),
             skip_bad_rows,
+            label_file: self.label_file.clone(),
         })
     }
 }

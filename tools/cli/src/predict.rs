@@ -8,7 +8,7 @@ use pairnet::{Data, Model, Result};
 use crate::options::Reading;
 use crate::show;
 
-/// Write one line for each row: the probability that it is a positive
+/// Write one line for each row: the probability that it is a positive, or a dense network's class
 #[derive(Args)]
 pub struct Predict {
     /// A trained model
@@ -22,7 +22,7 @@ pub struct Predict {
     /// Write CSV with a header: these columns of the data, then the prediction
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     with_columns: Vec<String>,
-    /// For a model of several classes, write all their probabilities, not the likeliest class
+    /// For a dense network, write the probabilities of all classes, in the order that info lists them
     #[arg(long)]
     proba: bool,
     #[command(flatten)]
@@ -35,9 +35,17 @@ impl Predict {
         self.output
             .iter()
             .try_for_each(|path| show::check_output(path, &[&data, &Data::file(&self.model)]))?;
-        let predictor = model.predictor()?;
         let summary = show::to_output(self.output.as_deref(), |out| {
-            predictor.write_predictions(&data, &self.with_columns, out)
+            if model.is_dense() {
+                model.dense_predictor()?.write_predictions(
+                    &data,
+                    &self.with_columns,
+                    self.proba,
+                    out,
+                )
+            } else {
+                model.predictor()?.write_predictions(&data, &self.with_columns, out)
+            }
         })?;
         show::summary(&summary);
         Ok(())

@@ -62,16 +62,27 @@ pub fn table<const N: usize>(
     alignments: &[u8; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
-    let widths: [_; N] = std::array::from_fn(|at| {
-        rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0).min(60)
-    });
-    let line = |row: &[String; N]| {
+    wide_table(alignments, rows)
+}
+
+/// Like [`table`], for a number of columns that depends on the data.
+pub fn wide_table(
+    alignments: &[u8],
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
+) -> String {
+    let rows: Vec<Vec<_>> = rows
+        .into_iter()
+        .map(|row| row.into_iter().map(|cell| printable(&cell)).collect())
+        .collect();
+    let width =
+        |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0).min(60);
+    let widths: Vec<_> = (0..alignments.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
         let cell = |at: usize| match (alignments[at], &row[at], widths[at]) {
             (b'<', text, width) => format!("{text:<width$}"),
             (_, text, width) => format!("{text:>width$}"),
         };
-        (0..N).map(cell).collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        (0..row.len()).map(cell).collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -1,5 +1,7 @@
 //! `pairnet train`.
 
+mod dense;
+
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,7 +12,8 @@ use pairnet::info::Info;
 use pairnet::text::{bytes, printable};
 use pairnet::train::{Report, Validation};
 use pairnet::{
-    Data, Error, Kind, Learner, LearningOptions, Method, NetworkOptions, Result, Training,
+    Data, Error, Kind, Learner, LearningOptions, Method, Model, NetworkOptions, Result, Skipped,
+    Training,
 };
 
 use crate::options::{Columns, Reading, lists};
@@ -21,6 +24,7 @@ const EXAMPLES: &str = "Examples:
   pairnet train clicks.csv.gz -o clicks.pnet --holdout 0.1
   pairnet train adult.csv --label income --positive '>50K' --shuffle -o adult.pnet
   pairnet train today.csv --resume clicks.pnet -o clicks.pnet
+  pairnet train train-images-idx3-ubyte.gz --label-file train-labels-idx1-ubyte.gz --kind mlp
   tail -n +1 -f log.csv | pairnet train - -o live.pnet --sample-rows 0 --checkpoint-every 1m";
 
 /// Train a model, in one pass over the rows unless told otherwise
@@ -28,7 +32,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Train {
     /// Files or folders, plain, gzip or zstd, or - for standard input
-    #[arg(required = true)]
+    #[arg(required_unless_present = "config")]
     data: Vec<PathBuf>,
     /// Where to save the model
     #[arg(short, long, value_name = "MODEL")]
@@ -36,7 +40,7 @@ pub struct Train {
     /// The kind of model [default: pairs]
     #[arg(long, value_enum, ignore_case = true)]
     kind: Option<ModelKind>,
-    /// Measure on this data after each epoch, and keep the best epoch
+    /// Measure on this data after each epoch, and keep a sparse model's best epoch
     #[arg(long, value_name = "DATA")]
     valid: Vec<PathBuf>,
     /// The same with a random share of the rows, such as 0.1
@@ -56,21 +60,25 @@ pub struct Train {
     network: Network,
     #[command(flatten)]
     learning: Learning,
+    #[command(flatten)]
+    dense: dense::Dense,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum ModelKind {
     Pairs,
     Logistic,
+    Softmax,
+    Mlp,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Unit {
     Product,
     Relu,
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Network")]
 struct Network {
     /// What a hidden unit does with its weights [default: product]
@@ -96,13 +104,13 @@ struct Network {
 #[derive(Args)]
 #[command(next_help_heading = "Learning")]
 struct Learning {
-    /// adagrad, sgd, or for logistic regression ftrl [default: adagrad]
+    /// adagrad (the default), sgd, or for logistic ftrl; for dense networks adam (the default) or momentum too
     #[arg(long, value_name = "NAME")]
     optimizer: Option<String>,
     /// The learning rate [default: by model and optimizer]
     #[arg(long, value_name = "X")]
     learning_rate: Option<f32>,
-    /// Passes over the data [default: 1]
+    /// Passes over the data [default: 1, and for dense networks 12]
     #[arg(long, value_name = "N")]
     epochs: Option<usize>,
     /// Learn the rows in a random order: for tables, not logs
@@ -142,9 +150,13 @@ pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
 
 impl Train {
     pub fn run(self) -> Result<()> {
+        let model = self.resume.as_ref().map(Model::open).transpose()?;
+        if self.is_dense(model.as_ref())? {
+            return self.run_dense(model);
+        }
         let (data, valid) = (self.reading.data(&self.data), self.reading.data(&self.valid));
         self.check_outputs(&[&data, &valid])?;
-        let resumed = self.resume.as_ref().map(Learner::open).transpose()?;
+        let resumed = model.map(|model| model.learner()).transpose()?;
         let training = self.training(valid, resumed.as_ref())?;
         let predicts_to_stdout = self.learning.predictions.as_deref() == Some(Path::new("-"));
         let mut predictions: Option<Box<dyn Write + Send>> = match &self.learning.predictions {
@@ -176,12 +188,19 @@ impl Train {
         } else {
             show::print(summary)
         };
-        report.skipped.notice().inspect(|text| show::tell(format_args!("warning: {text}")));
         let stopped = report.stopped.then(|| format!("stopped early, after {} rows", report.rows));
-        stopped
-            .iter()
-            .chain(&report.advice)
-            .for_each(|text| show::tell(format_args!("note: {text}")));
+        self.tell_end(&report.skipped, stopped.iter().chain(&report.advice), size);
+        printed
+    }
+
+    fn tell_end<'a>(
+        self,
+        skipped: &Skipped,
+        notes: impl Iterator<Item = &'a String>,
+        size: Option<u64>,
+    ) {
+        skipped.notice().inspect(|text| show::tell(format_args!("warning: {text}")));
+        notes.for_each(|text| show::tell(format_args!("note: {text}")));
         match self.output.zip(size) {
             Some((path, size)) => show::tell(format_args!(
                 "saved {} ({})",
@@ -190,7 +209,11 @@ impl Train {
             )),
             None => show::tell("saved nothing; add -o MODEL to keep the model"),
         }
-        printed
+    }
+
+    fn validation(&self, valid: Data) -> Option<Validation> {
+        let other = (!self.valid.is_empty()).then_some(Validation::Data(valid));
+        self.holdout.map(Validation::Holdout).or(other)
     }
 
     /// Finds out before training, not after, that the results cannot be kept.
@@ -222,7 +245,7 @@ impl Train {
             (Some(ModelKind::Pairs), None) => {
                 Some(saved_unit.filter(|&kind| kind != Kind::Logistic).unwrap_or_default())
             }
-            (None, None) => None,
+            (_, None) => None,
         };
         let method = |name: &String| {
             let named =
@@ -253,10 +276,7 @@ impl Train {
             epochs: learning.epochs,
             shuffle: learning.shuffle,
             allow_sorted: learning.allow_sorted,
-            validation: self
-                .holdout
-                .map(Validation::Holdout)
-                .or((!self.valid.is_empty()).then_some(Validation::Data(valid))),
+            validation: self.validation(valid),
             checkpoints: self.output.clone().zip(learning.checkpoint_every),
         })
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pairnet::text::push_float;
 use pairnet::train::{Epoch, Observer, Progress};
-use pairnet::{Error, Result};
+use pairnet::{Error, Result, dense};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::show;
@@ -82,6 +82,13 @@ impl Observer for Watch<'_> {
                 valid.unwrap_or_default()
             ));
         }
+    }
+
+    fn dense_epoch_ended(&mut self, dense::Epoch { epoch, log_loss, valid }: &dense::Epoch) {
+        let valid = valid.map(|valid| {
+            format!(", validation {:.4}, accuracy {:.4}", valid.log_loss, valid.accuracy)
+        });
+        self.tell(&format!("epoch {epoch}: log loss {log_loss:.4}{}", valid.unwrap_or_default()));
     }
 
     fn notice(&mut self, text: &str) {

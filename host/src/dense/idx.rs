@@ -1,0 +1,195 @@
+//! IDX, the format of MNIST: two zero bytes, a type, a count of dimensions, their sizes, and the
+//! elements, all big-endian. The first dimension counts rows; the others are flattened.
+//!
+//! A file is read some rows at a time, so the count that a header declares reserves no memory.
+
+use std::io::Read;
+
+use super::matrix::{Extra, Matrix, MatrixTable, header, table_rows};
+use crate::read::{Bytes, Dialect, Format, Input, MAX_COLUMNS, Piece, Pieces};
+use crate::{Data, Error, Result};
+
+/// The most dimensions that a file can declare.
+pub const MAX_DIMENSIONS: usize = 8;
+
+/// The content of an IDX file, and perhaps of its label file, as data. Either may be compressed.
+pub fn from_bytes(images: &[u8], labels: Option<&[u8]>) -> Data {
+    let input = |bytes: &[u8]| Input::Bytes(bytes.into());
+    let (images, labels) = (input(images), labels.map(input));
+    Data::new([Input::Tables(std::sync::Arc::new(move || {
+        let open = |input| Bytes::open(input, &Default::default());
+        pieces(open(&images)?, labels.as_ref().map(open).transpose()?)
+    }))])
+}
+
+/// Whether a word of a file's name marks it as IDX, as in `train-images-idx3-ubyte`.
+pub(crate) fn is_in_name(word: &str) -> bool {
+    matches!(word.as_bytes(), b"ubyte" | [b'i', b'd', b'x', b'1'..=b'8'])
+}
+
+pub(crate) fn pieces(images: Bytes, labels: Option<Bytes>) -> Result<Pieces> {
+    let (mut images, mut labels) = (Array::open(images)?, labels.map(Array::open).transpose()?);
+    check_pair(&images, labels.as_ref())?;
+    let dialect = Dialect { format: Format::Idx, delimiter: None, headerless: true };
+    let header = header(&images.bytes.name, images.width, labels.iter().count(), dialect);
+    let mut ended = false;
+    let mut next = move || {
+        let first_row = images.taken;
+        let rows = (images.rows - first_row).min(table_rows(images.width) as u64);
+        let (element, width, pixels) = (images.element, images.width, images.take(rows)?);
+        let labels =
+            labels.as_mut().map(|labels| Ok::<_, Error>((labels.element, labels.take(rows)?)));
+        let (labels, header) = (labels.transpose()?, header.clone());
+        let piece: Piece = Box::new(move || {
+            let matrix = match element {
+                Element::U8 => Matrix::pixels(pixels, width)?,
+                _ => Matrix::floats(element.numbers(&pixels).map(|x| x as f32).collect(), width)?,
+            };
+            let column = |(element, bytes): &(Element, Vec<u8>)| {
+                Extra::Numbers(element.numbers(bytes).collect())
+            };
+            let extras = labels.iter().map(column).collect();
+            Ok(Box::new(MatrixTable { header, matrix, extras, first_row }))
+        });
+        Ok((piece, images.taken == images.rows))
+    };
+    Ok(Box::new(std::iter::from_fn(move || {
+        let read: Result<_> = (!ended).then(&mut next)?;
+        ended = read.as_ref().map_or(true, |&(_, is_last)| is_last);
+        Some(read.map(|(piece, _)| piece))
+    })))
+}
+
+fn check_pair(images: &Array, labels: Option<&Array>) -> Result<()> {
+    let name = &images.bytes.name;
+    let fault = match labels.map(|labels| (labels, &labels.bytes.name)) {
+        Some((labels, other)) if images.dimensions == 1 && labels.dimensions > 1 => {
+            format!("{name} holds labels and {other} holds images: the two files are swapped")
+        }
+        _ if images.dimensions == 1 => {
+            format!(
+                "{name} holds labels, not images; give the images as the data, and this with --label-file"
+            )
+        }
+        Some((labels, other)) if labels.width != 1 => {
+            format!(
+                "{other} holds images of {} numbers, not labels; give the label file",
+                labels.width
+            )
+        }
+        Some((labels, other)) if labels.rows != images.rows => format!(
+            "{name} has {} images, but {other} has {} labels; the counts must be equal, so is one file from another set?",
+            images.rows, labels.rows
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::Data(fault))
+}
+
+#[derive(Clone, Copy)]
+enum Element {
+    U8,
+    I8,
+    I16,
+    I32,
+    F32,
+    F64,
+}
+
+impl Element {
+    fn of(code: u8) -> Option<Self> {
+        use Element::*;
+        let codes = [(0x08, U8), (0x09, I8), (0x0B, I16), (0x0C, I32), (0x0D, F32), (0x0E, F64)];
+        codes.into_iter().find(|known| known.0 == code).map(|known| known.1)
+    }
+
+    fn size(self) -> usize {
+        [1, 1, 2, 4, 4, 8][self as usize]
+    }
+
+    fn numbers(self, bytes: &[u8]) -> impl Iterator<Item = f64> {
+        bytes.chunks_exact(self.size()).map(move |bytes| {
+            let bits = bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            match self {
+                Self::U8 => (bits as u8).into(),
+                Self::I8 => (bits as i8).into(),
+                Self::I16 => (bits as i16).into(),
+                Self::I32 => (bits as i32).into(),
+                Self::F32 => f32::from_bits(bits as u32).into(),
+                Self::F64 => f64::from_bits(bits),
+            }
+        })
+    }
+}
+
+/// One file, read up to the end of some row.
+struct Array {
+    bytes: Bytes,
+    element: Element,
+    dimensions: usize,
+    /// The rows that the header declares, and the elements in each.
+    rows: u64,
+    width: usize,
+    taken: u64,
+}
+
+impl Array {
+    fn open(mut bytes: Bytes) -> Result<Self> {
+        let name = bytes.name.clone();
+        let fault = |cause: &str| Error::Data(format!("{name}: {cause}"));
+        let short = || fault("the file is cut short inside its IDX header; download it again");
+        let magic: [u8; 4] = read(&mut bytes, 4)?.try_into().map_err(|_| short())?;
+        let ([0, 0, _, dimensions @ 1..=u8::MAX], Some(element)) = (magic, Element::of(magic[2]))
+        else {
+            return Err(fault(&format!(
+                "wrong magic number 0x{:08X}: this is no IDX file, whose images begin with 0x00000803 and labels with 0x00000801",
+                u32::from_be_bytes(magic)
+            )));
+        };
+        let dimensions = usize::from(dimensions);
+        if dimensions > MAX_DIMENSIONS {
+            return Err(fault(&format!(
+                "the header declares {dimensions} dimensions; the limit is {MAX_DIMENSIONS}"
+            )));
+        }
+        let sizes = read(&mut bytes, 4 * dimensions)?;
+        let sizes: Vec<_> =
+            sizes.as_chunks().0.iter().map(|&size| u32::from_be_bytes(size)).collect();
+        let (&rows, shape) =
+            sizes.split_first().filter(|_| sizes.len() == dimensions).ok_or_else(short)?;
+        let width = shape.iter().fold(1usize, |width, &size| width.saturating_mul(size as usize));
+        if !(1..=MAX_COLUMNS).contains(&width) {
+            let shape = shape.iter().map(u32::to_string).collect::<Vec<_>>().join(" × ");
+            return Err(fault(&format!(
+                "the header declares images of {shape} numbers; an image has from 1 to {MAX_COLUMNS}"
+            )));
+        }
+        Ok(Self { bytes, element, dimensions, rows: rows.into(), width, taken: 0 })
+    }
+
+    /// The bytes of the next `rows`. After the last row, the file must end.
+    fn take(&mut self, rows: u64) -> Result<Vec<u8>> {
+        let row_len = self.width * self.element.size();
+        let bytes = read(&mut self.bytes, rows as usize * row_len)?;
+        let expected = self.taken + rows;
+        self.taken += (bytes.len() / row_len) as u64;
+        let fault = if self.taken < expected {
+            format!(
+                "the file is cut short: it ends after {} of the {} rows that its header declares; download it again",
+                self.taken, self.rows
+            )
+        } else if self.taken == self.rows && !read(&mut self.bytes, 1)?.is_empty() {
+            format!("the file goes on past the {} rows that its header declares", self.rows)
+        } else {
+            return Ok(bytes);
+        };
+        Err(Error::Data(format!("{}: {fault}", self.bytes.name)))
+    }
+}
+
+/// The next `len` bytes, or all that are left.
+fn read(bytes: &mut Bytes, len: usize) -> Result<Vec<u8>> {
+    let mut some = Vec::with_capacity(len);
+    bytes.by_ref().take(len as u64).read_to_end(&mut some).map_err(Error::io(&bytes.name))?;
+    Ok(some)
+}

@@ -1,0 +1,88 @@
+//! Choosing how to scale each input, so that columns of any size and unit train alike.
+
+use pairnet_core::dense::{Input, Scaling};
+
+/// A column with at least this share of zeros is not centred: its zeros stay zeros, which cost
+/// nothing, and a rare number does not become a huge one.
+const SPARSE_SHARE: f64 = 0.1;
+
+/// What is known about the numbers of one column that are not zero.
+#[derive(Clone, Copy, Default)]
+struct Column {
+    missing: f64,
+    count: f64,
+    /// The first one. Sums of differences from it keep their precision far from zero.
+    first: f64,
+    sum: f64,
+    squares: f64,
+}
+
+/// One factor for all of an image's numbers, which brings the largest to 1.
+pub(super) fn for_images<'a>(rows: impl Iterator<Item = &'a [Input]>) -> Scaling {
+    let largest = rows.flatten().fold(0f32, |largest, input| largest.max(input.value.abs()));
+    Scaling { offset: 0.0, factor: reciprocal(largest.into()).unwrap_or(1.0) }
+}
+
+/// A scaling for each of `width` columns: to mean 0 and standard deviation 1 if it `may_centre` and
+/// has few zeros, and otherwise so that its other numbers have a root mean square of 1.
+pub(super) fn for_columns<'a>(
+    rows: impl Iterator<Item = &'a [Input]>,
+    width: usize,
+    may_centre: bool,
+) -> Vec<Scaling> {
+    let (mut columns, mut count) = (vec![Column::default(); width], 0.0);
+    for input in rows.inspect(|_| count += 1.0).flatten() {
+        let (column, number) = (&mut columns[input.index as usize], f64::from(input.value));
+        if number.is_nan() {
+            column.missing += 1.0;
+        } else if number != 0.0 {
+            column.first = if column.count == 0.0 { number } else { column.first };
+            column.count += 1.0;
+            column.sum += number - column.first;
+            column.squares += (number - column.first).powi(2);
+        }
+    }
+    let fitted: Vec<_> = columns.iter().map(|column| column.scaling(count, may_centre)).collect();
+    // A column of zeros may have numbers later, which should not then drown out the rest.
+    let least = fitted.iter().flatten().map(|scaling| scaling.factor).reduce(f32::min);
+    let unseen = Scaling { offset: 0.0, factor: least.unwrap_or(1.0) };
+    fitted.into_iter().map(|scaling| scaling.unwrap_or(unseen)).collect()
+}
+
+impl Column {
+    fn scaling(&self, rows: f64, may_centre: bool) -> Option<Scaling> {
+        let present = rows - self.missing;
+        let zeros = present - self.count;
+        let shift = (self.sum - zeros * self.first) / present;
+        let variance = (self.squares + zeros * self.first.powi(2)) / present - shift * shift;
+        let centred =
+            reciprocal(variance.sqrt()).filter(|_| may_centre && zeros < SPARSE_SHARE * present);
+        let mean_square =
+            (self.squares + 2.0 * self.first * self.sum) / self.count + self.first.powi(2);
+        centred
+            .map(|factor| Scaling { offset: (self.first + shift) as f32, factor })
+            .or_else(|| Some(Scaling { offset: 0.0, factor: reciprocal(mean_square.sqrt())? }))
+    }
+}
+
+fn reciprocal(size: f64) -> Option<f32> {
+    Some((1.0 / size) as f32).filter(|factor| factor.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn full_columns_are_centred_and_zeros_stay_zeros() {
+        let table =
+            [[1e7 + 2.0, 0.0, 5.0, 0.0], [1e7 - 2.0, 8.0, 5.0, 0.0], [f32::NAN, -8.0, 5.0, 0.0]];
+        let list =
+            |row: [f32; 4]| (0..).zip(row).map(|(index, value)| Input { index, value }).collect();
+        let rows: [Vec<_>; 3] = table.map(list);
+        let scalings = for_columns(rows.iter().map(Vec::as_slice), 4, true);
+        let pairs: Vec<_> =
+            scalings.iter().map(|scaling| (scaling.offset, scaling.factor)).collect();
+        assert_eq!(pairs, [(1e7, 0.5), (0.0, 0.125), (0.0, 0.2), (0.0, 0.125)]);
+    }
+}

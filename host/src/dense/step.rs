@@ -1,0 +1,182 @@
+//! Taking steps over batches of examples: on one thread or many, and watching for divergence.
+
+use std::time::{Duration, Instant};
+
+use pairnet_core::dense::{Batch, Input, Learner, PIECE, Piece, Span, Targets};
+use rayon::prelude::*;
+
+use super::dataset::Example;
+use crate::Result;
+use crate::heap::Heap;
+use crate::train::diverged;
+
+/// The fewest rows, and the fewest steps, over which the recent loss is taken.
+const WINDOW: (usize, usize) = (1024, 8);
+/// A recent loss of this many times that of even odds stops a run at once...
+const HOPELESS: f64 = 20.0;
+/// ...and one of this many times keeps the model from being saved, once it has had time to learn.
+const BAD: f64 = 2.5;
+const STEPS_TO_LEARN: u64 = 100;
+
+/// A weighted sum of losses.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Loss {
+    pub rows: usize,
+    sum: f64,
+    weight: f64,
+}
+
+impl Loss {
+    pub fn add(&mut self, more: Self) {
+        *self = Self {
+            rows: self.rows + more.rows,
+            sum: self.sum + more.sum,
+            weight: self.weight + more.weight,
+        };
+    }
+
+    pub fn mean(self) -> f64 {
+        if self.rows > 0 { self.sum / self.weight } else { 0.0 }
+    }
+}
+
+/// Takes the steps of one run.
+pub(super) struct Stepper<'a> {
+    inputs: &'a [Input],
+    pieces: Vec<Piece<Heap>>,
+    pace: Pace,
+    /// The window that is filling, and the last full one.
+    window: Loss,
+    last_window: Option<Loss>,
+    last_row: u32,
+}
+
+impl<'a> Stepper<'a> {
+    pub fn new(learner: &Learner<Heap>, inputs: &'a [Input], examples: &[Example]) -> Result<Self> {
+        let longest = examples.iter().map(|Example { span, .. }| span.end - span.start).max();
+        let rows = examples.len().min(learner.settings().batch_size as usize);
+        let piece = |_| Piece::new(&mut Heap, learner, longest.unwrap_or(0) as usize);
+        let pieces = (0..rows.div_ceil(PIECE)).map(piece).collect::<Result<_, _>>()?;
+        Ok(Self {
+            inputs,
+            pieces,
+            pace: Pace::default(),
+            window: Loss::default(),
+            last_window: None,
+            last_row: 0,
+        })
+    }
+
+    /// Learns from one batch, and returns its loss from before.
+    pub fn step(&mut self, learner: &mut Learner<Heap>, batch: &[Example]) -> Result<Loss> {
+        let (started, shared) = (Instant::now(), self.pace.shares_work());
+        let (inputs, pieces) = (self.inputs, &mut self.pieces[..batch.len().div_ceil(PIECE)]);
+        let pass = |(piece, examples): (&mut Piece<Heap>, &[Example])| {
+            pass(piece, learner, inputs, examples).err()
+        };
+        let error = match shared {
+            true => pieces.par_iter_mut().zip(batch.par_chunks(PIECE)).find_map_first(pass),
+            false => pieces.iter_mut().zip(batch.chunks(PIECE)).find_map(pass),
+        };
+        error.map_or(Ok(()), Err)?;
+        if shared {
+            let mut parts = Vec::new();
+            learner.step(pieces, |part| parts.push(part));
+            parts.into_par_iter().for_each(|part| part.update(pieces));
+        } else {
+            learner.step(pieces, |part| part.update(pieces));
+        }
+        self.pace.record(shared, started.elapsed());
+
+        let sum = pieces.iter().map(|piece| f64::from(piece.loss())).sum();
+        let loss = Loss {
+            rows: batch.len(),
+            sum,
+            weight: batch.iter().map(|example| f64::from(example.weight)).sum(),
+        };
+        self.last_row = batch.last().map_or(0, |example| example.row);
+        self.window.add(loss);
+        if self.window.rows >= WINDOW.0.max(WINDOW.1 * learner.settings().batch_size as usize) {
+            let window = *self.last_window.insert(std::mem::take(&mut self.window));
+            self.check_loss(learner, window, HOPELESS)?;
+        }
+        Ok(loss)
+    }
+
+    /// Fails if the model should not be saved.
+    pub fn check(&self, learner: &Learner<Heap>) -> Result<()> {
+        /// In fewer rows, one strange row can be the whole loss.
+        const FEWEST_ROWS: usize = 100;
+        if !learner.is_finite() {
+            return Err(diverged(u64::from(self.last_row) + 1, "the weights are not finite"));
+        }
+        let mut recent = self.window;
+        recent.add(self.last_window.unwrap_or_default());
+        let limit = if self.pace.steps >= STEPS_TO_LEARN { BAD } else { HOPELESS };
+        if recent.rows < FEWEST_ROWS { Ok(()) } else { self.check_loss(learner, recent, limit) }
+    }
+
+    fn check_loss(&self, learner: &Learner<Heap>, recent: Loss, limit: f64) -> Result<()> {
+        let (loss, even) = (recent.mean(), (learner.shape().classes() as f64).ln());
+        if loss <= limit * even {
+            return Ok(());
+        }
+        let sign = format!(
+            "the log loss of the last {} rows is {loss:.2}, against {even:.2} for even odds",
+            recent.rows
+        );
+        Err(diverged(u64::from(self.last_row) + 1, &sign))
+    }
+}
+
+fn pass(
+    piece: &mut Piece<Heap>,
+    learner: &Learner<Heap>,
+    inputs: &[Input],
+    examples: &[Example],
+) -> Result<()> {
+    let (mut spans, mut labels, mut weights) = ([Span::default(); PIECE], [0; PIECE], [0.0; PIECE]);
+    for (row, example) in examples.iter().enumerate() {
+        (spans[row], labels[row], weights[row]) = (example.span, example.label, example.weight);
+    }
+    let rows = ..examples.len();
+    let targets = Targets { labels: &labels[rows], weights: &weights[rows] };
+    piece.pass(learner, Batch { inputs, spans: &spans[rows] }, targets).map_err(|error| match error
+    {
+        pairnet_core::Error::NotFinite(row) => {
+            diverged(u64::from(examples[row].row) + 1, "its prediction is not finite")
+        }
+        other => other.into(),
+    })
+}
+
+/// Decides whether to share steps among threads, by timing a few each way now and then. A step can
+/// take mere microseconds, and what sharing costs depends on the cores; the result is the same.
+#[derive(Default)]
+struct Pace {
+    steps: u64,
+    /// The quickest step of this cycle's trial: alone, and shared.
+    quickest: [Duration; 2],
+}
+
+impl Pace {
+    const TRIAL: u64 = 6;
+    const CYCLE: u64 = 512;
+
+    fn shares_work(&self) -> bool {
+        match self.steps % Self::CYCLE / Self::TRIAL {
+            _ if rayon::current_num_threads() == 1 => false,
+            0 => false,
+            1 => true,
+            _ => self.quickest[1] < self.quickest[0],
+        }
+    }
+
+    fn record(&mut self, shared: bool, took: Duration) {
+        let (step, quickest) = (self.steps % Self::CYCLE, &mut self.quickest[usize::from(shared)]);
+        if step < 2 * Self::TRIAL {
+            *quickest = if step.is_multiple_of(Self::TRIAL) { took } else { took.min(*quickest) };
+        }
+        self.steps += 1;
+    }
+}
