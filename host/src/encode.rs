@@ -1,11 +1,14 @@
 //! A whole table to rows of values, column by column.
 
-use pairnet_core::cell::{self, ABSENT, Cell};
+use std::collections::BTreeMap;
+use std::slice::ChunksMut;
+
+use pairnet_core::cell::{self, ABSENT, Cell, Missing};
 use pairnet_core::schema::{Reading, Rule};
 
 use crate::label::{Label, Labels, find_label};
 use crate::schema::explain;
-use crate::table::{Column, Fault, Table};
+use crate::table::{Column, Fault, Table, TextColumn};
 use crate::text::{quoted, spelling};
 use crate::{Result, Rows, Schema, Skipped};
 
@@ -74,26 +77,37 @@ impl<'a> Encoder<'a> {
         };
         let mut rows = Rows { fields, values: vec![ABSENT; len * fields], ..Rows::default() };
 
-        // Each plain reading is done once, down its whole column, however many crosses it is in.
-        let readings = schema.core().readings();
-        let mut read = vec![ABSENT; readings.len() * len];
-        for (&reading, values) in readings
-            .iter()
-            .zip(read.chunks_exact_mut(len.max(1)))
-            .filter(|(reading, _)| is_plain(**reading))
-        {
+        // A plain reading is done down its whole column: straight into its field, or into a buffer
+        // that all its crosses share.
+        let mut read = |reading: Reading, values: &mut [u32], stride: usize| {
             let column = Some(positions[reading.column()]);
-            read_column(schema, reading, &columns[reading.column()], values, &mut |row, cause| {
-                faults.push(Fault { row, column, cause })
-            });
-        }
+            let mut refuse = |row, cause| faults.push(Fault { row, column, cause });
+            read_column(
+                schema,
+                reading,
+                &columns[reading.column()],
+                values.chunks_mut(stride),
+                &mut refuse,
+            );
+        };
+        let (readings, mut crossed) = (schema.core().readings(), BTreeMap::new());
         let (plain, listed): (Vec<_>, Vec<_>) =
             (0..fields).partition(|&field| schema.readings_of(field).all(is_plain));
-        for field in plain {
-            for (part, &reading) in schema.core().fields()[field].readings().iter().enumerate() {
-                let slots = rows.values.chunks_exact_mut(fields).map(|row| &mut row[field]);
-                for (slot, &value) in slots.zip(&read[usize::from(reading) * len..]) {
-                    *slot = if part == 0 { value } else { cell::cross(*slot, value) };
+        for field in plain.into_iter().take_while(|_| len > 0) {
+            let (parts, slots) =
+                (schema.core().fields()[field].readings(), &mut rows.values[field..]);
+            if let &[only] = parts {
+                read(readings[usize::from(only)], slots, fields);
+                continue;
+            }
+            for (position, &part) in parts.iter().enumerate() {
+                let values = crossed.entry(part).or_insert_with(|| {
+                    let mut values = vec![ABSENT; len];
+                    read(readings[usize::from(part)], &mut values, 1);
+                    values
+                });
+                for (slot, &value) in slots.iter_mut().step_by(fields).zip(&*values) {
+                    *slot = if position == 0 { value } else { cell::cross(*slot, value) };
                 }
             }
         }
@@ -159,21 +173,23 @@ pub(crate) fn read_cells<T: Default>(
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<T>> {
     let column = table.column(position)?;
-    let read_row = |row| {
-        read(row, column.cell(row)).unwrap_or_else(|cause| {
+    let mut results = Vec::with_capacity(table.rows());
+    for row in 0..table.rows() {
+        results.push(read(row, column.cell(row)).unwrap_or_else(|cause| {
             faults.push(Fault { row, column: Some(position), cause });
             T::default()
-        })
-    };
-    Ok((0..table.rows()).map(read_row).collect())
+        }));
+    }
+    Ok(results)
 }
 
-/// Applies a reading to a column that has one cell in each row.
+/// Applies a reading to a column that has one cell in each row, and puts each value first in
+/// its slot.
 fn read_column(
     schema: &Schema,
     reading: Reading,
     column: &Column,
-    values: &mut [u32],
+    slots: ChunksMut<u32>,
     refuse: &mut dyn FnMut(usize, String),
 ) {
     let (core, missing) = (schema.core(), schema.core().missing());
@@ -184,23 +200,26 @@ fn read_column(
         })
     };
     match column {
-        // This loop is most of the cost of reading a file.
-        Column::Text(text) if reading.rule() == Rule::Category => {
-            for (value, text) in values.iter_mut().zip(text.cells()) {
-                *value = Cell::Text(text).category(missing).unwrap_or(ABSENT);
-            }
-        }
+        Column::Text(text) if reading.rule() == Rule::Category => hash_text(*text, missing, slots),
         Column::Coded { codes, cells } => {
             let read: Vec<_> = cells.iter().map(|&cell| core.read(reading, cell)).collect();
-            for (row, (value, &code)) in values.iter_mut().zip(codes).enumerate() {
-                *value = settle(row, cells[code as usize], read[code as usize]);
+            for (row, (slot, &code)) in slots.zip(codes).enumerate() {
+                slot[0] = settle(row, cells[code as usize], read[code as usize]);
             }
         }
         _ => {
-            for (row, value) in values.iter_mut().enumerate() {
+            for (row, slot) in slots.enumerate() {
                 let cell = column.cell(row);
-                *value = settle(row, cell, core.read(reading, cell));
+                slot[0] = settle(row, cell, core.read(reading, cell));
             }
         }
+    }
+}
+
+/// Compiled on its own, this loop keeps all that it needs in registers.
+#[inline(never)]
+fn hash_text(column: TextColumn, missing: Missing, slots: ChunksMut<u32>) {
+    for (slot, text) in slots.zip(column.cells()) {
+        slot[0] = cell::text_category(text, &missing);
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pairnet_core::file::{Emit, Writer};
 use tempfile::TempPath;
@@ -87,19 +88,30 @@ pub fn save_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Replaces `path` with the model that has these sections, and returns its size.
 pub(crate) fn save_model(path: &Path, sections: impl Fn(Emit) + Sync) -> Result<u64> {
-    let (mut file, model) = (Replacement::new(path)?, Writer::new(sections));
-    let (mut out, mut written, mut checksums) = (BufWriter::new(&mut file), Ok(()), Vec::new());
-    rayon::join(
-        || {
-            model.body(&mut |bytes| {
-                if written.is_ok() {
-                    written = out.write_all(bytes);
-                }
-            });
-        },
-        || model.checksums(&mut |bytes| checksums.extend_from_slice(bytes)),
-    );
+    /// For a smaller model, one more wait for the disk costs more than it saves.
+    const LARGE: usize = 16 << 20;
+    let (file, model, done) =
+        (Replacement::new(path)?, Writer::new(sections), AtomicBool::new(false));
+    let (mut out, mut written, mut checksums) = (BufWriter::new(&file.file), Ok(()), Vec::new());
+    let write_body = || {
+        model.body(&mut |bytes| {
+            if written.is_ok() {
+                written = out.write_all(bytes);
+            }
+        });
+        done.store(true, Relaxed);
+    };
+    // Meanwhile, the disk can be taking what has been written so far.
+    let sum_then_sync = || {
+        model.checksums(&mut |bytes| checksums.extend_from_slice(bytes));
+        while model.size() > LARGE && file.sibling.is_some() && !done.load(Relaxed) {
+            file.file.sync_data()?;
+        }
+        Ok(())
+    };
+    let ((), synced) = rayon::join(write_body, sum_then_sync);
     written
+        .and(synced)
         .and_then(|()| out.write_all(&checksums))
         .and_then(|()| out.flush())
         .map_err(Error::io(path))?;

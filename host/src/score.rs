@@ -84,13 +84,16 @@ impl Predictor<'_> {
         out: &mut (dyn Write + Send),
     ) -> Result<Summary> {
         let lines = |Scored { table, rows, logits }: Scored| {
-            let probability = |logit: Option<&f32>, line: &mut Vec<u8>| {
-                logit.map(|&logit| push_float(line, sigmoid(logit))).is_some()
+            let probabilities: Vec<_> = logits.iter().copied().map(sigmoid).collect();
+            let mut probabilities = rows.with_gaps(probabilities);
+            let push = |line: &mut Vec<u8>| {
+                probabilities
+                    .next()
+                    .flatten()
+                    .map(|probability| push_float(line, probability))
+                    .is_some()
             };
-            let mut logits = rows.with_gaps(logits);
-            Lines::new(table, columns, &["prediction"], |line| {
-                probability(logits.next().flatten(), line)
-            })
+            Lines::new(table, columns, &["prediction"], push)
         };
         let mut is_first = true;
         self.for_each_scored(data, Purpose::Predicting, lines, |lines| {

@@ -8,10 +8,11 @@ pub mod number;
 pub mod time;
 
 use bytemuck::{Pod, Zeroable};
-use rapidhash::v3::{DEFAULT_RAPID_SECRETS, rapidhash_v3_nano_inline};
+use rapidhash::v3::{DEFAULT_RAPID_SECRETS, rapidhash_v3_inline, rapidhash_v3_nano_inline};
 use time::Timestamp;
 
 use crate::Error;
+use crate::simd::HAS_VECTORS;
 
 /// Stands in a batch for a field that has no value, and so adds nothing. No hash is zero.
 pub const ABSENT: u32 = 0;
@@ -25,7 +26,12 @@ pub const DEFAULT_MISSING: [&str; 6] = ["NA", "N/A", "NaN", "null", "None", "\\N
 /// The value of a canonical spelling.
 #[inline(always)]
 pub const fn hash(spelling: &[u8]) -> u32 {
-    let hash = rapidhash_v3_nano_inline::<true, false>(spelling, &DEFAULT_RAPID_SECRETS) as u32;
+    // On short input the two are one function, but only the first is sure to be inlined.
+    let hash = if HAS_VECTORS && spelling.len() <= 16 {
+        rapidhash_v3_inline::<true, true, false>(spelling, &DEFAULT_RAPID_SECRETS)
+    } else {
+        rapidhash_v3_nano_inline::<true, false>(spelling, &DEFAULT_RAPID_SECRETS)
+    } as u32;
     if hash == ABSENT { 1 } else { hash }
 }
 
@@ -73,13 +79,16 @@ impl Cell<'_> {
     /// The value of this cell in a category field.
     #[inline(always)]
     pub fn category(self, missing: Missing) -> Result<u32, Error> {
-        if matches!(self, Self::Absent) {
-            return Ok(ABSENT);
+        match self {
+            Self::Text(text) if HAS_VECTORS => Ok(text_category(text, &missing)),
+            Self::Absent => Ok(ABSENT),
+            _ => self.respelled_category(&missing),
         }
-        self.spell(
-            #[inline(always)]
-            |spelling| missing.value_of(spelling),
-        )
+    }
+
+    #[inline(never)]
+    fn respelled_category(self, missing: &Missing) -> Result<u32, Error> {
+        self.spell(|spelling| missing.value_of(spelling))
     }
 
     /// The finite number that this cell holds, if any.
@@ -130,6 +139,36 @@ impl Cell<'_> {
         }
         Ok(&room.bytes[..room.len])
     }
+}
+
+/// The value of text in a category field. This is most of the cost of reading a file.
+#[inline(always)]
+pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
+    #[cold]
+    #[inline(never)]
+    fn respelled(text: &[u8], missing: &Missing) -> u32 {
+        Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)
+    }
+    if is_canonical(text) {
+        missing.value_of(text)
+    } else if is_canonical(text.trim_ascii()) {
+        missing.value_of(text.trim_ascii())
+    } else {
+        respelled(text, missing)
+    }
+}
+
+/// A quick test that passes most text that is its own canonical spelling, and no other.
+#[inline(always)]
+fn is_canonical(text: &[u8]) -> bool {
+    let (Some(&first), Some(&last)) = (text.first(), text.last()) else { return true };
+    let may_be_decimal = || last == b'0' && text.contains(&b'.');
+    let may_be_truth = || matches!(text.len(), 4 | 5) && last | 0x20 == b'e';
+    first > b' '
+        && last > b' '
+        && !time::may_be_timestamp(text)
+        && !may_be_truth()
+        && !may_be_decimal()
 }
 
 /// The canonical spelling of text that is no timestamp: always a part of it, or a constant.
@@ -247,7 +286,7 @@ impl<'a> Missing<'a> {
     }
 
     #[inline(always)]
-    fn value_of(self, spelling: &[u8]) -> u32 {
+    fn value_of(&self, spelling: &[u8]) -> u32 {
         let value = hash(spelling);
         let marked = spelling.len() <= self.longest
             && self.markers.iter().any(|marker| marker.value == value);

@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use crate::Error;
+use crate::simd::{HAS_VECTORS, LINE};
 
 /// Marks the address of a row that has just been given to its value, and is not seeded yet.
 pub const FRESH: u32 = 1 << 31;
@@ -72,4 +73,31 @@ impl<'a> Batch<'a> {
 #[inline(always)]
 pub(super) fn known(address: u32) -> u32 {
     if address & FRESH == 0 { address } else { 0 }
+}
+
+/// Fills `padded` with one row's addresses, each through `resolve`, and then zeros. Returns whether
+/// any is fresh. `addresses` go on into later rows, so that whole lines can be read.
+#[inline(always)]
+pub(super) fn pad(
+    addresses: &[u32],
+    fields: usize,
+    padded: &mut [u32],
+    resolve: impl Fn(u32) -> u32,
+) -> bool {
+    /// Each window of this is a mask for some first lanes.
+    const KEEP: &[u32] = [[u32::MAX; LINE], [0; LINE]].as_flattened();
+    let mut flags = 0;
+    for (number, padded) in padded.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
+        let (rest, len) = (&addresses[number * LINE..], (fields - number * LINE).min(LINE));
+        let mut line = [0; LINE];
+        match rest.first_chunk::<LINE>().zip(KEEP[LINE - len..].first_chunk::<LINE>()) {
+            Some((whole, keep)) if HAS_VECTORS => {
+                line = core::array::from_fn(|lane| whole[lane] & keep[lane])
+            }
+            _ => line[..len].copy_from_slice(&rest[..len]),
+        }
+        flags = line.iter().fold(flags, |flags, address| flags | address);
+        *padded = core::array::from_fn(|lane| resolve(line[lane]));
+    }
+    flags & FRESH != 0
 }

@@ -55,6 +55,11 @@ impl Group {
         self.0.iter().take_while(|&&field| field != Self::UNUSED).count()
     }
 
+    #[inline(always)]
+    pub(super) fn field(&self, member: usize) -> usize {
+        self.0[member].into()
+    }
+
     /// Its fields.
     #[inline(always)]
     pub fn fields(&self) -> &[u16] {
@@ -138,10 +143,10 @@ impl Shape {
         LINE / self.width()
     }
 
-    /// The lines of output weights for the singles and tiles of `fields` fields.
-    pub(super) fn leading_output_lines(self, fields: usize) -> usize {
+    /// The lines of output weights for the tiles of `fields` fields.
+    pub(super) fn tile_output_lines(self, fields: usize) -> usize {
         let tiles = if self.is_tiled() { fields.div_ceil(self.tile_side()) } else { 0 };
-        fields.div_ceil(LINE) + tiles * (tiles + 1) / 2 * self.tile_side()
+        tiles * (tiles + 1) / 2 * self.tile_side()
     }
 }
 
@@ -167,7 +172,7 @@ impl<'a> Connections<'a> {
             && shape.granule().is_power_of_two()
             && (if shape.is_tiled() { LINE } else { 1 }..=LINE).contains(&shape.granule())
             && shape.output_lines < 1 << 26
-            && shape.output_lines as usize >= shape.leading_output_lines(fields)
+            && shape.output_lines as usize >= shape.tile_output_lines(fields)
             && !(shape.kind() == Kind::Logistic && (shape.is_tiled() || units.len() > fields));
         if !sound_shape {
             return Err(Error::Malformed("shape"));
@@ -177,6 +182,7 @@ impl<'a> Connections<'a> {
         let sound_layout = |layout: &RowLayout| {
             layout.single.max(layout.state) < layout.len
                 && layout.higher <= layout.len
+                && (shape.kind() != Kind::Logistic || layout.single == 0)
                 && usize::from(layout.len) >= tile_floats
                 && usize::from(layout.len).is_multiple_of(shape.granule())
         };
@@ -192,7 +198,7 @@ impl<'a> Connections<'a> {
         };
         let connections = Self::measure(shape, layouts, units);
         let sound = layouts.iter().all(sound_layout)
-            && units.len() >= connections.first_untiled()
+            && units.len() >= if shape.is_tiled() { fields * (fields + 1) / 2 } else { fields }
             && units.iter().enumerate().all(sound_unit);
         if sound { Ok(connections) } else { Err(Error::Malformed("connection table")) }
     }
@@ -243,11 +249,17 @@ impl<'a> Connections<'a> {
         u32::from(len) >> self.shape.granule.trailing_zeros()
     }
 
-    /// The position of the first unit that is neither a single nor in a tile.
+    /// Each field's single.
     #[inline(always)]
-    pub(super) fn first_untiled(&self) -> usize {
+    pub(super) fn singles(&self) -> &'a [Unit] {
+        &self.units[..self.fields()]
+    }
+
+    /// The units of two or more fields, less all pairs if `tiles` have done those.
+    #[inline(always)]
+    pub(super) fn groups_after_tiles(&self, tiles: bool) -> &'a [Unit] {
         let fields = self.fields();
-        fields + if self.shape.is_tiled() { fields * (fields - 1) / 2 } else { 0 }
+        self.units.get(if tiles { fields * (fields + 1) / 2 } else { fields }..).unwrap_or_default()
     }
 
     /// The lines that hold one number for each field, padded to whole tiles.

@@ -100,7 +100,7 @@ impl Design<'_> {
             granule: self.granule() as u32,
             output_lines: 0,
         };
-        let mut next_output = shape.leading_output_lines(self.fields) * LINE;
+        let mut next_output = (shape.tile_output_lines(self.fields) * LINE).max(self.fields);
         for (field, layout) in layouts.iter_mut().enumerate() {
             *layout = self.row_start(field);
         }
@@ -114,7 +114,11 @@ impl Design<'_> {
                 let output = match *group.fields() {
                     [field] => {
                         offsets[0] = layouts[usize::from(field)].single;
-                        field.into()
+                        if self.is_tiled() {
+                            self.tile_output(field.into(), field.into())
+                        } else {
+                            field.into()
+                        }
                     }
                     [low, high] if self.is_tiled() => {
                         let (low, high) = (low.into(), high.into());
@@ -184,12 +188,12 @@ impl Design<'_> {
     }
 
     /// Where a tiled pair's output weights are: in the lanes of the lower field's weights, within
-    /// the upper triangle of tiles, which follows the singles.
+    /// the upper triangle of tiles.
     fn tile_output(&self, low: usize, high: usize) -> usize {
         let side = LINE / self.width;
         let (row, column, tiles) = (low / side, high / side, self.fields.div_ceil(side));
         let tile = row * (2 * tiles - row + 1) / 2 + column - row;
-        let line = self.fields.div_ceil(LINE) + tile * side + low % side;
+        let line = tile * side + low % side;
         line * LINE + usize::from(self.lane(low, high)) % LINE
     }
 

@@ -47,8 +47,8 @@ impl Bucket {
             return self.values.iter().position(|&held| held == value);
         }
         let [front, _]: &[u32x8; 2] = bytemuck::cast_ref(self);
-        let matches = front.simd_eq(u32x8::splat(value)).to_bitmask() & ((1 << SLOTS) - 1);
-        (matches != 0).then_some(matches.trailing_zeros() as usize)
+        let slot = front.simd_eq(u32x8::splat(value)).to_bitmask().trailing_zeros() as usize;
+        (slot < SLOTS).then_some(slot)
     }
 
     #[inline(always)]
@@ -183,16 +183,17 @@ impl<'a> Index<'a> {
 
     /// Fills in the addresses of a batch, and returns the greatest of them.
     pub(super) fn locate(&self, batch: &mut Batch) -> u32 {
-        let fields = self.regions.len();
         let mut greatest = 0;
-        self.fetch_first(batch.values);
-        for (row, addresses) in batch.addresses.chunks_exact_mut(fields).enumerate() {
-            self.fetch_ahead(batch.values, row);
-            let values = &batch.values[row * fields..][..fields];
-            for (field, (&value, address)) in values.iter().zip(addresses).enumerate() {
-                *address = self.find(field, value);
-                greatest = greatest.max(*address);
-            }
+        self.aim(batch);
+        for (at, &value) in batch.values.iter().enumerate() {
+            fetch_ahead(self.buckets, batch.addresses, at);
+            let bucket = &self.buckets[batch.addresses[at] as usize];
+            batch.addresses[at] = match bucket.slot_of(value) {
+                Some(slot) => bucket.addresses[slot],
+                None if bucket.is_full() => self.find_overflowed(at, value),
+                None => 0,
+            };
+            greatest = greatest.max(batch.addresses[at]);
         }
         for extra in batch.extras.iter_mut() {
             extra.address = self.find(extra.field as usize, extra.value);
@@ -201,20 +202,30 @@ impl<'a> Index<'a> {
         greatest
     }
 
-    /// Prefetches the buckets of the first row of `values`, so that its misses overlap.
-    #[inline(always)]
-    pub(super) fn fetch_first(&self, values: &[u32]) {
-        for (region, &value) in self.regions.iter().zip(values).filter(|_| HAS_VECTORS) {
-            let bucket = region.start as usize + home(value, region.buckets as usize);
-            prefetch(self.buckets.as_ptr().wrapping_add(bucket));
-        }
+    #[cold]
+    fn find_overflowed(&self, at: usize, value: u32) -> u32 {
+        self.find(at % self.regions.len(), value)
     }
 
-    /// Prefetches the buckets of a row some way after `row`.
-    #[inline(always)]
-    pub(super) fn fetch_ahead(&self, values: &[u32], row: usize) {
-        let fields = self.regions.len();
-        let ahead = (row + LOOKAHEAD.div_ceil(fields)) * fields;
-        self.fetch_first(values.get(ahead..).unwrap_or_default());
+    /// Puts each value's home bucket in the place of its address, so that lookups can run down the
+    /// batch with no regard to fields, and prefetches the first of them.
+    pub(super) fn aim(&self, batch: &mut Batch) {
+        let rows = batch.addresses.chunks_exact_mut(self.regions.len());
+        for (homes, values) in rows.zip(batch.values.chunks_exact(self.regions.len())) {
+            for ((slot, &value), region) in homes.iter_mut().zip(values).zip(self.regions) {
+                *slot = region.start + home(value, region.buckets as usize) as u32;
+            }
+        }
+        for &home in batch.addresses.iter().take(LOOKAHEAD).filter(|_| HAS_VECTORS) {
+            prefetch(self.buckets.as_ptr().wrapping_add(home as usize));
+        }
+    }
+}
+
+/// Prefetches the bucket of a value some way after the one `at` this place among `homes`.
+#[inline(always)]
+pub(super) fn fetch_ahead(buckets: &[Bucket], homes: &[u32], at: usize) {
+    if let Some(&home) = homes.get(at + LOOKAHEAD).filter(|_| HAS_VECTORS) {
+        prefetch(buckets.as_ptr().wrapping_add(home as usize));
     }
 }

@@ -3,31 +3,49 @@
 use core::marker::PhantomData;
 
 use super::unit::{Formula, Product, Relu};
-use super::{Connections, Kind, Shape, table, tiles};
+use super::{Connections, FRESH, Kind, Shape, logistic, table, tiles};
 use crate::simd::{Backend, HAS_VECTORS, Job, LINE, Line, Simd, floats, floats_mut, prefetch};
 
 /// What both passes read, besides the weight rows.
+#[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
-    pub connections: &'a Connections<'a>,
+    pub fields: usize,
+    pub granule: usize,
     /// The output weights, `v`.
     pub outputs: &'a [Line],
     /// The hidden units' biases, laid out like `outputs`, if they have any.
     pub biases: &'a [Line],
-    /// The address of each field's row, padded with zeros to a multiple of 16.
+    /// The address of each field's row. For a kernel it is padded with zeros to whole lines.
     pub addresses: &'a [u32],
 }
 
 impl<'a> Pass<'a> {
     /// `parameters` are the output weights followed by the biases.
     #[inline(always)]
-    pub fn new(connections: &'a Connections, parameters: &'a [Line], addresses: &'a [u32]) -> Self {
+    pub fn new(connections: &Connections, parameters: &'a [Line], addresses: &'a [u32]) -> Self {
         let (outputs, biases) = parameters.split_at(connections.shape.output_lines as usize);
-        Self { connections, outputs, biases, addresses }
+        Self {
+            fields: connections.fields(),
+            granule: connections.shape.granule(),
+            outputs,
+            biases,
+            addresses,
+        }
     }
 
     #[inline(always)]
     pub fn start_of(&self, field: usize) -> usize {
-        self.addresses[field] as usize * self.connections.shape.granule()
+        self.addresses[field] as usize * self.granule
+    }
+
+    #[inline(always)]
+    pub fn greatest_address(&self) -> usize {
+        let (lines, []) = self.addresses.as_chunks::<LINE>() else { panic!("unpadded addresses") };
+        let mut greatest = 0;
+        for line in lines {
+            greatest = line.iter().fold(greatest, |most, &address| most.max(address));
+        }
+        greatest as usize
     }
 }
 
@@ -41,6 +59,18 @@ pub(super) struct Gradients<'a> {
     pub biases: &'a mut [Line],
 }
 
+impl Gradients<'_> {
+    #[inline(always)]
+    fn reborrow(&mut self) -> Gradients<'_> {
+        Gradients {
+            error: self.error,
+            steps: self.steps,
+            outputs: self.outputs,
+            biases: self.biases,
+        }
+    }
+}
+
 /// The passes, compiled for an instruction set, a unit and tiles of side `P`, or 0 for no tiles.
 #[derive(Clone, Copy)]
 pub(super) struct Kernel<S, F, const P: usize> {
@@ -51,47 +81,56 @@ pub(super) struct Kernel<S, F, const P: usize> {
 impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
     /// The logit, less the output neuron's bias.
     #[inline(always)]
-    pub fn forward(self, pass: &Pass, weights: &[Line]) -> f32 {
-        let mut logit = 0.0;
-        self.for_each_untiled(
-            pass,
-            #[inline(always)]
-            |meeting| logit += meeting.forward::<F>(pass, floats(weights)),
-        );
-        if const { P > 0 } {
-            logit + tiles::forward::<S, F, P>(self.simd, pass, weights)
-        } else {
-            logit
+    pub fn forward(self, connections: &Connections, pass: Pass, weights: &[Line]) -> f32 {
+        if F::KIND == Kind::Logistic {
+            return logistic::forward(pass, floats(weights));
         }
+        let mut logit = if const { P > 0 } {
+            tiles::forward::<S, F, P>(self.simd, pass, weights)
+        } else {
+            table::forward::<F>(pass, connections.singles(), 1, floats(weights))
+        };
+        if let rest @ [_, ..] = connections.groups_after_tiles(P > 0) {
+            logit += table::forward::<F>(pass, rest, connections.shape.width(), floats(weights));
+        }
+        logit
     }
 
     /// Steps the weight rows, and adds to the pending gradients.
     #[inline(always)]
-    pub fn backward(self, pass: &Pass, weights: &mut [Line], gradients: &mut Gradients) {
-        // Tiles go first: loading a vector right after storing one float of it would stall.
+    pub fn backward(
+        self,
+        connections: &Connections,
+        pass: Pass,
+        weights: &mut [Line],
+        mut gradients: Gradients,
+    ) {
+        if F::KIND == Kind::Logistic {
+            return logistic::backward(pass, floats_mut(weights), gradients.steps);
+        }
         if const { P > 0 } {
-            tiles::backward::<S, F, P>(self.simd, pass, weights, gradients);
+            tiles::backward::<S, F, P>(self.simd, pass, weights, gradients.reborrow());
+        } else {
+            table::backward::<F>(
+                pass,
+                connections.singles(),
+                1,
+                floats_mut(weights),
+                gradients.reborrow(),
+            );
         }
-        self.for_each_untiled(
-            pass,
-            #[inline(always)]
-            |meeting| meeting.backward::<F>(pass, floats_mut(weights), gradients),
-        );
+        if let rest @ [_, ..] = connections.groups_after_tiles(P > 0) {
+            table::backward::<F>(
+                pass,
+                rest,
+                connections.shape.width(),
+                floats_mut(weights),
+                gradients,
+            );
+        }
     }
 
-    #[inline(always)]
-    fn for_each_untiled(self, pass: &Pass, mut visit: impl FnMut(table::Meeting)) {
-        let connections = pass.connections;
-        table::for_each_single(pass, &mut visit);
-        if F::KIND != Kind::Logistic {
-            let first = if P > 0 { connections.first_untiled() } else { connections.fields() };
-            for unit in &connections.units[first..] {
-                table::for_each_hidden(pass, unit, connections.shape.width(), &mut visit);
-            }
-        }
-    }
-
-    /// Prefetches the weight rows of a row some way after `row`. Large models are bound by memory.
+    /// Prefetches the weight rows of a row a little after `row`. Large models are bound by memory.
     #[inline(always)]
     pub fn fetch_ahead(
         self,
@@ -100,28 +139,30 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
         addresses: &[u32],
         row: usize,
     ) {
-        const ROWS_AHEAD: usize = 2;
-        let fields = connections.fields();
-        let ahead = if F::KIND == Kind::Logistic { 4 * ROWS_AHEAD } else { ROWS_AHEAD };
-        if let Some(addresses) = addresses.get((row + ahead) * fields..) {
-            self.fetch(connections, weights, addresses);
+        let (fields, ahead) = (connections.fields(), if F::KIND == Kind::Logistic { 4 } else { 2 });
+        let Some(addresses) = addresses.get((row + ahead) * fields..(row + ahead + 1) * fields)
+        else {
+            return;
+        };
+        let granule = if P > 0 { LINE } else { connections.shape.granule() };
+        match connections.longest_row().div_ceil(LINE) {
+            _ if !HAS_VECTORS => {}
+            1 => fetch::<1>(weights, addresses, granule),
+            2 => fetch::<2>(weights, addresses, granule),
+            3 => fetch::<3>(weights, addresses, granule),
+            lines => (0..lines).step_by(4).for_each(|line| {
+                fetch::<4>(weights.get(line..).unwrap_or_default(), addresses, granule)
+            }),
         }
     }
+}
 
-    /// Prefetches the weight rows of the first row of `addresses`.
-    #[inline(always)]
-    pub fn fetch(self, connections: &Connections, weights: &[Line], addresses: &[u32]) {
-        for (layout, &address) in connections.layouts.iter().zip(addresses).filter(|_| HAS_VECTORS)
-        {
-            let start = (address & !super::FRESH) as usize * connections.shape.granule();
-            let row = floats(weights).as_ptr().wrapping_add(start);
-            prefetch(row);
-            let mut offset = LINE;
-            while F::KIND != Kind::Logistic && offset < layout.len.into() {
-                prefetch(row.wrapping_add(offset));
-                offset += LINE;
-            }
-        }
+/// Prefetches the first lines of the rows at `addresses`.
+#[inline(always)]
+fn fetch<const LINES: usize>(weights: &[Line], addresses: &[u32], granule: usize) {
+    for &address in addresses {
+        let row = floats(weights).as_ptr().wrapping_add((address & !FRESH) as usize * granule);
+        (0..LINES).for_each(|line| prefetch(row.wrapping_add(line * LINE)));
     }
 }
 

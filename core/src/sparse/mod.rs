@@ -9,7 +9,7 @@
 //! | `index`, `vocabulary` | From a value to its address; handing out and taking back rows |
 //! | `connections`, `design` | The connection table, and how it is laid out |
 //! | `unit` | The hidden unit's formula and its derivative |
-//! | `kernel`, `tiles`, `table` | The forward and backward passes |
+//! | `kernel`, `tiles`, `table`, `logistic` | The forward and backward passes |
 //! | `gather` | Multi-valued fields and 8-bit rows as plain rows |
 //! | `predictor`, `learner`, `step` | The two faces of a model, and one step of learning |
 //! | `ranking` | Many candidates that share a context |
@@ -22,6 +22,7 @@ mod gather;
 pub mod index;
 mod kernel;
 mod learner;
+mod logistic;
 mod network;
 mod predictor;
 mod ranking;

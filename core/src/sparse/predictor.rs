@@ -1,6 +1,6 @@
 //! The predictor: an immutable view of a model, with no training state and no allocation.
 
-use super::batch::known;
+use super::batch::{known, pad};
 use super::gather::gather;
 use super::index::{Index, probe};
 use super::kernel::{Kernel, Pass, Work, dispatch};
@@ -175,13 +175,13 @@ impl<'a> Predictor<'a> {
         let mut scratch = self.split_scratch(scratch, !extras.is_empty())?;
         let (pass, weights) = self.prepare(addresses, extras, &mut scratch);
         for (unit, sum) in self.connections.units.iter().skip(first).zip(contributions) {
-            *sum = 0.0;
-            table::for_each_hidden(&pass, unit, self.connections.width_of(unit), |meeting| {
-                *sum += match self.head.shape.kind() {
-                    Kind::Relu => meeting.forward::<Relu>(&pass, floats(weights)),
-                    _ => meeting.forward::<Product>(&pass, floats(weights)),
-                };
-            });
+            let (line, width) = (core::slice::from_ref(unit), self.connections.width_of(unit));
+            *sum = match self.head.shape.kind() {
+                Kind::Relu => table::forward::<Relu>(pass, line, width, floats(weights)),
+                Kind::Product | Kind::Logistic => {
+                    table::forward::<Product>(pass, line, width, floats(weights))
+                }
+            };
         }
         Ok(())
     }
@@ -194,7 +194,6 @@ impl<'a> Predictor<'a> {
         let scratch =
             scratch.get_mut(..self.scratch_lines(extras)).ok_or(Error::Full("scratch"))?;
         let (addresses, gathered) = scratch.split_at_mut(self.connections.field_lines());
-        addresses.fill(Line::ZERO);
         Ok(Scratch { addresses: bytemuck::cast_slice_mut(addresses), gathered })
     }
 
@@ -206,11 +205,7 @@ impl<'a> Predictor<'a> {
         extras: &[Extra],
         scratch: &'s mut Scratch,
     ) -> (Pass<'s>, &'s [Line]) {
-        scratch
-            .addresses
-            .iter_mut()
-            .zip(addresses)
-            .for_each(|(padded, &address)| *padded = known(address));
+        pad(addresses, self.connections.fields(), scratch.addresses, known);
         let weights = match self.weights {
             Weights::Floats(lines) if extras.is_empty() => lines,
             weights => {
@@ -246,18 +241,18 @@ impl Work for Scoring<'_> {
 
     #[inline(always)]
     fn run<S: Simd, F: Formula, const P: usize>(mut self, kernel: Kernel<S, F, P>) -> Self::Output {
-        let Self { predictor, batch, .. } = self;
+        let (predictor, batch) = (*self.predictor, self.batch);
         let connections = &predictor.connections;
-        let rows = batch.addresses.chunks_exact(connections.fields());
         let mut extras = 0..0;
-        for (row, (addresses, logit)) in rows.zip(self.logits).enumerate() {
+        for (row, logit) in self.logits.iter_mut().enumerate() {
+            let addresses = &batch.addresses[row * connections.fields()..];
             if let Weights::Floats(weights) = predictor.weights {
                 kernel.fetch_ahead(connections, weights, batch.addresses, row);
             }
             extras = batch.extras_of(row, extras.end);
             let (pass, weights) =
                 predictor.prepare(addresses, &batch.extras[extras.clone()], &mut self.scratch);
-            *logit = predictor.head.bias + kernel.forward(&pass, weights);
+            *logit = predictor.head.bias + kernel.forward(connections, pass, weights);
             if !logit.is_finite() {
                 return Err(Error::NotFinite(row));
             }

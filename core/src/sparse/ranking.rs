@@ -4,6 +4,8 @@
 //! is linear in that field's weight, so all such units fold into one row of coefficients for each
 //! varying field. Only the units among varying fields are left to compute for every candidate.
 
+use bytemuck::Zeroable;
+
 use super::kernel::Pass;
 use super::unit::Product;
 use super::{Batch, Kind, Predictor, Unit, Weights, table};
@@ -38,7 +40,11 @@ impl Predictor<'_> {
         };
         let mut among_varying =
             self.connections.units.iter().filter(|unit| varying_members(unit) > 1);
-        let listed: [_; MOST_VARYING_UNITS] = core::array::from_fn(|_| among_varying.next());
+        let (mut listed, mut count) = ([Unit::zeroed(); MOST_VARYING_UNITS], 0);
+        listed
+            .iter_mut()
+            .zip(&mut among_varying)
+            .for_each(|(slot, unit)| (*slot, count) = (*unit, count + 1));
         let (Weights::Floats(weights), Kind::Product | Kind::Logistic, None) =
             (self.weights, self.head.shape.kind(), among_varying.next())
         else {
@@ -65,23 +71,24 @@ impl Predictor<'_> {
                 .map(rank)
                 .enumerate()
                 .find_map(|(member, rank)| Some((member, rank?)));
-            table::for_each_hidden(&pass, unit, self.connections.width_of(unit), |meeting| {
-                match member {
-                    None => shared += meeting.forward::<Product>(&pass, weights),
-                    Some((member, rank)) => {
-                        let (offset, slope) = meeting.slope_of(member, &pass, weights);
-                        coefficients[varying[..rank].iter().map(row_len).sum::<usize>() + offset] =
-                            slope;
-                    }
-                }
-            });
+            let width = self.connections.width_of(unit);
+            let Some((member, rank)) = member else {
+                shared +=
+                    table::forward::<Product>(pass, core::slice::from_ref(unit), width, weights);
+                continue;
+            };
+            let start = varying[..rank].iter().map(row_len).sum::<usize>()
+                + usize::from(unit.offsets[member]);
+            for (lane, coefficient) in coefficients[start..][..width].iter_mut().enumerate() {
+                *coefficient = table::product_slope(pass, unit, lane, member, weights);
+            }
         }
         self.backend.run(Candidates {
             predictor: self,
             weights,
             varying,
             coefficients,
-            units: &listed,
+            units: &listed[..count],
             shared,
             addresses: &*batch.addresses,
             logits,
@@ -117,7 +124,7 @@ struct Candidates<'a> {
     /// A row for each varying field, back to back.
     coefficients: &'a [f32],
     /// The units among varying fields.
-    units: &'a [Option<&'a Unit>],
+    units: &'a [Unit],
     shared: f32,
     addresses: &'a [u32],
     logits: &'a mut [f32],
@@ -158,17 +165,12 @@ impl Job for Candidates<'_> {
                             .sum::<f32>();
                         coefficients = &coefficients[row.len()..];
                     }
-                    for unit in self.units.iter().map_while(|unit| *unit) {
-                        let mut part = 0.0;
-                        table::for_each_hidden(
-                            &pass,
-                            unit,
-                            connections.shape.width(),
-                            #[inline(always)]
-                            |meeting| part += meeting.forward::<Product>(&pass, weights),
-                        );
-                        sum += part;
-                    }
+                    sum += table::forward::<Product>(
+                        pass,
+                        self.units,
+                        connections.shape.width(),
+                        weights,
+                    );
                     *logit = self.shared + (simd.sum(lanes) + sum);
                 }
             },

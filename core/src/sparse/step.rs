@@ -1,6 +1,6 @@
 //! Learning from rows, one after another: forward pass, error, seeding, backward pass.
 
-use super::batch::known;
+use super::batch::{known, pad};
 use super::gather::gather;
 use super::kernel::{Gradients, Kernel, Pass, Work, dispatch};
 use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED};
@@ -110,7 +110,7 @@ impl Work for Learning<'_, '_> {
             kernel.fetch_ahead(&stepper.connections, stepper.weights, batch.addresses, at);
             extras = batch.extras_of(at, extras.end);
             let row = Row { values, addresses, extras: &batch.extras[extras.clone()] };
-            let any_fresh = stepper.load(row);
+            let any_fresh = stepper.load(row, &batch.addresses[at * fields..]);
             if !scored {
                 *logit = stepper.forward(kernel, row);
             }
@@ -146,12 +146,8 @@ impl Stepper<'_> {
 
     /// Sets scratch up for a row, with its fresh values as unseen, and says whether it has any.
     #[inline(always)]
-    fn load(&mut self, row: Row) -> bool {
-        let mut flags = 0;
-        for (padded, &address) in self.scratch.addresses.iter_mut().zip(row.addresses) {
-            flags |= address;
-            *padded = known(address);
-        }
+    fn load(&mut self, row: Row, addresses_on: &[u32]) -> bool {
+        let mut any_fresh = pad(addresses_on, row.addresses.len(), self.scratch.addresses, known);
         if row.extras.is_empty() {
             let (weights, granule) = (floats(self.weights), self.connections.shape.granule());
             let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
@@ -159,7 +155,7 @@ impl Stepper<'_> {
                 *sum = weights[address as usize * granule + usize::from(layout.state)];
             }
         } else {
-            flags = row.extras.iter().fold(flags, |flags, extra| flags | extra.address);
+            any_fresh |= row.extras.iter().any(|extra| extra.address & FRESH != 0);
             let Scratch { addresses, gathered, .. } = &mut self.scratch;
             gather(
                 &self.connections,
@@ -170,7 +166,7 @@ impl Stepper<'_> {
                 known,
             );
         }
-        flags & FRESH != 0
+        any_fresh
     }
 
     #[inline(always)]
@@ -181,7 +177,7 @@ impl Stepper<'_> {
     ) -> f32 {
         let pass = Pass::new(&self.connections, self.parameters, self.scratch.addresses);
         let weights = if row.extras.is_empty() { &*self.weights } else { &*self.scratch.gathered };
-        self.head.bias + kernel.forward(&pass, weights)
+        self.head.bias + kernel.forward(&self.connections, pass, weights)
     }
 
     /// An example weight over `Σ w² / Σ w`. The scale of the weights then does not matter, and very
@@ -257,9 +253,10 @@ impl Stepper<'_> {
         let (outputs, biases) = self.pending.split_at_mut(pass.outputs.len());
         let weights = if in_place { &mut *self.weights } else { &mut *self.scratch.gathered };
         kernel.backward(
-            &pass,
+            &self.connections,
+            pass,
             weights,
-            &mut Gradients { error, steps: self.scratch.steps, outputs, biases },
+            Gradients { error, steps: self.scratch.steps, outputs, biases },
         );
         if in_place {
             self.store_sums();
@@ -275,19 +272,16 @@ impl Stepper<'_> {
     #[inline(always)]
     fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
         let Scratch { addresses, sums, steps, .. } = &mut self.scratch;
-        let present = addresses.chunks_exact(S::LANES);
-        let lanes = sums.chunks_exact_mut(S::LANES).zip(steps.chunks_exact_mut(S::LANES));
-        for ((sums, steps), addresses) in
-            lanes.zip(present).take(self.connections.fields().div_ceil(S::LANES))
-        {
-            steps
-                .iter_mut()
-                .zip(addresses)
-                .for_each(|(step, &address)| *step = f32::from(address != 0));
-            let (mut sum, present) = (simd.load(sums), simd.load(steps));
-            let step = self.recipe.rows.step(simd, &mut sum, simd.splat(-error));
-            simd.store(sum * present, sums);
-            simd.store(step * present, steps);
+        let lines = sums.as_chunks_mut::<LINE>().0.iter_mut().zip(steps.as_chunks_mut::<LINE>().0);
+        for ((sums, steps), addresses) in lines.zip(addresses.as_chunks::<LINE>().0) {
+            let present: [_; LINE] =
+                core::array::from_fn(|lane| if addresses[lane] == 0 { 0.0 } else { 1.0 });
+            for lane in (0..LINE / S::LANES).map(|register| register * S::LANES) {
+                let (mut sum, present) = (simd.load(&sums[lane..]), simd.load(&present[lane..]));
+                let step = self.recipe.rows.step(simd, &mut sum, simd.splat(-error));
+                simd.store(sum * present, &mut sums[lane..]);
+                simd.store(step * present, &mut steps[lane..]);
+            }
         }
     }
 

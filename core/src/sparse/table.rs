@@ -1,144 +1,187 @@
 //! One unit at a time, by the connection table: the general path.
 //!
-//! It serves singles, chosen pairs, triples and quadruples everywhere, and all pairs too where there
-//! are no vector registers.
+//! It serves chosen pairs, triples and quadruples everywhere, and all units where there are no
+//! vector registers. Where the width allows, four of a group's units are done at once.
 
 use super::kernel::{Gradients, Pass};
-use super::unit::Formula;
+use super::unit::{Formula, Product};
 use super::{Kind, MAX_ORDER, Unit};
-use crate::simd::{Scalar, floats, floats_mut};
+use crate::simd::{HAS_VECTORS, Scalar, Simd, Wide, floats, floats_mut};
 
-/// The weights that meet in one hidden unit, and where its output weight is.
-#[derive(Clone, Copy)]
-pub(super) struct Meeting<'a> {
-    fields: &'a [u16],
-    /// Places in the weight block, one for each of `fields`.
+/// The weights that meet in a register's worth of hidden units.
+struct Meeting<S: Simd> {
+    order: usize,
+    /// Places in the weight block, and the weights there, padded with neutral ones.
     places: [usize; MAX_ORDER],
+    weights: [S::Vector; MAX_ORDER],
+    /// The place of the output weights, and those.
     output: usize,
+    v: S::Vector,
+    hidden: S::Vector,
 }
 
-impl<'a> Meeting<'a> {
-    /// The first of the hidden units that a line of the table stands for.
+impl<S: Simd> Meeting<S> {
+    /// The units from `lane` on, of a line of the table that has `order` fields.
     #[inline(always)]
-    fn of(pass: &Pass, unit: &'a Unit, fields: &'a [u16]) -> Self {
-        let mut places = [0; MAX_ORDER];
-        for ((place, &field), &offset) in places.iter_mut().zip(fields).zip(&unit.offsets) {
-            *place = pass.start_of(field.into()) + usize::from(offset);
+    fn new<F: Formula>(
+        simd: S,
+        pass: Pass,
+        block: &[f32],
+        unit: &Unit,
+        order: usize,
+        lane: usize,
+    ) -> Self {
+        let (mut places, mut weights) = ([0; MAX_ORDER], [simd.splat(F::NEUTRAL); MAX_ORDER]);
+        for member in 0..order {
+            places[member] =
+                pass.start_of(unit.group.field(member)) + usize::from(unit.offsets[member]) + lane;
+            weights[member] = simd.load(&block[places[member]..]);
         }
-        Self { fields, places, output: unit.output as usize }
-    }
-
-    /// The hidden unit `by` places further along.
-    #[inline(always)]
-    fn shifted(self, by: usize) -> Self {
-        Self { places: self.places.map(|place| place + by), output: self.output + by, ..self }
-    }
-
-    /// The meeting weights, padded with neutral ones, and the hidden value.
-    #[inline(always)]
-    fn hidden<F: Formula>(&self, pass: &Pass, weights: &[f32]) -> ([f32; MAX_ORDER], f32) {
-        let mut meeting = [F::NEUTRAL; MAX_ORDER];
-        for (weight, &place) in meeting.iter_mut().zip(&self.places).take(self.fields.len()) {
-            *weight = weights[place];
-        }
-        let total = combination::<F>(&meeting[..self.fields.len()]);
-        (meeting, F::activate(Scalar, total, || floats(pass.biases)[self.output]))
-    }
-
-    #[inline(always)]
-    fn output_weight<F: Formula>(&self, pass: &Pass) -> f32 {
-        if F::KIND == Kind::Logistic { 1.0 } else { floats(pass.outputs)[self.output] }
-    }
-
-    /// `v · hidden`.
-    #[inline(always)]
-    pub(super) fn forward<F: Formula>(&self, pass: &Pass, weights: &[f32]) -> f32 {
-        self.output_weight::<F>(pass) * self.hidden::<F>(pass, weights).1
-    }
-
-    /// Adds each field's step × ∂logit/∂weight to its weight, and the gradients of the output weight
-    /// and bias to those that are pending.
-    #[inline(always)]
-    pub(super) fn backward<F: Formula>(
-        &self,
-        pass: &Pass,
-        weights: &mut [f32],
-        gradients: &mut Gradients,
-    ) {
-        let (meeting, hidden) = self.hidden::<F>(pass, weights);
-        let v = self.output_weight::<F>(pass);
-        for (member, (&field, &place)) in self.fields.iter().zip(&self.places).enumerate() {
-            let mut others = meeting;
-            others[member] = F::NEUTRAL;
-            let slope = F::slope(Scalar, v, combination::<F>(&others[..self.fields.len()]), hidden);
-            weights[place] += gradients.steps[usize::from(field)] * slope;
-        }
-        if F::KIND != Kind::Logistic {
-            floats_mut(gradients.outputs)[self.output] += gradients.error * hidden;
-        }
-        if F::KIND == Kind::Relu {
-            let slope = F::slope(Scalar, v, F::NEUTRAL, hidden);
-            floats_mut(gradients.biases)[self.output] += gradients.error * slope;
+        let output = unit.output as usize + lane;
+        let bias = || simd.load(&floats(pass.biases)[output..]);
+        let hidden = F::activate(simd, combination::<S, F>(simd, &weights[..order]), bias);
+        Self {
+            order,
+            places,
+            weights,
+            output,
+            v: simd.load(&floats(pass.outputs)[output..]),
+            hidden,
         }
     }
-}
 
-impl Meeting<'_> {
-    /// ∂logit/∂weight for one member of a product unit, and where that weight is within its row.
-    #[inline]
-    pub(super) fn slope_of(&self, member: usize, pass: &Pass, weights: &[f32]) -> (usize, f32) {
-        let (mut others, _) = self.hidden::<super::unit::Product>(pass, weights);
-        others[member] = 1.0;
-        let offset = self.places[member] - pass.start_of(self.fields[member].into());
-        (offset, floats(pass.outputs)[self.output] * others.iter().product::<f32>())
+    /// ∂logit/∂weight for one of the members.
+    #[inline(always)]
+    fn slope<F: Formula>(&self, simd: S, member: usize) -> S::Vector {
+        let mut others = self.weights;
+        others[member] = simd.splat(F::NEUTRAL);
+        F::slope(simd, self.v, combination::<S, F>(simd, &others[..self.order]), self.hidden)
     }
 }
 
 #[inline(always)]
-fn combination<F: Formula>(weights: &[f32]) -> f32 {
-    weights.iter().copied().reduce(|a, b| F::combine(Scalar, a, b)).unwrap_or(F::NEUTRAL)
+fn combination<S: Simd, F: Formula>(simd: S, weights: &[S::Vector]) -> S::Vector {
+    weights.iter().fold(simd.splat(F::NEUTRAL), |total, &weight| F::combine(simd, total, weight))
 }
 
-/// Visits each field's single, without the cost of reading the table.
+/// Visits each register's worth of the hidden units of some lines, with their order and first lane.
 #[inline(always)]
-pub(super) fn for_each_single(pass: &Pass, mut visit: impl FnMut(Meeting)) {
-    let granule = pass.connections.shape.granule();
-    for (field, (layout, &address)) in
-        pass.connections.layouts.iter().zip(pass.addresses).enumerate()
-    {
-        let place = address as usize * granule + usize::from(layout.single);
-        visit(Meeting { fields: &[field as u16], places: [place, 0, 0, 0], output: field });
-    }
-}
-
-/// Visits the `width` hidden units of one line of the table.
-#[inline(always)]
-pub(super) fn for_each_hidden(
-    pass: &Pass,
-    unit: &Unit,
+fn for_each_register<S: Simd>(
+    units: &[Unit],
     width: usize,
-    mut visit: impl FnMut(Meeting),
+    mut visit: impl FnMut(&Unit, usize, usize),
+) {
+    for unit in units {
+        for lane in (0..width / S::LANES).map(|register| register * S::LANES) {
+            // The arms are alike, but each is compiled for a known order.
+            match unit.group.order() {
+                2 if HAS_VECTORS => visit(unit, 2, lane),
+                3 if HAS_VECTORS => visit(unit, 3, lane),
+                order => visit(unit, order, lane),
+            }
+        }
+    }
+}
+
+/// `Σ v · hidden` over some lines of the table, each of which stands for `width` units.
+#[inline(never)]
+pub(super) fn forward<F: Formula>(
+    pass: Pass,
+    units: &[Unit],
+    width: usize,
+    weights: &[f32],
+) -> f32 {
+    #[inline(always)]
+    fn on<S: Simd, F: Formula>(
+        simd: S,
+        pass: Pass,
+        units: &[Unit],
+        width: usize,
+        weights: &[f32],
+    ) -> f32 {
+        let mut sum = simd.splat(0.0);
+        for_each_register::<S>(
+            units,
+            width,
+            #[inline(always)]
+            |unit, order, lane| {
+                let Meeting { v, hidden, .. } =
+                    Meeting::new::<F>(simd, pass, weights, unit, order, lane);
+                sum = sum + v * hidden;
+            },
+        );
+        simd.sum(sum)
+    }
+    if const { HAS_VECTORS } && width >= Wide::LANES {
+        on::<_, F>(Wide, pass, units, width, weights)
+    } else {
+        on::<_, F>(Scalar, pass, units, width, weights)
+    }
+}
+
+/// Adds each field's step × ∂logit/∂weight to its weights in those units, and the gradients of their
+/// output weights and biases to those that are pending.
+#[inline(never)]
+pub(super) fn backward<F: Formula>(
+    pass: Pass,
+    units: &[Unit],
+    width: usize,
+    weights: &mut [f32],
+    gradients: Gradients,
 ) {
     #[inline(always)]
-    fn walk(
-        pass: &Pass,
-        unit: &Unit,
-        fields: &[u16],
+    fn on<S: Simd, F: Formula>(
+        simd: S,
+        pass: Pass,
+        units: &[Unit],
         width: usize,
-        mut visit: impl FnMut(Meeting),
+        weights: &mut [f32],
+        gradients: Gradients,
     ) {
-        let first = Meeting::of(pass, unit, fields);
-        (0..width).for_each(
+        let Gradients { error, steps, outputs, biases } = gradients;
+        let add = |to: &mut [f32], factor: f32, vector| {
+            simd.store(simd.mul_add(simd.splat(factor), vector, simd.load(to)), to)
+        };
+        for_each_register::<S>(
+            units,
+            width,
             #[inline(always)]
-            |by| visit(first.shifted(by)),
+            |unit, order, lane| {
+                let meeting = Meeting::new::<F>(simd, pass, weights, unit, order, lane);
+                for member in 0..order {
+                    let step = steps[unit.group.field(member)];
+                    add(
+                        &mut weights[meeting.places[member]..],
+                        step,
+                        meeting.slope::<F>(simd, member),
+                    );
+                }
+                add(&mut floats_mut(outputs)[meeting.output..], error, meeting.hidden);
+                if F::KIND == Kind::Relu {
+                    add(
+                        &mut floats_mut(biases)[meeting.output..],
+                        error,
+                        meeting.slope::<F>(simd, 0),
+                    );
+                }
+            },
         );
     }
-    // The arms are alike, but each is compiled for a known number of fields.
-    match unit.group.fields() {
-        pair @ [_, _] if crate::simd::HAS_VECTORS => walk(pass, unit, pair, width, &mut visit),
-        triple @ [_, _, _] if crate::simd::HAS_VECTORS => {
-            walk(pass, unit, triple, width, &mut visit)
-        }
-        fields => walk(pass, unit, fields, width, &mut visit),
+    if const { HAS_VECTORS } && width >= Wide::LANES {
+        on::<_, F>(Wide, pass, units, width, weights, gradients);
+    } else {
+        on::<_, F>(Scalar, pass, units, width, weights, gradients);
     }
+}
+
+/// ∂logit/∂weight for one member of one product unit.
+pub(super) fn product_slope(
+    pass: Pass,
+    unit: &Unit,
+    lane: usize,
+    member: usize,
+    weights: &[f32],
+) -> f32 {
+    Meeting::new::<Product>(Scalar, pass, weights, unit, unit.group.order(), lane)
+        .slope::<Product>(Scalar, member)
 }

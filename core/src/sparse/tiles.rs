@@ -15,7 +15,11 @@
 //!
 //! The same order holds for any aligned part of a tile. A back end whose registers hold only `Q`
 //! slots works on `Q × Q` *blocks*, and passes over those below the diagonal or past the last field.
-//! Lanes that belong to no pair, or to the mirror image of one, have an output weight of zero.
+//! A field's single is lane 0 of the slot in which it faces itself. Lanes that belong to no unit, or
+//! to the mirror image of a pair, have an output weight of zero.
+//!
+//! Checking each access here took as long as the arithmetic. [`for_each_block`] checks the greatest
+//! of them once, and a [`Block`] then holds only places that are in bounds.
 
 use super::Kind;
 use super::kernel::{Gradients, Pass};
@@ -24,17 +28,21 @@ use crate::simd::{LINE, Line, Simd};
 
 /// The pairs between `Q` low fields and `Q` high ones, in one register's worth of lanes.
 #[derive(Clone, Copy)]
-struct Block<const P: usize> {
-    /// The tile's row and column in the grid.
+struct Block<'a, const P: usize> {
+    /// The addresses of the tile's low and of its high fields.
+    addresses: (&'a [u32; P], &'a [u32; P]),
+    /// Which line of their rows the low and the high fields have their weights for the tile in.
+    lines: (usize, usize),
+    /// The tile's first low and first high field.
     tile: (usize, usize),
-    /// The lines that hold the tile's weights, for its low and for its high fields.
-    lines: ([usize; P], [usize; P]),
-    /// The block's first low and first high field, counted within the tile.
+    /// The block's, counted within the tile.
     first: (usize, usize),
     /// The block's first lane within a line.
     lane: usize,
     /// The tile's first line of output weights.
     outputs: usize,
+    /// Whether lane 0 holds singles.
+    has_singles: bool,
 }
 
 /// The slots in a register.
@@ -42,35 +50,65 @@ const fn slots<S: Simd, const P: usize>() -> usize {
     (S::LANES * P).div_ceil(LINE)
 }
 
-/// Folds `visit` over the blocks of the upper triangle, in the order of the output weights.
+/// Visits the blocks of the upper triangle, in the order of the output weights.
+///
+/// # Panics
+/// Unless every block's lines are among `weight_lines`, and its outputs among `output_lines`.
 #[inline(always)]
-fn for_each_block<S: Simd, const P: usize>(pass: &Pass, mut visit: impl FnMut(Block<P>, bool)) {
-    let (fields, q) = (pass.connections.fields(), slots::<S, P>());
-    let sides = &pass.addresses.as_chunks::<P>().0[..fields.div_ceil(P)];
-    let mut outputs = pass.connections.field_lines();
+fn for_each_block<S: Simd, const P: usize>(
+    pass: Pass,
+    weight_lines: usize,
+    output_lines: usize,
+    mut visit: impl FnMut(Block<P>),
+) {
+    let sides = &pass.addresses.as_chunks::<P>().0[..pass.fields.div_ceil(P)];
+    assert!(pass.greatest_address() + sides.len() <= weight_lines);
+    assert!(sides.len() * (sides.len() + 1) / 2 * P <= output_lines);
+    let (q, mut outputs) = (slots::<S, P>(), 0);
     for (row, lows) in sides.iter().enumerate() {
-        for (column, highs) in sides.iter().enumerate().skip(row) {
-            let lines = (
-                core::array::from_fn(|i| lows[i] as usize + column),
-                core::array::from_fn(|j| highs[j] as usize + row),
-            );
-            for high in (0..P / q).map(|block| block * q) {
-                if column * P + high >= fields {
-                    break;
-                }
-                for low in (0..P / q).map(|block| block * q) {
-                    if row == column && (low > high || low == high && q == 1) {
-                        break;
+        for (column, highs) in (row..).zip(&sides[row..]) {
+            let (addresses, lines, tile) = ((lows, highs), (column, row), (row * P, column * P));
+            let tile = Block {
+                addresses,
+                lines,
+                tile,
+                first: (0, 0),
+                lane: 0,
+                outputs,
+                has_singles: false,
+            };
+            let highs = (0..P / q)
+                .map(|block| block * q)
+                .take_while(|&high| high == 0 || column * P + high < pass.fields);
+            if row == column {
+                for high in highs {
+                    for low in 0..high / q {
+                        for_each_part::<S, P>(Block { first: (low * q, high), ..tile }, &mut visit);
                     }
-                    for part in 0..(LINE / P).div_ceil(S::LANES) {
-                        let lane = (low ^ high) * (LINE / P) + part * S::LANES;
-                        let (tile, first) = ((row, column), (low, high));
-                        visit(Block { tile, lines, first, lane, outputs }, low == 0 && part == 0);
+                    for_each_part::<S, P>(
+                        Block { first: (high, high), has_singles: true, ..tile },
+                        &mut visit,
+                    );
+                }
+            } else {
+                for high in highs {
+                    for low in 0..P / q {
+                        for_each_part::<S, P>(Block { first: (low * q, high), ..tile }, &mut visit);
                     }
                 }
             }
             outputs += P;
         }
+    }
+}
+
+/// Visits a block once, or several times if one slot is wider than a register.
+#[inline(always)]
+fn for_each_part<S: Simd, const P: usize>(block: Block<P>, visit: &mut impl FnMut(Block<P>)) {
+    let width = LINE / P;
+    for part in 0..width.div_ceil(S::LANES) {
+        let lane = ((block.first.0 ^ block.first.1) * width + part * S::LANES) % LINE;
+        (*visit)(Block { lane, has_singles: block.has_singles && part == 0, ..block });
     }
 }
 
@@ -102,58 +140,110 @@ fn swap_slots<S: Simd, const P: usize, const BIT: usize>(simd: S, registers: &mu
     }
 }
 
-impl<const P: usize> Block<P> {
+impl<const P: usize> Block<'_, P> {
+    /// The lines of the weight block that its low and its high fields have their weights in.
     #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, line: &Line) -> S::Vector {
-        simd.load(&line.0[self.lane..])
+    fn lines<S: Simd>(&self) -> ([usize; P], [usize; P]) {
+        let (mut lows, mut highs) = ([0; P], [0; P]);
+        for i in 0..slots::<S, P>() {
+            lows[i] = self.addresses.0[self.first.0 + i] as usize + self.lines.0;
+            highs[i] = self.addresses.1[self.first.1 + i] as usize + self.lines.1;
+        }
+        (lows, highs)
     }
 
-    /// `line += factor · vector`, in the block's lanes.
+    /// The block's lanes of one of `lines`, which must be in bounds.
     #[inline(always)]
-    fn add<S: Simd>(&self, simd: S, line: &mut Line, factor: f32, vector: S::Vector) {
-        let sum = simd.mul_add(simd.splat(factor), vector, self.load(simd, line));
-        simd.store(sum, &mut line.0[self.lane..]);
+    unsafe fn load<S: Simd>(&self, simd: S, lines: &[Line], line: usize) -> S::Vector {
+        // SAFETY: the caller's.
+        simd.load(&unsafe { lines.get_unchecked(line) }.0[self.lane..])
     }
 
-    /// For each low field, the high fields' weights that face its own.
+    /// Adds `factor · vector` to the block's lanes of one of `lines`, which must be in bounds.
     #[inline(always)]
-    fn facing<S: Simd>(&self, simd: S, weights: &[Line]) -> [S::Vector; P] {
+    unsafe fn add<S: Simd>(
+        &self,
+        simd: S,
+        lines: &mut [Line],
+        line: usize,
+        factor: f32,
+        vector: S::Vector,
+    ) {
+        // SAFETY: the caller's.
+        let lanes = &mut unsafe { lines.get_unchecked_mut(line) }.0[self.lane..];
+        simd.store(simd.mul_add(simd.splat(factor), vector, simd.load(lanes)), lanes);
+    }
+
+    /// For each low field, the high fields' weights that face its own. A single faces none.
+    /// `highs` must be in bounds.
+    #[inline(always)]
+    unsafe fn facing<S: Simd, F: Formula>(
+        &self,
+        simd: S,
+        weights: &[Line],
+        highs: &[usize; P],
+    ) -> [S::Vector; P] {
         let mut registers = [simd.splat(0.0); P];
-        for (j, register) in registers.iter_mut().enumerate().take(slots::<S, P>()) {
-            *register = self.load(simd, &weights[self.lines.1[self.first.1 + j]]);
+        for (j, register) in registers[..slots::<S, P>()].iter_mut().enumerate() {
+            // SAFETY: the caller's.
+            *register =
+                self.unless_single(simd, unsafe { self.load(simd, weights, highs[j]) }, F::NEUTRAL);
         }
         partners(simd, &mut registers);
         registers
     }
+
+    /// `vector`, with `instead` in the lane of a single.
+    #[inline(always)]
+    fn unless_single<S: Simd>(&self, simd: S, vector: S::Vector, instead: f32) -> S::Vector {
+        if self.has_singles { simd.blend(1, simd.splat(instead), vector) } else { vector }
+    }
 }
 
-/// `Σ v · hidden(a, b)` over all pairs.
+/// The lines of output weights that have biases too, if the formula has any.
+#[inline(always)]
+fn common_lines<F: Formula>(outputs: &[Line], biases: &[Line]) -> usize {
+    if F::KIND == Kind::Relu { outputs.len().min(biases.len()) } else { outputs.len() }
+}
+
+/// `Σ v · hidden(a, b)` over all singles and pairs.
 #[inline(always)]
 pub(super) fn forward<S: Simd, F: Formula, const P: usize>(
     simd: S,
-    pass: &Pass,
+    pass: Pass,
     weights: &[Line],
 ) -> f32 {
-    // Short runs of multiply-adds into `run` overlap; one long chain would not.
-    let (mut total, mut run) = (simd.splat(0.0), simd.splat(0.0));
+    // Sums that take turns overlap; one long chain of multiply-adds would not.
+    let mut sums = [simd.splat(0.0); 4];
+    let output_lines = common_lines::<F>(pass.outputs, pass.biases);
     for_each_block::<S, P>(
         pass,
+        weights.len(),
+        output_lines,
         #[inline(always)]
-        |block, starts_run| {
-            if starts_run {
-                (total, run) = (total + run, simd.splat(0.0));
-            }
-            let outputs = &pass.outputs[block.outputs..][..P];
-            let facing = block.facing(simd, weights);
-            for (&b, i) in facing.iter().zip(block.first.0..).take(slots::<S, P>()) {
-                let a = block.load(simd, &weights[block.lines.0[i]]);
-                let bias = || block.load(simd, &pass.biases[block.outputs + i]);
-                let hidden = F::activate(simd, F::combine(simd, a, b), bias);
-                run = simd.mul_add(block.load(simd, &outputs[i]), hidden, run);
+        |block| {
+            let (lows, highs) = block.lines::<S>();
+            // SAFETY: the block was checked against these slices.
+            unsafe {
+                let facing = block.facing::<S, F>(simd, weights, &highs);
+                for (i, &b) in facing[..slots::<S, P>()].iter().enumerate() {
+                    let output = block.outputs + block.first.0 + i;
+                    let a = block.load(simd, weights, lows[i]);
+                    let hidden = F::activate(simd, F::combine(simd, a, b), || {
+                        block.load(simd, pass.biases, output)
+                    });
+                    let [first, second, third, fourth] = sums;
+                    sums = [
+                        second,
+                        third,
+                        fourth,
+                        simd.mul_add(block.load(simd, pass.outputs, output), hidden, first),
+                    ];
+                }
             }
         },
     );
-    simd.sum(total + run)
+    simd.sum((sums[0] + sums[1]) + (sums[2] + sums[3]))
 }
 
 /// Adds each field's step × ∂logit/∂weight to its weights, and the gradients of the output weights
@@ -161,36 +251,58 @@ pub(super) fn forward<S: Simd, F: Formula, const P: usize>(
 #[inline(always)]
 pub(super) fn backward<S: Simd, F: Formula, const P: usize>(
     simd: S,
-    pass: &Pass,
+    pass: Pass,
     weights: &mut [Line],
-    gradients: &mut Gradients,
+    gradients: Gradients,
 ) {
-    let (error, steps) = (gradients.error, gradients.steps.as_chunks::<P>().0);
+    let Gradients { error, steps, outputs: pending, biases: pending_biases } = gradients;
+    let output_lines = common_lines::<F>(pass.outputs, pass.biases)
+        .min(common_lines::<F>(pending, pending_biases));
+    assert!(steps.len() >= pass.addresses.len());
     for_each_block::<S, P>(
         pass,
+        weights.len(),
+        output_lines,
         #[inline(always)]
-        |block, _| {
-            let (low_steps, high_steps) = (&steps[block.tile.0], &steps[block.tile.1]);
-            let outputs = &pass.outputs[block.outputs..][..P];
-            let pending = &mut gradients.outputs[block.outputs..][..P];
-            // Each register turns from the facing weights into their slopes.
-            let mut facing = block.facing(simd, weights);
-            for (b, i) in facing.iter_mut().zip(block.first.0..).take(slots::<S, P>()) {
-                let line = &mut weights[block.lines.0[i]];
-                let (a, v) = (block.load(simd, line), block.load(simd, &outputs[i]));
-                let bias = || block.load(simd, &pass.biases[block.outputs + i]);
-                let hidden = F::activate(simd, F::combine(simd, a, *b), bias);
-                let slope = F::slope(simd, v, *b, hidden);
-                block.add(simd, line, low_steps[i], slope);
-                block.add(simd, &mut pending[i], error, hidden);
-                if F::KIND == Kind::Relu {
-                    block.add(simd, &mut gradients.biases[block.outputs + i], error, slope);
+        |block| {
+            let (lows, highs) = block.lines::<S>();
+            // SAFETY: the block was checked against these slices, and its fields have addresses.
+            unsafe {
+                // Each register turns from the facing weights into their slopes.
+                let mut facing = block.facing::<S, F>(simd, weights, &highs);
+                for (i, b) in facing[..slots::<S, P>()].iter_mut().enumerate() {
+                    let output = block.outputs + block.first.0 + i;
+                    let (a, v) = (
+                        block.load(simd, weights, lows[i]),
+                        block.load(simd, pass.outputs, output),
+                    );
+                    let hidden = F::activate(simd, F::combine(simd, a, *b), || {
+                        block.load(simd, pass.biases, output)
+                    });
+                    let slope = F::slope(simd, v, *b, hidden);
+                    block.add(
+                        simd,
+                        weights,
+                        lows[i],
+                        *steps.get_unchecked(block.tile.0 + block.first.0 + i),
+                        slope,
+                    );
+                    block.add(simd, pending, output, error, hidden);
+                    if F::KIND == Kind::Relu {
+                        block.add(simd, pending_biases, output, error, slope);
+                    }
+                    *b = block.unless_single(simd, F::slope(simd, v, a, hidden), 0.0);
                 }
-                *b = F::slope(simd, v, a, hidden);
-            }
-            partners(simd, &mut facing);
-            for (&slope, j) in facing.iter().zip(block.first.1..).take(slots::<S, P>()) {
-                block.add(simd, &mut weights[block.lines.1[j]], high_steps[j], slope);
+                partners(simd, &mut facing);
+                for (j, &slope) in facing[..slots::<S, P>()].iter().enumerate() {
+                    block.add(
+                        simd,
+                        weights,
+                        highs[j],
+                        *steps.get_unchecked(block.tile.1 + block.first.1 + j),
+                        slope,
+                    );
+                }
             }
         },
     );

@@ -84,15 +84,20 @@ impl<M: Memory> Vocabulary<M> {
     /// Batches must reach [`Network::learn`](super::Network::learn) in the order of their admission.
     pub fn admit(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let fields = self.regions.len();
-        let mut extras = 0..0;
-        self.index().fetch_first(batch.values);
-        for row in 0..batch.rows(fields)? {
-            self.index().fetch_ahead(batch.values, row);
-            let learned = batch.weight(row) > 0.0;
-            let values = &batch.values[row * fields..][..fields];
-            let addresses = &mut batch.addresses[row * fields..][..fields];
-            for (field, (&value, address)) in values.iter().zip(addresses).enumerate() {
-                *address = self.address_of(field, value, learned)?;
+        let (rows, mut extras) = (batch.rows(fields)?, 0..0);
+        self.index().aim(batch);
+        // Rows of weight 0 and extras must take their turns; other rows can be taken all at once.
+        let at_once =
+            if batch.weights.is_empty() && batch.extras.is_empty() { rows.max(1) } else { 1 };
+        for row in (0..rows).step_by(at_once) {
+            let (learned, mut at, end) =
+                (batch.weight(row) > 0.0, row * fields, (row + at_once) * fields);
+            while let Some(stranger) =
+                greet(&mut self.buckets, &batch.values[..end], batch.addresses, at, learned)
+            {
+                batch.addresses[stranger] =
+                    self.address_of(stranger % fields, batch.values[stranger], learned)?;
+                at = stranger + 1;
             }
             extras = batch.extras_of(row, extras.end);
             for extra in &mut batch.extras[extras.clone()] {
@@ -114,7 +119,6 @@ impl<M: Memory> Vocabulary<M> {
         if needed.fold(self.end, u32::saturating_add) <= self.limit { Ok(()) } else { Err(NO_ROWS) }
     }
 
-    #[inline(always)]
     fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
         let table = &mut self.buckets[self.regions[field].range()];
         let learned = learned && value != ABSENT;
@@ -158,6 +162,8 @@ impl<M: Memory> Vocabulary<M> {
         self.buckets.grow(u32::try_from(start + buckets as usize).ok()? as usize)?;
         let (old, new) = self.buckets.split_at_mut(start);
         rehash(&old[region.range()], new)?;
+        // A batch may still be aimed at the old table, and must find nothing there.
+        bytemuck::fill_zeroes(&mut old[region.range()]);
         (region.start, region.buckets) = (start as u32, buckets);
         Some(())
     }
@@ -173,6 +179,27 @@ impl<M: Memory> Vocabulary<M> {
             emit(sections::BUCKETS, cast_slice(&self.buckets[region.range()]));
         }
     }
+}
+
+/// From `first` on, counts each value that is in its home bucket, and turns its place in `addresses`
+/// from that bucket into its address. Returns the place of the first value that is not.
+#[inline(never)]
+fn greet(
+    buckets: &mut [Bucket],
+    values: &[u32],
+    addresses: &mut [u32],
+    first: usize,
+    learned: bool,
+) -> Option<usize> {
+    for (at, &value) in values.iter().enumerate().skip(first) {
+        index::fetch_ahead(buckets, addresses, at);
+        let bucket = &mut buckets[addresses[at] as usize];
+        let Some(slot) = bucket.slot_of(value) else { return Some(at) };
+        bucket.counts[slot] =
+            bucket.counts[slot].saturating_add((learned & (value != ABSENT)).into());
+        addresses[at] = bucket.addresses[slot];
+    }
+    None
 }
 
 fn rehash(old: &[Bucket], new: &mut [Bucket]) -> Option<()> {

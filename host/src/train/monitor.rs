@@ -110,11 +110,9 @@ impl Monitor {
         const HOPELESS: f64 = 4.0;
         self.skipped.add(&rows.skipped);
         self.clues.count_labels(rows);
-        let losses = logits
-            .chunks(8)
-            .zip(rows.labels.chunks(8))
-            .flat_map(|(logits, labels)| losses(logits, labels));
-        for (row, ((loss, &positive), logit)) in losses.zip(&rows.labels).zip(logits).enumerate() {
+        for (row, ((loss, &positive), logit)) in
+            losses(logits, &rows.labels).into_iter().zip(&rows.labels).zip(logits).enumerate()
+        {
             if !logit.is_finite() {
                 return Err(diverged(self.all.rows + 1, "its prediction is not finite"));
             } else if rows.weight(row) == 0.0 {
@@ -195,14 +193,15 @@ pub(crate) fn diverged(row: u64, sign: &str) -> Error {
     Error::Data(format!("training has diverged at row {row}: {sign}; try a lower --learning-rate"))
 }
 
-/// The cross-entropies of up to eight rows at once. One at a time, they would take as long as
+/// The cross-entropies of some rows, eight at a time. One at a time, they would take half as long as
 /// logistic regression takes to learn.
-#[inline]
-fn losses(logits: &[f32], labels: &[bool]) -> [f32; 8] {
-    let mut against = [0.0; 8];
-    for (against, (logit, &positive)) in against.iter_mut().zip(logits.iter().zip(labels)) {
-        *against = logit * (1.0 - 2.0 * f32::from(positive));
+fn losses(logits: &[f32], labels: &[bool]) -> Vec<f32> {
+    let against = |(logit, &positive): (&f32, &bool)| logit * (1.0 - 2.0 * f32::from(positive));
+    let mut losses: Vec<_> = logits.iter().zip(labels).map(against).collect();
+    losses.resize(losses.len().next_multiple_of(8), 0.0);
+    for eight in losses.as_chunks_mut::<8>().0 {
+        let against = f32x8::from(*eight);
+        *eight = (against.max(f32x8::ZERO) + ((-against.abs()).exp() + 1.0).ln()).to_array();
     }
-    let against = f32x8::from(against);
-    (against.max(f32x8::ZERO) + ((-against.abs()).exp() + 1.0).ln()).to_array()
+    losses
 }
