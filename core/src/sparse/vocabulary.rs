@@ -307,7 +307,7 @@ mod tests {
                 }
                 index::insert(&mut table, Entry { value, address, count: value as u8 % 3 }).unwrap();
                 held.insert(address, value);
-                prop_assert!(held.values().all(|&value| probe(&table, value, |_| {}).is_some()));
+                prop_assert!(held.values().all(|&value| probe(&table, value, |_| ()).is_some()));
                 prop_assert_eq!(table.iter().flat_map(Bucket::entries).count(), held.len());
             }
         }
