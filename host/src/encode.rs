@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::slice::ChunksMut;
+use std::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::cast_slice;
 use pairnet_core::cell::{self, ABSENT, Cell, Missing};
 use pairnet_core::schema::{Reading, Rule};
 
@@ -201,10 +203,17 @@ fn read_column(
     };
     match column {
         Column::Text(text) if reading.rule() == Rule::Category => hash_text(*text, missing, slots),
-        Column::Coded { codes, cells } => {
-            let read: Vec<_> = cells.iter().map(|&cell| core.read(reading, cell)).collect();
+        &Column::Coded { codes, cells, memo } => {
+            let (rule, edges) = ([reading.rule() as u8], cast_slice(core.edges(reading)));
+            let key = [&rule, edges, cast_slice(core.parts().2)].concat();
+            let known = memo.values(key, cells.len());
             for (row, (slot, &code)) in slots.zip(codes).enumerate() {
-                slot[0] = settle(row, cells[code as usize], read[code as usize]);
+                slot[0] = known[code as usize].load(Relaxed);
+                if slot[0] == ABSENT {
+                    let cell = cells[code as usize];
+                    slot[0] = settle(row, cell, core.read(reading, cell));
+                    known[code as usize].store(slot[0], Relaxed);
+                }
             }
         }
         _ => {

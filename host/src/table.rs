@@ -1,9 +1,10 @@
 //! The table: what every reader turns a piece of its input into, and what a schema reads.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use pairnet_core::cell::Cell;
+use pairnet_core::cell::{ABSENT, Cell};
 
 use crate::text::{listed, printable, quoted};
 use crate::{Error, Result};
@@ -134,8 +135,8 @@ impl Header {
 
     /// The error for a column that is not there, with those that are.
     pub fn lacks(&self, what: &str) -> Error {
-        let hint = match self.dialect.format {
-            crate::read::Format::Csv if !self.dialect.headerless => {
+        let hint = match self.dialect.delimiter {
+            Some(_) if !self.dialect.headerless => {
                 " (if these are not the names, see --no-header and --delimiter)"
             }
             _ => "",
@@ -187,9 +188,11 @@ pub enum Column<'a> {
     /// For each row, the position of its cell among a few. Each of those is hashed once.
     Coded {
         /// Positions in `cells`.
-        codes: Vec<u32>,
+        codes: &'a [u32],
         /// The distinct cells.
-        cells: Vec<Cell<'a>>,
+        cells: &'a [Cell<'a>],
+        /// Their values, which all tables with these cells share.
+        memo: &'a Memo,
     },
     /// A list for each row.
     Lists {
@@ -200,26 +203,29 @@ pub enum Column<'a> {
     },
 }
 
-impl Column<'_> {
+impl<'a> Column<'a> {
     /// What a row holds.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Entry<'_> {
         match self {
-            Self::Text(text) => Cell::Text(text.cell(text.rows[row])).into(),
-            Self::Cells(cells) => cells[row].into(),
-            Self::Coded { codes, cells } => cells[codes[row] as usize].into(),
             Self::Lists { bounds, items } => {
                 Entry::List(&items[bounds[row] as usize..bounds[row + 1] as usize])
             }
+            _ => Entry::Cell(self.cell(row)),
         }
     }
 
     /// A row's cell. A list counts as its one item, or else as absent.
     #[inline(always)]
-    pub fn cell(&self, row: usize) -> Cell<'_> {
-        match self.get(row) {
-            Entry::Cell(cell) | Entry::List(&[(cell, _)]) => cell,
-            Entry::List(_) => Cell::Absent,
+    pub fn cell(&self, row: usize) -> Cell<'a> {
+        match self {
+            Self::Text(text) => Cell::Text(text.cell(text.rows[row])),
+            Self::Cells(cells) => cells[row],
+            Self::Coded { codes, cells, .. } => cells[codes[row] as usize],
+            Self::Lists { bounds, items } if bounds[row] + 1 == bounds[row + 1] => {
+                items[bounds[row] as usize].0
+            }
+            Self::Lists { .. } => Cell::Absent,
         }
     }
 
@@ -238,6 +244,18 @@ impl Column<'_> {
                 (0..).zip(items).for_each(|(at, item)| push(item.0, &b" "[..at.min(1)]))
             }
         }
+    }
+}
+
+/// The values of a dictionary's cells, each worked out when a row first uses it.
+#[derive(Debug, Default)]
+pub struct Memo(Mutex<HashMap<Vec<u8>, Arc<[AtomicU32]>>>);
+
+impl Memo {
+    /// Room for `len` values under the rule that `key` stands for. One not yet known is `ABSENT`.
+    pub(crate) fn values(&self, key: Vec<u8>, len: usize) -> Arc<[AtomicU32]> {
+        let mut by_key = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        by_key.entry(key).or_insert_with(|| (0..len).map(|_| ABSENT.into()).collect()).clone()
     }
 }
 

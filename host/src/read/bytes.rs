@@ -33,7 +33,7 @@ impl Bytes {
                 Input::Path(path) => Box::new(File::open(path)?),
                 Input::Stdin => Box::new(io::stdin()),
                 Input::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
-                Input::Tables(_) => {
+                Input::Tables(_) | Input::Once(_) => {
                     return Err(io::Error::other("a table in memory is not a file"));
                 }
             };

@@ -3,12 +3,13 @@
 //! One thread reads and cuts the input into [`Piece`]s, in order. Parsing a piece is left to whoever
 //! takes it, so that pieces are parsed in parallel.
 
+pub mod arrow;
 mod bytes;
 mod csv;
 mod stream;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use bytes::{Bytes, MAX_LINE};
 use serde::{Deserialize, Serialize};
@@ -118,6 +119,8 @@ pub enum Input {
     Bytes(Arc<[u8]>),
     /// Tables that the caller makes, afresh on each call.
     Tables(Arc<dyn Fn() -> Result<Pieces> + Send + Sync>),
+    /// Tables that the caller makes as they are taken, and so only once.
+    Once(Arc<Mutex<Option<Pieces>>>),
 }
 
 impl<P: AsRef<Path>> From<P> for Input {
@@ -134,7 +137,7 @@ impl Input {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "standard input".to_owned(),
-            Self::Bytes(_) | Self::Tables(_) => "the data".to_owned(),
+            Self::Bytes(_) | Self::Tables(_) | Self::Once(_) => "the data".to_owned(),
         }
     }
 
@@ -145,7 +148,7 @@ impl Input {
                 path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
             }
             Self::Bytes(bytes) => Some(bytes.len() as u64),
-            Self::Stdin | Self::Tables(_) => None,
+            Self::Stdin | Self::Tables(_) | Self::Once(_) => None,
         }
     }
 
@@ -157,6 +160,10 @@ impl Input {
     ) -> Result<Pieces> {
         let by_extension = match self {
             Self::Tables(make) => return make(),
+            Self::Once(pieces) => {
+                let spent = || Error::Usage("a stream can be read only once".to_owned());
+                return pieces.lock().ok().and_then(|mut pieces| pieces.take()).ok_or_else(spent);
+            }
             Self::Path(path) => Format::of(path),
             Self::Stdin | Self::Bytes(_) => None,
         };
@@ -229,7 +236,7 @@ impl Data {
         let is_target = |input: &Input| match input {
             Input::Path(path) => path.canonicalize().is_ok_and(|path| path == target),
             Input::Stdin => Path::new("/dev/stdin").canonicalize().is_ok_and(|path| path == target),
-            Input::Bytes(_) | Input::Tables(_) => false,
+            Input::Bytes(_) | Input::Tables(_) | Input::Once(_) => false,
         };
         let labels = self.options.label_file.as_ref().map(Input::from);
         if target.is_file() && self.files()?.iter().chain(&labels).any(is_target) {
