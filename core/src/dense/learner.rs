@@ -34,7 +34,7 @@ pub struct Learner<M: Memory> {
 }
 
 impl<M: Memory> Learner<M> {
-    /// A learner with random weights. `classes` has each class's name, ended by a zero byte.
+    /// A learner that has seen nothing. `classes` has each class's name, ended by a zero byte.
     pub fn new(
         memory: &mut M,
         shape: Shape,
@@ -44,7 +44,7 @@ impl<M: Memory> Learner<M> {
     ) -> Result<Self, Error> {
         let mut learner = Self::zeroed(memory, shape, scalings, classes, settings.check()?)?;
         let seed = hash(&settings.seed.to_le_bytes());
-        for layer in shape.layers() {
+        for layer in shape.layers().filter(|_| !shape.starts_at_zero()) {
             let glorot = libm::sqrtf(6.0 / (layer.inputs + layer.units) as f32);
             for input in 0..layer.inputs {
                 for place in (0..layer.units).map(|unit| layer.place(input, unit)) {

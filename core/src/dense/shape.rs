@@ -85,6 +85,12 @@ impl<'a> Shape<'a> {
         self.layers().map(Layer::stride).sum()
     }
 
+    /// Softmax regression has no symmetry to break, and random weights would only have to be
+    /// unlearned. Asking for the sigmoid asks for its wide start all the same.
+    pub(super) fn starts_at_zero(self) -> bool {
+        self.hidden().is_empty() && self.activation != Activation::Sigmoid
+    }
+
     pub(super) fn widest_hidden(self) -> usize {
         self.hidden().iter().fold(0, |most, &units| most.max(units as usize))
     }

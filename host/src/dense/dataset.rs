@@ -12,7 +12,7 @@ use super::{MAX_CLASSES, Schema, scaling};
 use crate::heap::{Heap, Pages};
 use crate::read::{Format, Stream};
 use crate::text::quoted;
-use crate::train::Observer;
+use crate::train::{Observer, diverged};
 use crate::{Error, Result, Skipped};
 
 const NO_ROOM: pairnet_core::Error = Full("the training rows");
@@ -25,6 +25,13 @@ pub(super) struct Example {
     pub weight: f32,
     /// Its position among all rows of the data.
     pub row: u32,
+}
+
+impl Example {
+    /// The error for a model that gives it no finite prediction.
+    pub fn diverged(&self) -> Error {
+        diverged(u64::from(self.row) + 1, "its prediction is not finite")
+    }
 }
 
 pub(super) struct Dataset {

@@ -6,6 +6,8 @@ use pairnet_core::dense::{Batch, Input, Learner, PIECE, Piece, Span, Targets};
 use rayon::prelude::*;
 
 use super::dataset::Example;
+use super::metrics::{Outcome, Tally};
+use super::{Metrics, Predictor};
 use crate::Result;
 use crate::heap::Heap;
 use crate::train::diverged;
@@ -45,9 +47,10 @@ pub(super) struct Stepper<'a> {
     inputs: &'a [Input],
     pieces: Vec<Piece<Heap>>,
     pace: Pace,
-    /// The window that is filling, and the last full one.
+    /// Some of the examples, spread evenly, on which to try a model before it is saved.
+    sample: Vec<Example>,
     window: Loss,
-    last_window: Option<Loss>,
+    rows: usize,
     last_row: u32,
 }
 
@@ -62,7 +65,7 @@ impl<'a> Stepper<'a> {
             pieces,
             pace: Pace::default(),
             window: Loss::default(),
-            last_window: None,
+            rows: 0, sample: examples.iter().step_by(examples.len().div_ceil(WINDOW.0)).copied().collect(),
             last_row: 0,
         })
     }
@@ -95,36 +98,36 @@ impl<'a> Stepper<'a> {
             weight: batch.iter().map(|example| f64::from(example.weight)).sum(),
         };
         self.last_row = batch.last().map_or(0, |example| example.row);
+        self.rows += batch.len();
         self.window.add(loss);
         if self.window.rows >= WINDOW.0.max(WINDOW.1 * learner.settings().batch_size as usize) {
-            let window = *self.last_window.insert(std::mem::take(&mut self.window));
-            self.check_loss(learner, window, HOPELESS)?;
+            let window = std::mem::take(&mut self.window);
+            self.check_loss(learner, window.mean(), HOPELESS)?;
         }
         Ok(loss)
     }
 
-    /// Fails if the model should not be saved.
-    pub fn check(&self, learner: &Learner<Heap>) -> Result<()> {
+    /// Fails if the model should not be saved. The running loss cannot tell: it is from before the
+    /// last step.
+    pub fn check(&self, learner: &super::Learner) -> Result<()> {
         /// In fewer rows, one strange row can be the whole loss.
         const FEWEST_ROWS: usize = 100;
-        if !learner.is_finite() {
+        if !learner.core.is_finite() {
             return Err(diverged(u64::from(self.last_row) + 1, "the weights are not finite"));
         }
-        let mut recent = self.window;
-        recent.add(self.last_window.unwrap_or_default());
         let limit = if self.pace.steps >= STEPS_TO_LEARN { BAD } else { HOPELESS };
-        if recent.rows < FEWEST_ROWS { Ok(()) } else { self.check_loss(learner, recent, limit) }
+        match measure(learner.predictor(), self.inputs, &self.sample)? {
+            Some(now) if self.rows >= FEWEST_ROWS => self.check_loss(&learner.core, now.log_loss, limit),
+            _ => Ok(()),
+        }
     }
 
-    fn check_loss(&self, learner: &Learner<Heap>, recent: Loss, limit: f64) -> Result<()> {
-        let (loss, even) = (recent.mean(), (learner.shape().classes() as f64).ln());
+    fn check_loss(&self, learner: &Learner<Heap>, loss: f64, limit: f64) -> Result<()> {
+        let even = (learner.shape().classes() as f64).ln();
         if loss <= limit * even {
             return Ok(());
         }
-        let sign = format!(
-            "the log loss of the last {} rows is {loss:.2}, against {even:.2} for even odds",
-            recent.rows
-        );
+        let sign = format!("the log loss is {loss:.2}, against {even:.2} for even odds");
         Err(diverged(u64::from(self.last_row) + 1, &sign))
     }
 }
@@ -143,10 +146,8 @@ fn pass(
     let targets = Targets { labels: &labels[rows], weights: &weights[rows] };
     piece.pass(learner, Batch { inputs, spans: &spans[rows] }, targets).map_err(|error| match error
     {
-        pairnet_core::Error::NotFinite(row) => {
-            diverged(u64::from(examples[row].row) + 1, "its prediction is not finite")
-        }
-        other => other.into(),
+        pairnet_core::Error::NotFinite(row) => examples[row].diverged(),
+other => other.into(),
     })
 }
 
@@ -179,4 +180,29 @@ impl Pace {
         }
         self.steps += 1;
     }
+}
+
+/// The metrics on some examples, if there are any.
+pub(super) fn measure(
+    predictor: Predictor,
+    inputs: &[Input],
+    examples: &[Example],
+) -> Result<Option<Metrics>> {
+    let outcomes = |examples: &[Example]| {
+        let spans: Vec<_> = examples.iter().map(|example| example.span).collect();
+        let mut logits = predictor.logits(Batch { inputs, spans: &spans }).map_err(|error| match error {
+            pairnet_core::Error::NotFinite(row) => examples[row].diverged(),
+other => other.into(),
+        })?;
+        let rows = logits.chunks_mut(predictor.classes().len()).zip(examples);
+        Ok(rows
+            .map(|(logits, example)| Outcome::new(logits, example.label, example.weight))
+            .collect())
+    };
+    let all: Vec<Result<Vec<_>>> = examples.par_chunks(4 * PIECE).map(outcomes).collect();
+    let mut tally = Tally::default();
+    for outcomes in all {
+        outcomes?.iter().for_each(|outcome| tally.push(outcome));
+    }
+    Ok(tally.metrics())
 }

@@ -375,30 +375,3 @@ impl Training {
     }
 }
 
-/// The metrics on some examples, if there are any.
-fn validate(
-    predictor: Predictor,
-    inputs: &[Input],
-    examples: &[Example],
-) -> Result<Option<Metrics>> {
-    let outcomes = |examples: &[Example]| {
-        let spans: Vec<_> = examples.iter().map(|example| example.span).collect();
-        let mut logits = predictor.logits(Batch { inputs, spans: &spans }).map_err(|error| match error {
-            pairnet_core::Error::NotFinite(row) => Error::Data(format!(
-                "validation row {} gave no finite prediction; if training has diverged, try a lower --learning-rate",
-                examples[row].row + 1
-            )),
-            other => other.into(),
-        })?;
-        let rows = logits.chunks_mut(predictor.classes().len()).zip(examples);
-        Ok(rows
-            .map(|(logits, example)| Outcome::new(logits, example.label, example.weight))
-            .collect())
-    };
-    let all: Vec<Result<Vec<_>>> = examples.par_chunks(4 * PIECE).map(outcomes).collect();
-    let mut tally = Tally::default();
-    for outcomes in all {
-        outcomes?.iter().for_each(|outcome| tally.push(outcome));
-    }
-    Ok(tally.metrics())
-}

@@ -1,0 +1,164 @@
+use pairnet::Model;
+use pairnet::core::dense::Weights;
+use pairnet::dense::{Activation, Matrix, Method, Precision, Scratch};
+use pairnet::train::{Observer, Validation};
+
+use super::*;
+
+#[test]
+fn every_optimizer_learns_and_resumes_to_the_bytes_of_an_unbroken_run() {
+    let (data, unseen) = (image_data(1000), image_data(200));
+    for (optimizer, activation) in Method::ALL.into_iter().zip(Activation::ALL.into_iter().cycle())
+    {
+        let (optimizer, activation, validation) =
+            (Some(optimizer), Some(activation), Some(Validation::Holdout(0.1)));
+        let training = |epochs| Training {
+            optimizer,
+            activation,
+            seed: Some(5),
+            validation: validation.clone(),
+            ..network(&[20, 70], epochs)
+        };
+        let whole = trained(&training(5), &data);
+        assert!(accuracy(&whole, &unseen) > 0.98, "{optimizer:?}");
+        let mut resumed = Model::from_bytes(&trained(&training(2), &data).to_bytes())
+            .unwrap()
+            .dense_learner()
+            .unwrap();
+        let rest =
+            Training { epochs: Some(3), validation: validation.clone(), ..Training::default() };
+        rest.resume(&mut resumed, &data, &mut ()).unwrap();
+        assert!(resumed.to_bytes() == whole.to_bytes(), "{optimizer:?}");
+        assert_fails(
+            network(&[20], 1).resume(&mut resumed, &data, &mut ()),
+            "--hidden contradicts",
+        );
+    }
+}
+
+#[test]
+fn the_seed_decides_the_model_and_the_thread_count_does_not() {
+    let model = |threads, seed| {
+        let training = Training { batch_size: Some(200), seed: Some(seed), ..network(&[100], 2) };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| trained(&training, &image_data(5000)).to_bytes())
+    };
+    assert!(model(1, 0) == model(3, 0));
+    assert!(model(1, 0) != model(1, 1));
+}
+
+#[test]
+fn sigmoid_networks_start_uniform_within_four_times_glorots_bound() {
+    let still =
+        Training { activation: Some(Activation::Sigmoid), rate: Some(1e-20), ..network(&[64], 1) };
+    let learner = trained(&still, &image_data(10));
+    let core = *learner.predictor().core();
+    let (Weights::Floats(weights), Some(layer)) = (core.weights(), core.shape().layers().next())
+    else {
+        panic!()
+    };
+    let bound = 4.0 * (6.0f32 / (36.0 + 64.0)).sqrt();
+    let mut shares: Vec<_> =
+        (0..36 * 64).map(|at| weights[layer.place(at / 64, at % 64)] / bound).collect();
+    shares.sort_by(f32::total_cmp);
+    for (quantile, expected) in [(0, -1.0), (576, -0.5), (1152, 0.0), (1728, 0.5), (2303, 1.0)] {
+        assert!((shares[quantile] - expected).abs() < 0.06 && shares[quantile].abs() <= 1.0);
+    }
+    assert_eq!(core.scalings()[0].apply(255.0), 1.0);
+}
+
+#[test]
+fn divergence_stops_at_a_row_and_saves_no_checkpoint_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let noise = |rows| {
+        let (pixels, _) = images(rows);
+        let labels: Vec<_> = (0..rows).map(|row| (row % 3).to_string()).collect();
+        Matrix::pixels(pixels, 36).unwrap().labelled(&labels, None).unwrap()
+    };
+    for (hidden, rate, rows) in [(&[30, 30][..], 1e12, 2000), (&[], 1e4, 2000), (&[], 1e4, 150)] {
+        let checkpoints = Some((folder.path().join("model"), std::time::Duration::ZERO));
+        let training = Training {
+            optimizer: Some(Method::Sgd),
+            rate: Some(rate),
+            batch_size: Some(100),
+            checkpoints,
+            ..network(hidden, 2)
+        };
+        assert_fails(training.run(&noise(rows)), "training has diverged at row ");
+        assert!(!folder.path().join("model").exists());
+    }
+}
+
+#[test]
+fn sample_weights_shift_the_probabilities_whatever_their_unit() {
+    let chance_of_b = |weights: [f32; 3]| {
+        let data = Matrix::floats(vec![1.0; 3], 1)
+            .unwrap()
+            .labelled(&["a", "b", "c"], Some(&weights))
+            .unwrap();
+        let learner =
+            trained(&Training { optimizer: Some(Method::Sgd), ..network(&[], 400) }, &data);
+        assert_eq!(learner.predictor().classes(), ["a", "b"]);
+        learner
+            .predictor()
+            .predict_numbers(&[1.0f32], &mut Scratch::default())
+            .unwrap()
+            .probabilities[1]
+    };
+    assert!((chance_of_b([1.0, 3.0, 0.0]) - 0.75).abs() < 1e-3);
+    assert!((chance_of_b([4e6, 1e6, 0.0]) - 0.2).abs() < 1e-3);
+}
+
+#[test]
+fn batches_fed_one_by_one_equal_a_run_in_order() {
+    let (pixels, labels) = images(96);
+    let labels: Vec<_> = labels.iter().map(|&label| ["z", "y", "x"][usize::from(label)]).collect();
+    let rows = |start: usize, end: usize| {
+        Matrix::pixels(pixels[start * 36..end * 36].to_vec(), 36)
+            .unwrap()
+            .labelled(&labels[start..end], None)
+            .unwrap()
+    };
+    let classes = ["z", "y", "x", "never"].map(String::from).to_vec();
+    let training = Training { classes, in_order: true, batch_size: Some(32), ..network(&[10], 1) };
+    let mut learner = trained(&training, &rows(0, 32));
+    training.resume(&mut learner, &rows(32, 96), &mut ()).unwrap();
+    assert!(learner.to_bytes() == trained(&training, &rows(0, 96)).to_bytes());
+}
+
+#[test]
+fn an_observer_can_stop_a_run_between_batches() {
+    struct After(u64, bool);
+    impl Observer for After {
+        fn progress(&mut self, progress: &pairnet::train::Progress) {
+            self.1 = progress.rows >= self.0;
+        }
+        fn should_stop(&mut self) -> bool {
+            self.1
+        }
+    }
+    let training = Training { batch_size: Some(10), ..network(&[], 9) };
+    let (learner, report) = training.run_observed(&image_data(100), &mut After(30, false)).unwrap();
+    assert_eq!((report.stopped, report.epochs.len(), learner.info().rows), (true, 1, 30));
+}
+
+#[test]
+fn exports_predict_like_their_model_and_cannot_learn() {
+    let data = image_data(500);
+    let learner = trained(&network(&[70, 20], 3), &data);
+    let expected = learner.predictor().predict(&data).unwrap().0;
+    let sizes = [(Precision::F32, 0.0), (Precision::I8, 0.02)].map(|(precision, tolerance)| {
+        let model = Model::from_bytes(&learner.predictor().export(precision).unwrap()).unwrap();
+        let found = model.dense_predictor().unwrap().predict(&data).unwrap().0;
+        assert_eq!(found.len(), expected.len());
+        assert!(
+            found
+                .iter()
+                .zip(&expected)
+                .all(|(found, expected)| (found - expected).abs() <= tolerance)
+        );
+        assert_fails(model.dense_learner(), "is an export");
+        model.bytes().len()
+    });
+    assert!(sizes[1] * 3 < sizes[0] && sizes[0] * 2 < learner.to_bytes().len());
+}
