@@ -16,9 +16,11 @@ const INK: f32 = 0.19;
 pub fn latency() -> Result<Vec<Value>> {
     let mut random = fastrand::Rng::with_seed(0);
     // Each class has twice the usual ink in its own half of the pixels, and none in the rest.
-    let patterns: Vec<Vec<_>> = (0..10).map(|_| (0..PIXELS).map(|_| random.bool()).collect()).collect();
+    let patterns: Vec<Vec<_>> =
+        (0..10).map(|_| (0..PIXELS).map(|_| random.bool()).collect()).collect();
     let inked = patterns.iter().cycle().take(IMAGES).flatten();
-    let pixels: Vec<_> = inked.map(|&inked| u8::from(inked && random.f32() < 2.0 * INK) * random.u8(1..)).collect();
+    let pixels: Vec<_> =
+        inked.map(|&inked| u8::from(inked && random.f32() < 2.0 * INK) * random.u8(1..)).collect();
     let labels: Vec<_> = (0..IMAGES).map(|image| (image % 10).to_string()).collect();
     let data = Matrix::pixels(pixels.clone(), PIXELS)?.labelled(&labels, None)?;
 
@@ -28,7 +30,12 @@ pub fn latency() -> Result<Vec<Value>> {
         ("784-50-50-10, sigmoid", vec![50, 50], Activation::Sigmoid),
         ("784-512-256-10, relu", vec![512, 256], Activation::Relu),
     ] {
-        let training = Training { hidden: Some(hidden), activation: Some(activation), epochs: Some(1), ..Training::default() };
+        let training = Training {
+            hidden: Some(hidden),
+            activation: Some(activation),
+            epochs: Some(1),
+            ..Training::default()
+        };
         let (learner, _) = training.run(&data)?;
         for (suffix, precision) in [("", Precision::F32), (", i8", Precision::I8)] {
             let model = Model::from_bytes(&learner.predictor().export(precision)?)?;
@@ -40,7 +47,8 @@ pub fn latency() -> Result<Vec<Value>> {
             };
             let mut times: Vec<_> = pixels.chunks(PIXELS).map(time).collect::<Result<_>>()?;
             times.sort_unstable();
-            let (case, median, p99) = (format!("{name}{suffix}"), times[IMAGES / 2], times[IMAGES * 99 / 100]);
+            let (case, median, p99) =
+                (format!("{name}{suffix}"), times[IMAGES / 2], times[IMAGES * 99 / 100]);
             records.push(json!({ "case": case, "median_ns": median, "p99_ns": p99 }));
         }
     }

@@ -208,7 +208,8 @@ fn a_row_gets_the_same_bits_alone_and_in_a_batch() {
     for (sizes, backend) in
         SIZES.into_iter().flat_map(|s| Backend::available().map(move |b| (s, b)))
     {
-        let shape = Shape::new(sizes, Activation::Relu).unwrap();
+        let activation = if sizes.len() > 2 { Activation::Relu } else { Activation::Sigmoid };
+        let shape = Shape::new(sizes, activation).unwrap();
         let (learner, data) = (learner(shape, Settings::default(), backend), Data::new(64, shape));
         let (predictor, mut logits) = (learner.predictor(), vec![0.0; 64 * shape.classes()]);
         let scratch = &mut vec![Line([f32::NAN; 16]); predictor.batch_lines(64)];

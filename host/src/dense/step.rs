@@ -65,7 +65,8 @@ impl<'a> Stepper<'a> {
             pieces,
             pace: Pace::default(),
             window: Loss::default(),
-            rows: 0, sample: examples.iter().step_by(examples.len().div_ceil(WINDOW.0)).copied().collect(),
+            rows: 0,
+            sample: examples.iter().step_by(examples.len().div_ceil(WINDOW.0)).copied().collect(),
             last_row: 0,
         })
     }
@@ -117,7 +118,9 @@ impl<'a> Stepper<'a> {
         }
         let limit = if self.pace.steps >= STEPS_TO_LEARN { BAD } else { HOPELESS };
         match measure(learner.predictor(), self.inputs, &self.sample)? {
-            Some(now) if self.rows >= FEWEST_ROWS => self.check_loss(&learner.core, now.log_loss, limit),
+            Some(now) if self.rows >= FEWEST_ROWS => {
+                self.check_loss(&learner.core, now.log_loss, limit)
+            }
             _ => Ok(()),
         }
     }
@@ -147,7 +150,7 @@ fn pass(
     piece.pass(learner, Batch { inputs, spans: &spans[rows] }, targets).map_err(|error| match error
     {
         pairnet_core::Error::NotFinite(row) => examples[row].diverged(),
-other => other.into(),
+        other => other.into(),
     })
 }
 
@@ -190,10 +193,11 @@ pub(super) fn measure(
 ) -> Result<Option<Metrics>> {
     let outcomes = |examples: &[Example]| {
         let spans: Vec<_> = examples.iter().map(|example| example.span).collect();
-        let mut logits = predictor.logits(Batch { inputs, spans: &spans }).map_err(|error| match error {
-            pairnet_core::Error::NotFinite(row) => examples[row].diverged(),
-other => other.into(),
-        })?;
+        let mut logits =
+            predictor.logits(Batch { inputs, spans: &spans }).map_err(|error| match error {
+                pairnet_core::Error::NotFinite(row) => examples[row].diverged(),
+                other => other.into(),
+            })?;
         let rows = logits.chunks_mut(predictor.classes().len()).zip(examples);
         Ok(rows
             .map(|(logits, example)| Outcome::new(logits, example.label, example.weight))

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use pairnet_core::dense::{self, Activation, Batch, Input, Method, PIECE, Settings, Shape};
-use rayon::prelude::*;
+use pairnet_core::dense::{self, Activation, Method, Settings, Shape};
 use serde::Serialize;
 
 use super::dataset::{Dataset, Example};
-use super::metrics::{Outcome, Tally, constant_log_loss};
+use super::metrics::constant_log_loss;
 use super::rows::Encoder;
 use super::schema::class_name;
-use super::step::{Loss, Stepper};
-use super::{Learner, MAX_CLASSES, Metrics, Predictor, Schema};
+use super::step::{Loss, Stepper, measure};
+use super::{Learner, MAX_CLASSES, Metrics, Schema};
 use crate::encode::Purpose;
 use crate::heap::Heap;
 use crate::schema::{SchemaOptions, check_agreements};
@@ -107,11 +106,7 @@ impl Report {
             self.advice.push(format!("validation was better after epoch {epoch} (log loss {log_loss:.4}, accuracy {accuracy:.4}); --epochs {epoch} gives that model"));
         }
         if self.epochs.len() > 1
-            && self
-                .epochs
-                .iter()
-                .last()
-                .is_some_and(|last| last.log_loss > 0.99 * self.constant_log_loss)
+            && self.epochs.last().is_some_and(|last| last.log_loss > 0.99 * self.constant_log_loss)
         {
             self.advice.push("the model is no better than a constant; try another --learning-rate, or more --epochs".to_owned());
         }
@@ -341,7 +336,7 @@ impl Training {
                     .as_ref()
                     .filter(|(_, interval)| saved_at.elapsed() >= *interval)
                 {
-                    stepper.check(&learner.core)?;
+                    stepper.check(learner)?;
                     learner.save(path)?;
                     saved_at = Instant::now();
                 }
@@ -353,7 +348,7 @@ impl Training {
             let ended = Epoch {
                 epoch,
                 log_loss: loss.mean(),
-                valid: validate(learner.predictor(), inputs, held)?,
+                valid: measure(learner.predictor(), inputs, held)?,
             };
             observer.dense_epoch_ended(&ended);
             report.epochs.push(ended);
@@ -361,7 +356,7 @@ impl Training {
                 break;
             }
         }
-        stepper.check(&learner.core)?;
+        stepper.check(learner)?;
         report.progressive_log_loss = report.epochs[0].log_loss;
         report.advise();
         Ok(report)
@@ -374,4 +369,3 @@ impl Training {
         self.epochs.unwrap_or(DEFAULT_EPOCHS.max(least))
     }
 }
-

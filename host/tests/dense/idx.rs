@@ -55,7 +55,8 @@ fn gzipped_files_give_the_same_model() {
 #[test]
 fn each_fault_is_named() {
     let (images, labels) = (idx_file(8, &[3, 2, 2], &[1; 12]), idx_file(8, &[3], &[0, 1, 0]));
-    let cases: [(&[u8], Option<&[u8]>, &str); 13] = [
+    type Bytes<'a> = &'a [u8];
+    let cases: [(Bytes, Option<Bytes>, &str); 13] = [
         (b"<html>Not found</html>", Some(&labels), "wrong magic number 0x3C68746D"),
         (&idx_file(0x0A, &[3, 4], &[1; 12]), Some(&labels), "wrong magic number"),
         (&images[..10], Some(&labels), "cut short inside its IDX header"),
