@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use bytes::{Bytes, MAX_LINE};
+use same_file::Handle;
 use serde::{Deserialize, Serialize};
 pub use stream::Stream;
 
@@ -232,14 +233,15 @@ impl Data {
 
     /// Fails if writing to `output` would replace one of the inputs.
     pub fn check_not_at(&self, output: &Path) -> Result<()> {
-        let Ok(target) = output.canonicalize() else { return Ok(()) };
-        let is_target = |input: &Input| match input {
-            Input::Path(path) => path.canonicalize().is_ok_and(|path| path == target),
-            Input::Stdin => Path::new("/dev/stdin").canonicalize().is_ok_and(|path| path == target),
-            Input::Bytes(_) | Input::Tables(_) | Input::Once(_) => false,
+        // Only regular files are opened, since opening a named pipe would wait for its other end.
+        let handle = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok())?;
+        let Some(target) = handle(output) else { return Ok(()) };
+        let read = |input: &Input| match input {
+            Input::Path(path) => handle(path),
+            Input::Stdin => Handle::stdin().ok(),
+            Input::Bytes(_) | Input::Tables(_) | Input::Once(_) => None,
         };
-        let labels = self.options.label_file.as_ref().map(Input::from);
-        if target.is_file() && self.files()?.iter().chain(&labels).any(is_target) {
+        if self.files()?.iter().filter_map(read).any(|file| file == target) {
             let output = crate::text::quoted(&output.to_string_lossy());
             return Err(Error::Usage(format!(
                 "{output} is being read as data; write to another file"

@@ -1,0 +1,5 @@
+//! Tests of the library's public interface, one module a topic.
+
+mod model_file;
+mod rows;
+mod support;

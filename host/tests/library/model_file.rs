@@ -1,0 +1,83 @@
+//! A saved model predicts as its learner did, and a damaged one gives an error, never a wrong number.
+
+use std::io::{Seek, SeekFrom, Write};
+
+use pairnet::{Model, Scratch};
+
+use crate::support::{cells, data, rows, trained};
+
+#[test]
+fn a_saved_model_predicts_as_its_learner_did_however_it_is_opened() {
+    let (rows, file) = (rows(40_000, 1_000_000), tempfile::NamedTempFile::new().unwrap());
+    let learner = trained(&rows[..30_000], |_| ());
+    let size = learner.save(file.path()).unwrap();
+    assert!(std::fs::read(file.path()).unwrap() == learner.to_bytes() && size > 4_000_000);
+    let expected = learner.predictor().predict(&data(&rows)).unwrap();
+    for model in
+        [Model::open(file.path()), Model::read(file.path()), Model::from_bytes(&learner.to_bytes())]
+    {
+        let model = model.unwrap();
+        assert!(model.predictor().unwrap().predict(&data(&rows)).unwrap() == expected);
+        assert!(model.learner().unwrap().to_bytes() == learner.to_bytes());
+    }
+}
+
+#[test]
+fn every_cut_and_every_changed_byte_of_a_small_model_is_an_error() {
+    let mut bytes = trained(&rows(20, 3), |_| ()).to_bytes();
+    assert!(bytes.len() > 2 * pairnet::core::file::BLOCK);
+    for at in 0..bytes.len() {
+        assert!(Model::from_bytes(&bytes[..at]).is_err(), "cut at {at}");
+        bytes[at] ^= 1 << (at % 8);
+        assert!(Model::from_bytes(&bytes).is_err(), "changed at {at}");
+        bytes[at] ^= 1 << (at % 8);
+    }
+    assert!(
+        Model::from_bytes(&bytes).is_ok()
+            && Model::from_bytes(&[&bytes[..], b"\n"].concat()).is_err()
+    );
+}
+
+#[test]
+fn blocks_of_two_models_of_one_size_cannot_be_mixed() {
+    let [ours, theirs] = [1, 2].map(|seed| {
+        trained(&rows(500, 100), |training| training.learning.seed = Some(seed)).to_bytes()
+    });
+    let (middle, table) =
+        (2 * pairnet::core::file::BLOCK, ours.len() - 4 * (ours.len() / 4100 + 1));
+    let mut mixed = theirs.clone();
+    mixed[..middle].copy_from_slice(&ours[..middle]);
+    mixed[table..table + 8].copy_from_slice(&ours[table..table + 8]);
+    assert!(ours.len() == theirs.len() && Model::from_bytes(&mixed).is_err());
+}
+
+#[test]
+fn a_large_model_opens_unread_and_fails_only_the_rows_that_depend_on_its_damage() {
+    let (rows, mut file) = (rows(30_000, 1_000_000), tempfile::NamedTempFile::new().unwrap());
+    let learner = trained(&rows, |_| ());
+    let (bytes, expected) =
+        (learner.to_bytes(), learner.predictor().predict(&data(&rows)).unwrap());
+    file.write_all(&bytes).unwrap();
+    let mut set = |at: usize, byte: u8| {
+        file.seek(SeekFrom::Start(at as u64)).and_then(|_| file.write_all(&[byte])).unwrap();
+        Model::open(file.path()).unwrap()
+    };
+    // In the index, in the weights, and in the checksums of the weights.
+    for at in [200_000, bytes.len() / 2, bytes.len() - 100] {
+        let (model, mut scratch) = (set(at, !bytes[at]), Scratch::default());
+        let predictor = model.predictor().unwrap();
+        let results = rows.iter().map(|(row, _)| predictor.predict_row(&cells(row), &mut scratch));
+        let sound =
+            results.zip(&expected).filter_map(|(result, expected)| Some((result.ok()?, *expected)));
+        let failed =
+            rows.len() - sound.inspect(|(score, expected)| assert_eq!(score, expected)).count();
+        assert!((1..1000).contains(&failed), "{failed} rows failed");
+        assert!(
+            predictor.predict(&data(&rows)).is_err()
+                && model.verify().is_err()
+                && model.learner().is_err()
+        );
+        drop(model);
+        set(at, bytes[at]);
+    }
+}

@@ -1,0 +1,212 @@
+//! `predict`, `eval`, `info`, `explain` and `inspect`.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use crate::sandbox::{Sandbox, clicks, generate, numbers, outcome, sign};
+
+fn trained(options: &str) -> Sandbox {
+    let sandbox = Sandbox::with("data.csv", clicks(20_000, 1));
+    sandbox.ok(&format!("train data.csv -o m {options}"));
+    sandbox
+}
+
+#[test]
+fn eval_measures_what_predict_writes() {
+    let sandbox = trained("");
+    let labels: Vec<_> =
+        clicks(20_000, 1).lines().skip(1).map(|line| line.starts_with('1')).collect();
+    let scores = numbers(&sandbox.ok("predict m data.csv"));
+    let mean = |term: &dyn Fn(f64, bool) -> f64| {
+        scores.iter().zip(&labels).map(|(&p, &y)| term(p, y)).sum::<f64>() / 20_000.0
+    };
+    let metrics = sandbox.json("eval m data.csv");
+    let is_near =
+        |key: &str, expected: f64| (metrics[key].as_f64().unwrap() - expected).abs() < 1e-6;
+    assert!(scores.len() == 20_000 && metrics["rows"] == 20_000);
+    assert!(is_near("log_loss", mean(&|p, y| -(if y { p } else { 1.0 - p }).ln())));
+    assert!(is_near("accuracy", mean(&|p, y| f64::from((p > 0.5) == y))));
+    assert!(is_near("calibration", mean(&|p, _| p) / mean(&|_, y| f64::from(y))));
+}
+
+#[test]
+fn eval_by_a_column_equals_eval_on_each_of_its_values() {
+    let sandbox = trained("--ignore a");
+    let csv = clicks(20_000, 1);
+    sandbox.write(
+        "part.csv",
+        csv.lines()
+            .filter(|line| line.starts_with('l') || line[2..].starts_with("v3,"))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    let (all, part) = (sandbox.json("eval m data.csv --by a"), sandbox.json("eval m part.csv"));
+    let groups = all["by"].as_array().unwrap();
+    let group = groups.iter().find(|group| group["value"] == "v3").unwrap();
+    assert!(groups.len() == 4 && group["rows"] == part["rows"] && group["auc"] == part["auc"]);
+    assert_eq!(sandbox.ok("eval m data.csv --by a").lines().count(), 11);
+}
+
+#[test]
+fn predict_keeps_one_line_for_each_row_and_passes_columns_through() {
+    let sandbox = trained("");
+    sandbox
+        .write("new.csv", "d,c,b,a,note\nv1,v1,v1,v1,\"x, \"\"y\"\"\"\nshort\nv1,v1,v1,v1,=1+1\n");
+    sandbox.says(
+        1,
+        "predict m new.csv -o out",
+        "new.csv, line 3: the row has 1 cell where 5 are expected",
+    );
+    assert!(!sandbox.path("out").exists());
+    let plain = sandbox.ok("predict m new.csv --skip-bad-rows");
+    let score = plain.lines().next().unwrap();
+    assert_eq!(plain, format!("{score}\n\n{score}\n"));
+    sandbox.ok("predict m new.csv --skip-bad-rows --with-columns note -o out");
+    assert_eq!(
+        sandbox.read("out"),
+        format!("note,prediction\n\"x, \"\"y\"\"\",{score}\n\n'=1+1,{score}\n").as_bytes()
+    );
+}
+
+#[test]
+fn a_changed_spelling_draws_a_warning_that_names_the_field() {
+    let sandbox = trained("");
+    assert_eq!(sandbox.ends(0, "predict m data.csv").1, "");
+    sandbox.write("new.csv", "a,b,c,d\n".to_owned() + &"v1,V1,v1,v1\n".repeat(20));
+    let (_, said) = sandbox.ends(0, "predict m new.csv");
+    assert!(
+        said.lines().count() == 1 && said.contains("100% of the values of 'b' are unseen"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = trained("");
+    let mut child = sandbox.command("predict m data.csv data.csv data.csv").spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    assert_eq!(outcome(0, child.wait_with_output().unwrap()).1, "");
+}
+
+#[test]
+fn the_environment_chooses_the_back_end() {
+    let sandbox = trained("");
+    let with = |status, backend: &str, words: &str| {
+        outcome(status, sandbox.command(words).env("PAIRNET_SIMD", backend).output().unwrap())
+    };
+    assert!(with(0, "wide", "info m --json").0.contains(r#""simd":"wide""#));
+    assert!(with(2, "abacus", "info m").1.contains("'wide'"));
+    let (portable, best) = (
+        numbers(&with(0, "wide", "predict m data.csv").0),
+        numbers(&sandbox.ok("predict m data.csv")),
+    );
+    assert!(
+        portable.len() == best.len()
+            && portable.iter().zip(best).all(|(a, b)| (a - b).abs() < 1e-6)
+    );
+}
+
+#[test]
+fn explain_ranks_planted_pairs_above_strong_fields() {
+    let planted = [(1, 4), (6, 7), (9, 14)];
+    let logit = |row: &[u32]| {
+        let separate: f64 = row
+            .iter()
+            .enumerate()
+            .map(|field| if field.0 % 3 == 2 { 0.9 } else { 0.3 } * sign(field))
+            .sum();
+        separate
+            + planted
+                .iter()
+                .map(|&(a, b)| 0.5 * sign((a, row[a], 0)) * sign((b, row[b], 0)))
+                .sum::<f64>()
+    };
+    let sandbox = Sandbox::with("data.csv", generate(40_000, 2, &[12; 15], logit));
+    sandbox.ok("train data.csv -o m");
+    let ranking = sandbox.json("explain m data.csv");
+    let pairs = ranking["pairs"].as_array().unwrap();
+    let best: BTreeSet<_> = pairs[..3].iter().map(|pair| pair["fields"].to_string()).collect();
+    assert_eq!(best, [r#"["b","e"]"#, r#"["g","h"]"#, r#"["j","o"]"#].map(String::from).into());
+    assert!(
+        pairs.len() == 105 && pairs.is_sorted_by(|a, b| a["score"].as_f64() >= b["score"].as_f64())
+    );
+
+    let loss = |options: &str| {
+        sandbox.measure(
+            &format!("train data.csv --kind logistic --holdout 0.2 {options}"),
+            "valid_log_loss",
+        )
+    };
+    assert!(loss(ranking["cross_flags"].as_str().unwrap()) < loss("") - 0.015);
+}
+
+#[test]
+fn a_rows_contributions_and_the_rest_sum_to_its_logit() {
+    for options in [
+        "--negative-rate 0.5",
+        "--unit relu",
+        "--order 3",
+        "--kind logistic --cross a,b",
+        "--multi d=1",
+    ] {
+        let sandbox = trained(options);
+        sandbox.write("new.csv", clicks(200, 3));
+        let (scores, explained) = (
+            numbers(&sandbox.ok("predict m new.csv")),
+            sandbox.json("explain m new.csv --per-row --top 3"),
+        );
+        assert_eq!(explained["rows"].as_array().unwrap().len(), scores.len());
+        for (row, score) in explained["rows"].as_array().unwrap().iter().zip(scores) {
+            let values: Vec<_> =
+                (0..3).map(|rank| row["contributions"][rank]["value"].as_f64().unwrap()).collect();
+            let logit = values.iter().sum::<f64>() + row["rest"].as_f64().unwrap();
+            assert!((1.0 / (1.0 + (-logit).exp()) - score).abs() < 1e-6, "{options}");
+            assert!(values.is_sorted_by(|a, b| a.abs() >= b.abs()));
+        }
+        let csv = sandbox.ok("explain m new.csv --per-row --top 1");
+        assert!(
+            csv.starts_with("prediction,logit,fields_1,contribution_1,rest\n")
+                && csv.lines().count() == 201
+        );
+    }
+}
+
+#[test]
+fn names_stay_text_in_the_heat_map_and_the_terminal() {
+    let sandbox =
+        Sandbox::with("data.csv", clicks(500, 4).replacen("a,b,c", "<script>&,\x1b[2J,$(c)", 1));
+    let shown = sandbox.ok("train data.csv -o m")
+        + &sandbox.ok("info m")
+        + &sandbox.ok("inspect data.csv")
+        + &sandbox.ok("explain m data.csv --svg map.svg");
+    assert!(!shown.contains('\x1b') && shown.contains("--cross '"));
+    let svg = String::from_utf8(sandbox.read("map.svg")).unwrap();
+    assert!(
+        svg.contains("&lt;script&gt;&amp;") && !svg.contains("<script") && !svg.contains('\x1b')
+    );
+    assert_eq!(svg.matches("<title>").count(), 16);
+}
+
+#[test]
+fn inspect_shows_each_cell_its_value_and_whether_it_is_known() {
+    let sandbox = trained("--cross a,b");
+    sandbox.write("new.csv", "a,b,c,d\n v1 ,7.0,NA,v2\n");
+    let shown = sandbox.json("inspect new.csv --model m");
+    let line = |value: &serde_json::Value| {
+        ["field", "cell", "value", "known"]
+            .map(|key| value[key].to_string().replace('"', ""))
+            .join("|")
+    };
+    let lines: Vec<_> = shown["rows"][0]["values"].as_array().unwrap().iter().map(line).collect();
+    assert_eq!(
+        lines,
+        [
+            "a|v1|v1|true",
+            "b|7.0|7|false",
+            "c|NA|missing|false",
+            "d|v2|v2|true",
+            "a*b|v1 * 7.0|v1 * 7|false"
+        ]
+    );
+    assert!(sandbox.ok("inspect new.csv --numeric b").contains("bin "));
+}

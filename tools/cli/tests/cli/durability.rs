@@ -1,0 +1,179 @@
+//! Whatever goes wrong, the previous model and the user's data stay whole.
+#![cfg(unix)]
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+
+use crate::sandbox::{Sandbox, clicks, eventually, generate, outcome};
+
+/// A sandbox with a small model `m`, and data that makes one of several megabytes.
+fn with_old_model() -> (Sandbox, Vec<u8>) {
+    let sandbox = Sandbox::with("small.csv", clicks(500, 1));
+    sandbox.write("large.csv", generate(8000, 2, &[1_000_000; 12], |_| 0.0));
+    sandbox.ok("train small.csv -o m");
+    let old = sandbox.read("m");
+    (sandbox, old)
+}
+
+/// Runs the command in a shell that first does `setup`.
+fn after(sandbox: &Sandbox, setup: &str, words: &str) -> std::process::Output {
+    let script = format!("{setup}; exec \"$0\" {words}");
+    Command::new("sh")
+        .args(["-c", &script, env!("CARGO_BIN_EXE_pairnet")])
+        .current_dir(sandbox.path(""))
+        .output()
+        .unwrap()
+}
+
+#[test]
+fn a_kill_at_any_point_of_a_save_leaves_a_whole_model() {
+    let (sandbox, old) = with_old_model();
+    sandbox.ok("train large.csv -o new");
+    let new = sandbox.read("new");
+    // Past a file size limit, the system kills the process in the middle of its write.
+    let blocks = new.len() / 512;
+    for limit in [0, 1, blocks / 3, blocks / 2, blocks - 10, blocks] {
+        let output =
+            after(&sandbox, &format!("ulimit -c 0; ulimit -f {limit}"), "train large.csv -o m");
+        assert!(output.status.code().is_none() && sandbox.read("m") == old, "{limit}");
+    }
+    // And at whatever point the new file is first seen to have been written.
+    let mut child = sandbox.command("train large.csv -o m").spawn().unwrap();
+    let is_written = |name: &String| {
+        name.ends_with(".tmp")
+            && fs::metadata(sandbox.path(name)).is_ok_and(|file| file.len() == new.len() as u64)
+    };
+    eventually(|| sandbox.files().iter().any(is_written) || child.try_wait().unwrap().is_some());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!([old, new].contains(&sandbox.read("m")));
+}
+
+#[test]
+fn a_write_that_fails_as_on_a_full_disk_is_reported_and_leaves_no_trace() {
+    let (sandbox, old) = with_old_model();
+    let (_, said) =
+        outcome(1, after(&sandbox, "trap '' XFSZ; ulimit -f 100", "train large.csv -o m"));
+    assert!(said.contains("m: File too large"), "{said}");
+    assert!(sandbox.read("m") == old && sandbox.files() == ["large.csv", "m", "small.csv"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_device_is_reported() {
+    let (sandbox, _) = with_old_model();
+    sandbox.says(1, "train small.csv -o /dev/full", "No space left");
+    sandbox.says(1, "predict m small.csv -o /dev/full", "No space left");
+}
+
+#[test]
+fn an_unwritable_output_is_noticed_before_any_row_is_read() {
+    let (sandbox, old) = with_old_model();
+    fs::set_permissions(sandbox.path("m"), Permissions::from_mode(0o444)).unwrap();
+    for output in ["absent/m", "small.csv/m", ".", "m"] {
+        let mut child =
+            sandbox.command(&format!("train - -o {output}")).stdin(Stdio::piped()).spawn().unwrap();
+        let _silent = child.stdin.take();
+        assert!(outcome(1, child.wait_with_output().unwrap()).1.contains(output));
+    }
+    assert!(sandbox.read("m") == old);
+}
+
+#[test]
+fn an_output_never_replaces_a_file_that_is_being_read() {
+    let (sandbox, old) = with_old_model();
+    std::os::unix::fs::symlink("small.csv", sandbox.path("link")).unwrap();
+    fs::hard_link(sandbox.path("small.csv"), sandbox.path("twin")).unwrap();
+    for words in [
+        "train small.csv -o ./small.csv",
+        "train small.csv -o link",
+        "train large.csv --valid small.csv -o small.csv",
+        "train small.csv --predictions small.csv",
+        "train small.csv --predictions twin",
+        "train small.csv --resume m --predictions m",
+        "predict m small.csv -o small.csv",
+        "predict m small.csv -o m",
+        "explain m small.csv --svg link",
+    ] {
+        sandbox.says(2, words, "write to another file");
+    }
+    outcome(2, after(&sandbox, "exec < small.csv", "train - -o small.csv"));
+    assert!(sandbox.read("small.csv") == clicks(500, 1).as_bytes() && sandbox.read("m") == old);
+}
+
+#[test]
+fn saving_honours_the_umask_and_keeps_permissions_and_links() {
+    let (sandbox, old) = with_old_model();
+    let mode = |name: &str| fs::metadata(sandbox.path(name)).unwrap().permissions().mode() & 0o777;
+    outcome(0, after(&sandbox, "umask 027", "train small.csv -o fresh"));
+    fs::set_permissions(sandbox.path("m"), Permissions::from_mode(0o604)).unwrap();
+    std::os::unix::fs::symlink("m", sandbox.path("link")).unwrap();
+    sandbox.ok("train small.csv --resume link -o link");
+    assert!(sandbox.path("link").is_symlink() && sandbox.read("m") != old);
+    assert_eq!((mode("fresh"), mode("m")), (0o640, 0o604));
+}
+
+#[test]
+fn replacing_a_model_does_not_disturb_a_process_that_has_it_mapped() {
+    let (sandbox, _) = with_old_model();
+    sandbox.ok("train large.csv -o m");
+    let expected = sandbox.ok("predict m large.csv");
+    let mut child = sandbox.command("predict m - -o out").stdin(Stdio::piped()).spawn().unwrap();
+    eventually(|| sandbox.files().iter().any(|name| name.ends_with(".tmp")));
+    sandbox.ok("train small.csv -o m");
+    child.stdin.take().unwrap().write_all(&sandbox.read("large.csv")).unwrap();
+    outcome(0, child.wait_with_output().unwrap());
+    assert!(sandbox.read("out") == expected.as_bytes());
+}
+
+#[test]
+fn divergence_stops_with_the_rows_number_and_saves_nothing() {
+    let (sandbox, old) = with_old_model();
+    sandbox.write("long.csv", clicks(20_000, 3));
+    for words in [
+        "long.csv --optimizer sgd --learning-rate 1000",
+        "long.csv --learning-rate 300 --checkpoint-every 0s",
+        "small.csv --kind logistic --learning-rate 50",
+    ] {
+        sandbox.says(1, &format!("train {words} -o m"), "diverged at row ");
+        assert!(sandbox.read("m") == old, "{words}");
+    }
+}
+
+#[test]
+fn a_cut_off_gzip_is_an_error_and_one_of_several_members_is_read_whole() {
+    let gzip = |text: &str| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        encoder.write_all(text.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    };
+    let ((sandbox, old), csv) = (with_old_model(), clicks(5000, 4));
+    let members = [gzip(&csv[..30_001]), gzip(&csv[30_001..])].concat();
+    sandbox.write("data.csv.gz", &members);
+    assert_eq!(sandbox.json("train data.csv.gz")["rows"], 5000);
+    for len in [5, members.len() / 4, members.len() - 1] {
+        sandbox.write("data.csv.gz", &members[..len]);
+        sandbox.says(1, "train data.csv.gz -o m --skip-bad-rows", "cut short");
+    }
+    assert!(sandbox.read("m") == old);
+}
+
+#[test]
+fn a_damaged_model_is_an_error() {
+    let (sandbox, old) = with_old_model();
+    let mut changed = old.clone();
+    changed[old.len() / 2] ^= 1;
+    for (bytes, cause) in [
+        (&old[..old.len() - 1], "cut short"),
+        (&changed, "damaged"),
+        (b"label,a\n", "not a pairnet model"),
+        (b"", "not a pairnet model"),
+    ] {
+        sandbox.write("m", bytes);
+        for words in ["predict m small.csv", "info m --verify", "train small.csv --resume m"] {
+            sandbox.says(1, words, cause);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Tests that drive the real binary, one module a topic.
+
+mod commands;
+mod durability;
+mod models;
+mod sandbox;
+mod streams;
+mod training;
