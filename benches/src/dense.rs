@@ -1,11 +1,12 @@
 //! How long a dense network takes to classify one image.
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use pairnet::dense::{Activation, Matrix, Precision, Scratch, Training};
 use pairnet::{Model, Result};
 use serde_json::{Value, json};
+
+use crate::timing;
 
 const PIXELS: usize = 784;
 const IMAGES: usize = 5000;
@@ -40,15 +41,12 @@ pub fn latency() -> Result<Vec<Value>> {
         for (suffix, precision) in [("", Precision::F32), (", i8", Precision::I8)] {
             let model = Model::from_bytes(&learner.predictor().export(precision)?)?;
             let (predictor, mut scratch) = (model.dense_predictor()?, Scratch::default());
-            let time = |image: &[u8]| {
-                let start = Instant::now();
-                black_box(predictor.predict_numbers(black_box(image), &mut scratch)?);
-                Ok(start.elapsed().as_nanos() as u64)
-            };
-            let mut times: Vec<_> = pixels.chunks(PIXELS).map(time).collect::<Result<_>>()?;
-            times.sort_unstable();
-            let (case, median, p99) =
-                (format!("{name}{suffix}"), times[IMAGES / 2], times[IMAGES * 99 / 100]);
+            let [median, p99, _] = timing::latency(pixels.chunks(PIXELS), |image| {
+                predictor
+                    .predict_numbers(black_box(image), &mut scratch)
+                    .map(|scores| _ = black_box(scores))
+            })?;
+            let case = format!("{name}{suffix}");
             records.push(json!({ "case": case, "median_ns": median, "p99_ns": p99 }));
         }
     }

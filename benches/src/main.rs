@@ -1,6 +1,9 @@
 //! In-process benchmarks. Each job prints a JSON list of records, which `benches/run` reports.
 
 mod dense;
+mod rows;
+mod sparse;
+mod timing;
 
 use std::process::ExitCode;
 
@@ -8,7 +11,13 @@ use serde_json::Value;
 
 type Job = fn() -> pairnet::Result<Vec<Value>>;
 
-const JOBS: &[(&str, Job)] = &[("dense-latency", dense::latency)];
+const JOBS: &[(&str, Job)] = &[
+    ("paper", sparse::paper),
+    ("kernel", sparse::kernel),
+    ("latency", rows::latency),
+    ("ranking", rows::ranking),
+    ("dense-latency", dense::latency),
+];
 
 fn main() -> ExitCode {
     let asked = std::env::args().nth(1).unwrap_or_default();

@@ -26,7 +26,7 @@ pub fn memory_limit() -> usize {
     *LIMIT
 }
 
-/// Hands out [`Pages`].
+/// Memory for a learner of `pairnet-core`: buffers that grow without copying, on huge pages.
 #[derive(Debug)]
 pub struct Heap;
 

@@ -55,6 +55,7 @@ pub mod train;
 pub use backend::backend;
 pub use encode::example_weight;
 pub use error::{Error, Result};
+pub use heap::Heap;
 pub use learner::Learner;
 pub use model::Model;
 pub use network::{LearningOptions, NetworkOptions, complete_order};
@@ -68,3 +69,7 @@ pub use read::Data;
 pub use rows::{Rows, Skipped};
 pub use schema::Schema;
 pub use train::Training;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;

@@ -1,0 +1,115 @@
+//! Rows of strings through the library: one at a time, and as candidates that share a context.
+
+use std::hint::black_box;
+
+use pairnet::schema::SchemaOptions;
+use pairnet::{Error, Learner, Model, Result, Rows, Schema, Scratch};
+use serde_json::{Value, json};
+
+use crate::timing::{self, medians};
+
+pub const FIELDS: usize = 15;
+const VALUE_LEN: usize = 8;
+
+/// Rows of eight-character values, back to back. Fields have from 4 to 200,000 values, of which the
+/// `n`th is drawn with a chance of about `1 / n`.
+pub struct Text(String);
+
+impl Text {
+    pub fn new(rows: usize, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let cell = |cell: usize| {
+            let values = 4.0 * 50_000f64.powf((cell % FIELDS) as f64 / (FIELDS - 1) as f64);
+            format!("{:08x}", ((values + 1.0).powf(random.f64()) as u32).wrapping_mul(0x9E37_79B9))
+        };
+        Self((0..rows * FIELDS).map(cell).collect())
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = [&str; FIELDS]> + Clone {
+        let cell = |at: usize| &self.0[at * VALUE_LEN..][..VALUE_LEN];
+        (0..self.0.len() / (FIELDS * VALUE_LEN))
+            .map(move |row| std::array::from_fn(|field| cell(row * FIELDS + field)))
+    }
+}
+
+/// The default network, trained on half a million such rows, with columns named `f1` to `f15`.
+pub fn trained() -> Result<Learner> {
+    let columns: Vec<_> = (1..=FIELDS).map(|number| format!("f{number}")).collect();
+    let schema = Schema::of_columns(&columns, &SchemaOptions::default())?;
+    let mut learner = Learner::new(schema, &Default::default(), &Default::default())?;
+    for row in Text::new(500_000, 0).rows() {
+        learner.learn_row(&row, (row[0] < row[5]) != (row[2] < row[9]), 1.0)?;
+    }
+    Ok(learner)
+}
+
+/// One row from strings, on rows that were not trained on, after a pass over others to warm up.
+pub fn latency() -> Result<Vec<Value>> {
+    let (learner, file) =
+        (trained()?, tempfile::NamedTempFile::new().map_err(Error::io("a model file"))?);
+    learner.save(file.path())?;
+    let (mapped, private) = (Model::open(file.path())?, Model::read(file.path())?);
+    let (warm_up, timed, mut scratch) =
+        (Text::new(200_000, 1), Text::new(200_000, 2), Scratch::default());
+    let measure = |case: &str, work: &mut dyn FnMut([&str; FIELDS]) -> Result<f32>| {
+        timing::latency(warm_up.rows(), |row| work(row).map(drop))?;
+        let [median, p99, allocations] =
+            timing::latency(timed.rows(), |row| work(row).map(|score| _ = black_box(score)))?;
+        Ok(json!({ "case": case, "median_ns": median, "p99_ns": p99, "allocations": allocations }))
+    };
+    let (predictor, in_memory) = (mapped.predictor()?, private.predictor()?);
+    [
+        measure("Predict, mapped and verified as it is used", &mut |row| {
+            predictor.predict_row(&row, &mut scratch)
+        }),
+        mapped.verify().and_then(|()| {
+            measure("Predict, mapped and verified", &mut |row| {
+                predictor.predict_row(&row, &mut scratch)
+            })
+        }),
+        measure("Predict, in private memory", &mut |row| in_memory.predict_row(&row, &mut scratch)),
+    ]
+    .into_iter()
+    .collect()
+}
+
+/// Nanoseconds a candidate, for 500 that differ in 4 of 15 fields, as whole rows and with a context.
+pub fn ranking() -> Result<Vec<Value>> {
+    const CANDIDATES: usize = 500;
+    const USERS: usize = 100;
+    const VARYING: [usize; 4] = [2, 6, 10, 14];
+    let (model, text) =
+        (Model::from_bytes(&trained()?.to_bytes())?, Text::new(USERS * CANDIDATES, 1));
+    let (predictor, mut rows) = (model.predictor()?, Vec::from_iter(text.rows()));
+    let shared = || (0..FIELDS).filter(|field| !VARYING.contains(field));
+    let mut requests = Vec::new();
+    for rows in rows.chunks_mut(CANDIDATES) {
+        let user = rows[0];
+        rows.iter_mut().for_each(|row| shared().for_each(|field| row[field] = user[field]));
+        let candidates: Vec<_> =
+            rows.iter().flat_map(|row| VARYING.map(|field| row[field])).collect();
+        requests.push((Vec::from_iter(shared().map(|field| user[field])), candidates));
+    }
+    type State = (Rows, Scratch, [Vec<f32>; 2]);
+    let whole = |(batch, scratch, [scores, _]): &mut State| {
+        scores.clear();
+        for rows in rows.chunks(CANDIDATES) {
+            batch.clear();
+            rows.iter().try_for_each(|row| predictor.schema().push_row(row, batch))?;
+            scores.extend(predictor.predict_rows(batch, scratch)?);
+        }
+        Ok(())
+    };
+    let with_context = |(_, scratch, [_, scores]): &mut State| {
+        scores.clear();
+        for (context, candidates) in &requests {
+            scores.extend(predictor.predict_candidates(context, &VARYING, candidates, scratch)?);
+        }
+        Ok(())
+    };
+    let mut state = State::default();
+    let [whole, shared] = medians(21, USERS * CANDIDATES, &mut state, [&whole, &with_context])?;
+    let difference =
+        state.2[0].iter().zip(&state.2[1]).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+    Ok(vec![json!({ "whole_ns": whole, "shared_ns": shared, "greatest_difference": difference })])
+}
