@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::simd::prefetch_span;
+
 /// A number of a list, and its position among the numbers that the list stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -48,7 +50,10 @@ impl<'a> Batch<'a> {
     #[inline(never)]
     pub(super) fn transpose(self, room: &mut [Input], spans: &mut [Span]) -> Option<()> {
         spans.fill(Span::default());
+        let mut ahead = room.as_ptr();
         for list in self.lists() {
+            prefetch_span(ahead, list.len(), true);
+            ahead = ahead.wrapping_add(list.len());
             for input in list {
                 if let Some(span) = spans.get_mut(input.index as usize) {
                     span.end += 1;

@@ -1,7 +1,7 @@
 //! The one kernel: a weighted sum of a table's rows, held in registers.
 
 use super::{Batch, Input, PIECE};
-use crate::simd::{LINE, Simd, prefetch};
+use crate::simd::{LINE, Simd, prefetch, prefetch_span};
 
 /// The registers that hold sums: enough to hide the latency of two multiply-add units.
 const SUMS: usize = 8;
@@ -74,10 +74,13 @@ pub(super) fn multiply<S: Simd, W: Weight>(
 ) {
     let band = BAND / size_of::<W>() / width * width;
     let banded = S::LANES > 1 && width > LINE && table.len() <= MOST_BANDS * band;
+    // Another core may have written the next band, so each of many lists asks for a share of it.
+    let share = if banded && batch.spans.len() > PIECE / 2 { band / PIECE } else { 0 };
     let (mut used, mut end) = ([0u32; PIECE], 0);
     while end < table.len() {
         end = if banded { table.len().min(end + band) } else { table.len() };
         for (row, list) in batch.lists().enumerate() {
+            prefetch_span(table.as_ptr().wrapping_add(end + row * share), share, false);
             let from = if banded { used[row] as usize } else { 0 };
             let ahead = batch.list(row + FETCH_AHEAD).as_ptr().wrapping_add(from);
             let total = &mut totals[row * stride..][..width];

@@ -9,10 +9,14 @@ use super::piece::Share;
 use super::shape::PANEL;
 use super::{Layer, Panel, Piece};
 use crate::memory::Memory;
-use crate::simd::{Backend, Job, Simd};
+use crate::simd::{Backend, Job, Simd, prefetch_span};
 
 /// The most weight rows in a part.
 pub(super) const PART: usize = 128;
+
+/// How far ahead the weight rows and the numbers of columns, which other cores may hold, are asked for.
+const ROWS_AHEAD: usize = 8;
+const INPUTS_AHEAD: usize = 256;
 
 /// Some weight rows of one panel. Parts share nothing, and can be updated on any threads.
 pub struct Part<'a> {
@@ -54,8 +58,12 @@ impl<M: Memory> Update<'_, M> {
     fn update<S: Simd>(&mut self, simd: S, width: usize) {
         let Part { below, layer, panel, first_input, rule, .. } = self.part;
         let moments = rule.moments() * width;
+        for row in self.pieces.iter().flat_map(|piece| piece.errors(layer).chunks(layer.stride())) {
+            prefetch_span(row[panel.first..].as_ptr(), width, false);
+        }
         for (at, weights) in self.part.weights.chunks_exact_mut(width).enumerate() {
             let (input, gradient) = (first_input + at, &mut [0.0; PANEL][..width]);
+            prefetch_span(weights.as_ptr().wrapping_add(ROWS_AHEAD * width), width, true);
             for piece in self.pieces {
                 let errors = piece.errors(layer);
                 match piece.share(below) {
@@ -68,8 +76,13 @@ impl<M: Memory> Update<'_, M> {
                     Share::Summed(rows) => add(simd, &rows[input * width..], gradient),
                     Share::Columns(columns) => {
                         let table = (&errors[panel.first..], layer.stride());
-                        let lists = (columns.list(input), columns.list(input + 1).as_ptr());
-                        add_rows(simd, table, lists, gradient);
+                        let list = columns.list(input);
+                        add_rows(
+                            simd,
+                            table,
+                            (list, list.as_ptr().wrapping_add(INPUTS_AHEAD)),
+                            gradient,
+                        );
                     }
                 }
             }

@@ -167,3 +167,24 @@ pub fn prefetch<T>(place: *const T) {
     }
     let _ = place;
 }
+
+/// Asks for `len` items from `place` on, which need not be valid, well before they are used. If
+/// they are to be `written`, other cores give up their copies meanwhile.
+#[inline(always)]
+pub fn prefetch_span<T>(place: *const T, len: usize, written: bool) {
+    for line in 0..(len * size_of::<T>()).div_ceil(size_of::<Line>()) {
+        let place = place.cast::<Line>().wrapping_add(line);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: both are hints that never fault; an x86-64 CPU without the first passes over it.
+        unsafe {
+            if written {
+                core::arch::asm!("prefetchw [{}]", in(reg) place.addr(), options(nomem, nostack, preserves_flags));
+            } else {
+                core::arch::x86_64::_mm_prefetch(place.cast(), core::arch::x86_64::_MM_HINT_T1);
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        prefetch(place);
+    }
+    let _ = written;
+}

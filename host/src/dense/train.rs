@@ -298,6 +298,7 @@ impl Training {
             skipped: dataset.skipped.clone(),
             ..Report::default()
         };
+        report.advice.extend(stray_classes(&dataset.examples, &learner.schema.classes));
         let mut other = None;
         if let Some(Validation::Data(data)) = &self.validation {
             let (predictor, stream) = (learner.predictor(), data.open(learner.schema.expected())?);
@@ -368,4 +369,24 @@ impl Training {
             if learner.core.shape().hidden().is_empty() { SOFTMAX_STEPS / steps } else { 0 };
         self.epochs.unwrap_or(DEFAULT_EPOCHS.max(least))
     }
+}
+
+/// A note on classes so rare that they may be misspellings of others.
+fn stray_classes(examples: &[Example], classes: &[String]) -> Option<String> {
+    let mut counts = vec![0; classes.len()];
+    examples.iter().for_each(|example| counts[example.label as usize] += 1);
+    let is_stray =
+        |count: usize| (1..=2).contains(&count) && 10 * count * classes.len() < examples.len();
+    let strays: Vec<_> = classes
+        .iter()
+        .zip(counts)
+        .filter(|&(_, count)| is_stray(count))
+        .map(|(class, _)| class)
+        .collect();
+    (!strays.is_empty()).then(|| {
+        format!(
+            "only one or two rows have the label {}; each spelling is a class of its own",
+            listed(strays)
+        )
+    })
 }

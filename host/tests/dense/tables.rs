@@ -96,6 +96,13 @@ fn classes_that_are_numbers_are_ordered_by_size_however_spelled() {
 }
 
 #[test]
+fn a_misspelt_class_is_pointed_out() {
+    let advice = |text: String| network(&[], 1).run(&Data::bytes(text)).unwrap().1.advice.concat();
+    assert!(advice(flowers() + "5e5,0,true,Rose\n").contains("the label 'Rose'"));
+    assert_eq!(advice(flowers()), "");
+}
+
+#[test]
 fn metrics_count_what_was_predicted() {
     let learner = trained(&network(&[], 200), &Data::bytes("x,y\n-1,a\n1,b\n"));
     let rows = Data::bytes("x,y,site\n-1,a,n\n-2,a,n\n1,a,s\n2,b,n\n");
