@@ -139,7 +139,9 @@ impl Header {
             Some(_) if !self.dialect.headerless => {
                 " (if these are not the names, see --no-header and --delimiter)"
             }
-            _ if self.dialect.format == crate::read::Format::Idx => " (images need --kind softmax or mlp, and --label-file)",
+            _ if self.dialect.format == crate::read::Format::Idx => {
+                " (images need --kind softmax or mlp, and --label-file)"
+            }
             _ => "",
         };
         Error::Data(format!(

@@ -241,7 +241,8 @@ impl Data {
             Input::Stdin => Handle::stdin().ok(),
             Input::Bytes(_) | Input::Tables(_) | Input::Once(_) => None,
         };
-        if self.files()?.iter().filter_map(read).any(|file| file == target) {
+        let labels = self.options.label_file.as_ref().map(Input::from);
+        if self.files()?.iter().chain(&labels).filter_map(read).any(|file| file == target) {
             let output = crate::text::quoted(&output.to_string_lossy());
             return Err(Error::Usage(format!(
                 "{output} is being read as data; write to another file"
