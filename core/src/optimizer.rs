@@ -36,6 +36,9 @@ pub struct Descent {
     pub first_sum: Option<f32>,
     /// The share of the sum that outlives a step: 1 to forget nothing.
     pub keep: f32,
+    /// The sum by which AdaGrad's steps have eased down to half their usual length, or infinity for
+    /// never. A rare value needs long steps, which only add noise to a frequent one.
+    pub settled_sum: f32,
 }
 
 impl Descent {
@@ -48,7 +51,12 @@ impl Descent {
         *sum = simd.mul_add(*sum, simd.splat(self.keep), growth);
         let step = simd.splat(self.rate) * gradient;
         match self.first_sum {
-            Some(first) => step / simd.sqrt(*sum + simd.splat(first)),
+            Some(first) => {
+                let unsettled =
+                    simd.mul_add(*sum, simd.splat(-3.0 / self.settled_sum), simd.splat(3.0));
+                let factor = simd.splat(4.0) - simd.max(unsettled, simd.splat(0.0));
+                step / simd.sqrt(simd.mul_add(*sum, factor, simd.splat(first)))
+            }
             None => step,
         }
     }
@@ -86,7 +94,8 @@ mod tests {
 
     #[test]
     fn the_sum_grows_before_its_step() {
-        let adagrad = Descent { rate: 2.0, first_sum: Some(7.0), keep: 0.5 };
+        let adagrad =
+            Descent { rate: 2.0, first_sum: Some(7.0), keep: 0.5, settled_sum: f32::INFINITY };
         let mut sum = 18.0;
         assert_eq!(adagrad.step(Scalar, &mut sum, 3.0), 2.0 * 3.0 / 5.0);
         assert_eq!(sum, 18.0);
@@ -94,8 +103,15 @@ mod tests {
     }
 
     #[test]
+    fn settled_steps_are_half_as_long() {
+        let descent = Descent { rate: 1.0, first_sum: Some(0.0), keep: 1.0, settled_sum: 50.0 };
+        assert_eq!(descent.step(Scalar, &mut 99.0, 1.0), 0.5 / 10.0);
+    }
+
+    #[test]
     fn a_forgotten_sum_never_turns_subnormal() {
-        let descent = Descent { rate: 1.0, first_sum: Some(1.0), keep: 0.5 };
+        let descent =
+            Descent { rate: 1.0, first_sum: Some(1.0), keep: 0.5, settled_sum: f32::INFINITY };
         let mut sum = 1.0;
         for _ in 0..1000 {
             descent.step(Scalar, &mut sum, 0.0);

@@ -85,13 +85,15 @@ impl Pace {
 
     fn descent(self, method: Method, keep: f32) -> Descent {
         let first_sum = (method != Method::Sgd).then_some(self.first_sum);
-        Descent { rate: self.rate(method), first_sum, keep }
+        Descent { rate: self.rate(method), first_sum, keep, settled_sum: f32::INFINITY }
     }
 }
 
 struct Constants {
     /// Multiplied by √width. A row has one sum of squared gradients for all its weights.
     rows: Pace,
+    /// See [`Descent::settled_sum`].
+    settled_sum: f32,
     /// The output weights and the hidden units' biases.
     parameters: Pace,
     bias: Pace,
@@ -103,21 +105,24 @@ struct Constants {
 
 impl Constants {
     const PRODUCT: Self = Self {
-        rows: Pace { adagrad: 0.9, first_sum: 0.1, sgd: 0.1 },
-        parameters: Pace { adagrad: 0.08, first_sum: 1.0, sgd: 0.003 },
-        bias: Pace { adagrad: 0.3, first_sum: 1.0, sgd: 0.01 },
-        spread: [0.11, 0.3],
-        first_output: [0.3, 0.95, 0.5, 0.3],
+        rows: Pace { adagrad: 0.85, first_sum: 0.15, sgd: 0.05 },
+        settled_sum: 1500.0,
+        parameters: Pace { adagrad: 0.06, first_sum: 1.0, sgd: 0.001 },
+        bias: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.003 },
+        spread: [0.08, 0.3],
+        first_output: [0.45, 0.95, 0.5, 0.3],
     };
     const RELU: Self = Self {
-        rows: Pace { adagrad: 0.6, first_sum: 2.7, sgd: 0.05 },
-        parameters: Pace { adagrad: 0.06, first_sum: 3.0, sgd: 0.002 },
+        rows: Pace { adagrad: 0.6, first_sum: 2.7, sgd: 0.1 },
+        settled_sum: f32::INFINITY,
+        parameters: Pace { adagrad: 0.06, first_sum: 3.0, sgd: 0.001 },
         spread: [0.03, 0.03],
         first_output: [0.43; MAX_ORDER],
         ..Self::PRODUCT
     };
     const LOGISTIC: Self = Self {
         rows: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
+        settled_sum: f32::INFINITY,
         spread: [0.0; 2],
         first_output: [1.0; MAX_ORDER],
         ..Self::PRODUCT
@@ -151,7 +156,11 @@ impl Recipe {
         let (constants, rate) = (Constants::of(kind), settings.rate_for(kind));
         let rows = constants.rows.descent(method, keep);
         Self {
-            rows: Descent { rate: rate * libm::sqrtf(width as f32), ..rows },
+            rows: Descent {
+                rate: rate * libm::sqrtf(width as f32),
+                settled_sum: constants.settled_sum,
+                ..rows
+            },
             parameters: constants.parameters.descent(method, 1.0),
             bias: constants.bias.descent(method, keep),
             ftrl: (method == Method::Ftrl).then_some(Ftrl { rate, smoothing: 1.0, l1, l2 }),
