@@ -1,0 +1,1 @@
+"""Measures pairnet beside its peers. `benches/run` is the entry point."""
