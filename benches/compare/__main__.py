@@ -22,6 +22,7 @@ SECTIONS = [
     "predict",
     "paper",
     "library",
+    "serve",
     "startup",
     "scaling",
     "extras",

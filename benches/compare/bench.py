@@ -58,10 +58,10 @@ class Bench:
         """pairnet with default settings; built from the checkout unless a binary was given."""
         return Pairnet("pairnet", binary=self.binary or _build("pairnet-cli", "pairnet"))
 
-    def records(self, name: str) -> list[dict[str, Any]]:
+    def records(self, name: str, **environment: str) -> list[dict[str, Any]]:
         """The figures of one in-process benchmark of `pairnet-benches`."""
         arguments = ["cargo", "run", "--quiet", "--release", "-p", "pairnet-benches", "--", name]
-        return list(Command(arguments, ROOT).run().json())
+        return list(Command(arguments, ROOT, environment).run().json())
 
     def generated(self, shape: Shape) -> Dataset:
         return self._datasets.setdefault(shape, shape.dataset(self.cache / "data"))

@@ -2,6 +2,7 @@
 
 mod dense;
 mod rows;
+mod serve;
 mod sparse;
 mod timing;
 
@@ -17,6 +18,7 @@ const JOBS: &[(&str, Job)] = &[
     ("latency", rows::latency),
     ("ranking", rows::ranking),
     ("dense-latency", dense::latency),
+    ("serve", serve::load),
 ];
 
 fn main() -> ExitCode {

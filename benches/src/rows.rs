@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::timing::{self, medians};
 
 pub const FIELDS: usize = 15;
+/// The fields in which the candidates of a ranking differ.
+pub const VARYING: [usize; 4] = [2, 6, 10, 14];
 const VALUE_LEN: usize = 8;
 
 /// Rows of eight-character values, back to back. Fields have from 4 to 200,000 values, of which the
@@ -32,13 +34,17 @@ impl Text {
     }
 }
 
+pub fn label(row: &[&str; FIELDS]) -> bool {
+    (row[0] < row[5]) != (row[2] < row[9])
+}
+
 /// The default network, trained on half a million such rows, with columns named `f1` to `f15`.
 pub fn trained() -> Result<Learner> {
     let columns: Vec<_> = (1..=FIELDS).map(|number| format!("f{number}")).collect();
     let schema = Schema::of_columns(&columns, &SchemaOptions::default())?;
     let mut learner = Learner::new(schema, &Default::default(), &Default::default())?;
     for row in Text::new(500_000, 0).rows() {
-        learner.learn_row(&row, (row[0] < row[5]) != (row[2] < row[9]), 1.0)?;
+        learner.learn_row(&row, label(&row), 1.0)?;
     }
     Ok(learner)
 }
@@ -77,7 +83,6 @@ pub fn latency() -> Result<Vec<Value>> {
 pub fn ranking() -> Result<Vec<Value>> {
     const CANDIDATES: usize = 500;
     const USERS: usize = 100;
-    const VARYING: [usize; 4] = [2, 6, 10, 14];
     let (model, text) =
         (Model::from_bytes(&trained()?.to_bytes())?, Text::new(USERS * CANDIDATES, 1));
     let (predictor, mut rows) = (model.predictor()?, Vec::from_iter(text.rows()));

@@ -10,7 +10,7 @@ use pairnet_core::sparse;
 use crate::heap::Heap;
 use crate::label::Labels;
 use crate::novelty::Novelty;
-use crate::save::{model_bytes, save_model};
+use crate::save::{Fingerprint, model_bytes, save_model, write_model};
 use crate::schema::Label;
 use crate::table::Entry;
 use crate::{Cell, Error, LearningOptions, Model, NetworkOptions, Predictor, Result, Rows, Schema};
@@ -130,6 +130,12 @@ impl Learner {
     /// replaced only once the new one is whole and on the disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<u64> {
         save_model(path.as_ref(), |emit| self.sections(emit))
+    }
+
+    /// Like [`Learner::save`], but only over a file that is still `old`. Returns the new fingerprint,
+    /// or `None` if someone else's file is there, whole or in part, and has been left.
+    pub fn save_over(&self, path: &Path, old: &Fingerprint) -> Result<Option<Fingerprint>> {
+        write_model(path, |emit| self.sections(emit))?.0.commit_over(old)
     }
 
     /// What [`Learner::save`] would write.

@@ -34,6 +34,11 @@ impl Rows {
         self.values.is_empty()
     }
 
+    /// The number of values in all lists, and of those with a weight.
+    pub fn listed_values(&self) -> usize {
+        self.extras.len()
+    }
+
     /// Removes all rows, and keeps the buffers.
     pub fn clear(&mut self) {
         self.values.clear();

@@ -1,14 +1,42 @@
 //! Writing a file so that it is either the old one or the whole new one, whatever happens.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use pairnet_core::file::{Emit, Writer};
 use tempfile::TempPath;
 
 use crate::{Error, Result};
+
+/// What tells one version of a model file from another, without reading it all. Renaming keeps it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    len: u64,
+    modified: SystemTime,
+    /// The header differs between models, even where a copy has kept their times alike.
+    header: Vec<u8>,
+}
+
+impl Fingerprint {
+    /// That of the file at `path`, which must not be a pipe or a device.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        let (file, mut header) = (File::open(path)?, Vec::new());
+        let metadata = file.metadata()?;
+        file.take(pairnet_core::file::ALIGN as u64).read_to_end(&mut header)?;
+        Ok(Self { len: metadata.len(), modified: metadata.modified()?, header })
+    }
+
+    /// Whether the file at `path` has this fingerprint.
+    pub fn matches(&self, path: &Path) -> bool {
+        Self::of(path).is_ok_and(|found| found == *self)
+    }
+}
 
 /// A file being written beside the one that it will replace. Dropping it leaves no trace.
 ///
@@ -61,12 +89,58 @@ impl Replacement {
         let commit = || {
             self.file.sync_all()?;
             sibling.persist(&self.target)?;
-            #[cfg(unix)]
-            self.target.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
-            Ok(())
+            sync_folder_of(&self.target)
         };
         commit().map_err(Error::io(&self.target))
     }
+
+    /// Like [`Replacement::commit`], but only over a file that is still `old`. Returns the new
+    /// fingerprint, or `None` if someone else's file is there, whole or in part, and has been left.
+    pub(crate) fn commit_over(self, old: &Fingerprint) -> Result<Option<Fingerprint>> {
+        let Self { file, sibling: Some(sibling), target } = self else { return Ok(None) };
+        let commit = || {
+            file.sync_all()?;
+            let new = Fingerprint::of(&sibling)?;
+            Ok(if old.matches(&target) { displace(sibling, &target, old)? } else { false }
+                .then_some(new))
+        };
+        commit().map_err(Error::io(&target))
+    }
+}
+
+/// Puts `sibling` at `target`, unless what it displaces turns out not to be `old`. Looking first
+/// is not enough, since another file can land between the look and the renaming.
+fn displace(mut sibling: TempPath, target: &Path, old: &Fingerprint) -> io::Result<bool> {
+    if exchange(&sibling, target).is_err() {
+        // Some file systems, NFS among them, can only rename.
+        sibling.persist(target)?;
+        return sync_folder_of(target).map(|()| true);
+    }
+    let synced = sync_folder_of(target);
+    if old.matches(&sibling) {
+        return synced.map(|()| true);
+    }
+    exchange(&sibling, target).inspect_err(|_| sibling.disable_cleanup(true))?;
+    sync_folder_of(target).map(|()| false)
+}
+
+/// Gives each of two files the other's name, in one step.
+fn exchange(a: &Path, b: &Path) -> io::Result<()> {
+    cfg_select! {
+        any(target_os = "linux", target_vendor = "apple") => {
+            use rustix::fs::{CWD, RenameFlags, renameat_with};
+            Ok(renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
+        }
+        _ => {
+            let _ = (a, b);
+            Err(io::ErrorKind::Unsupported.into())
+        }
+    }
+}
+
+/// Makes a renaming outlast a power cut.
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    path.parent().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 impl Write for Replacement {
@@ -88,6 +162,15 @@ pub fn save_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Replaces `path` with the model that has these sections, and returns its size.
 pub(crate) fn save_model(path: &Path, sections: impl Fn(Emit) + Sync) -> Result<u64> {
+    let (file, size) = write_model(path, sections)?;
+    file.commit().map(|()| size)
+}
+
+/// Writes the model that has these sections beside `path`, and returns its size too.
+pub(crate) fn write_model(
+    path: &Path,
+    sections: impl Fn(Emit) + Sync,
+) -> Result<(Replacement, u64)> {
     /// For a smaller model, one more wait for the disk costs more than it saves.
     const LARGE: usize = 16 << 20;
     let (file, model, done) =
@@ -116,8 +199,7 @@ pub(crate) fn save_model(path: &Path, sections: impl Fn(Emit) + Sync) -> Result<
         .and_then(|()| out.flush())
         .map_err(Error::io(path))?;
     drop(out);
-    file.commit()?;
-    Ok(model.size() as u64)
+    Ok((file, model.size() as u64))
 }
 
 /// The bytes of the model that has these sections.
@@ -126,4 +208,26 @@ pub(crate) fn model_bytes(sections: impl Fn(Emit)) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(model.size());
     model.write(&mut |piece| bytes.extend_from_slice(piece));
     bytes
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_lands_after_the_last_look_is_put_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model");
+        fs::write(&path, "old").unwrap();
+        let old = Fingerprint::of(&path).unwrap();
+        let mut checkpoint = Replacement::new(&path).unwrap();
+        checkpoint.write_all(b"checkpoint").unwrap();
+
+        let mut copying = File::create(&path).unwrap();
+        copying.write_all(b"half").unwrap();
+        assert!(!displace(checkpoint.sibling.unwrap(), &path, &old).unwrap());
+        copying.write_all(b" and half").unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"half and half");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
 }

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use monitor::Monitor;
+pub use monitor::RecentLoss;
 pub(crate) use monitor::diverged;
 use pipeline::{Feed, Pipeline};
 use serde::Serialize;

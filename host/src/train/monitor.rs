@@ -45,6 +45,48 @@ impl Tally {
         let by_rows = (self.loss - earlier.loss) / (self.rows - earlier.rows) as f64;
         by_rows.min((self.weighted_loss - earlier.weighted_loss) / (self.weight - earlier.weight))
     }
+
+    fn constant_log_loss(&self) -> f64 {
+        constant_log_loss(self.positive_weight / self.weight)
+    }
+
+    /// The sign that the model has diverged, if these rows give one.
+    fn divergence(&self) -> Option<String> {
+        const FEWEST_ROWS: u64 = 100;
+        let (loss, constant) = (self.least_loss_since(&Self::default()), self.constant_log_loss());
+        (self.rows >= FEWEST_ROWS && loss > (2.0 * constant).clamp(1.0, 1.2))
+            .then(|| format!("the log loss is {loss:.2}, against a constant's {constant:.2}"))
+    }
+}
+
+/// The progressive loss of the last 1,024 to 2,047 rows, for learning that has no end.
+#[derive(Default)]
+pub struct RecentLoss {
+    /// Since the start of the previous window, and of the current one.
+    since: [Tally; 2],
+}
+
+impl RecentLoss {
+    /// Counts a batch that has been learned, with the logits from before.
+    pub fn record(&mut self, rows: &Rows, logits: &[f32]) {
+        let each = losses(logits, &rows.labels).into_iter().zip(&rows.labels).enumerate();
+        for (row, (loss, &positive)) in each.filter(|&(row, _)| rows.weight(row) > 0.0) {
+            self.since.iter_mut().for_each(|tally| tally.push(loss, positive, rows.weight(row)));
+            if self.since[1].rows == WINDOW {
+                self.since = [self.since[1], Tally::default()];
+            }
+        }
+    }
+
+    /// The log loss, once there is a row.
+    pub fn log_loss(&self) -> Option<f64> {
+        (self.since[0].rows > 0).then(|| self.since[0].log_loss())
+    }
+
+    /// The sign that the model has diverged and should not be saved, if there is one.
+    pub fn divergence(&self) -> Option<String> {
+        self.since[0].divergence()
+    }
 }
 
 /// The runs of equal labels.
@@ -142,17 +184,8 @@ impl Monitor {
 
     /// Fails if the model that has come of these rows should not be saved.
     pub fn check(&self) -> Result<()> {
-        const FEWEST_ROWS: u64 = 100;
         self.check_order()?;
-        let (loss, constant) =
-            (self.all.least_loss_since(&Tally::default()), self.constant_log_loss());
-        if self.all.rows >= FEWEST_ROWS && loss > (2.0 * constant).clamp(1.0, 1.2) {
-            return Err(diverged(
-                self.all.rows,
-                &format!("the log loss is {loss:.2}, against a constant's {constant:.2}"),
-            ));
-        }
-        Ok(())
+        self.all.divergence().map_or(Ok(()), |sign| Err(diverged(self.all.rows, &sign)))
     }
 
     /// Rows sorted by label give a model that knows only the last label, and a splendid loss.
@@ -175,15 +208,11 @@ impl Monitor {
         }
     }
 
-    fn constant_log_loss(&self) -> f64 {
-        constant_log_loss(self.all.positive_weight / self.all.weight)
-    }
-
     /// Reports on this pass, as the first of a run.
     pub fn fill(&self, report: &mut Report, learner: &Learner) {
         (report.rows, report.positives) = (self.all.rows, self.all.positives);
         (report.progressive_log_loss, report.constant_log_loss) =
-            (self.log_loss(), self.constant_log_loss());
+            (self.log_loss(), self.all.constant_log_loss());
         report.skipped.add(&self.skipped);
         report.advice = self.clues.advice(learner, &self.all);
     }

@@ -9,6 +9,7 @@ mod info;
 mod inspect;
 mod options;
 mod predict;
+mod serve;
 mod show;
 mod train;
 mod watch;
@@ -42,6 +43,7 @@ enum Command {
     Explain(explain::Explain),
     Inspect(Box<inspect::Inspect>),
     Info(info::Info),
+    Serve(serve::Serve),
 }
 
 impl Command {
@@ -53,6 +55,7 @@ impl Command {
             Self::Explain(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Info(command) => command.run(),
+            Self::Serve(command) => command.run(),
         }
     }
 }

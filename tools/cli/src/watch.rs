@@ -14,6 +14,17 @@ use crate::show;
 
 const BAR_STEPS: u64 = 1000;
 
+/// From here on, a first SIGINT or SIGTERM sets the flag, and a second ends the process at once.
+pub fn catch_signals() -> Result<Arc<AtomicBool>> {
+    let signalled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, signalled.clone())
+            .and_then(|_| signal_hook::flag::register(signal, signalled.clone()))
+            .map_err(Error::io("the signal handler"))?;
+    }
+    Ok(signalled)
+}
+
 pub struct Watch<'a> {
     /// Draws only on a terminal.
     bar: ProgressBar,
@@ -23,16 +34,9 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    /// From here on, a first SIGINT or SIGTERM ends the run in good order, and a second at once.
     pub fn new(epochs: usize, predictions: Option<&'a mut (dyn Write + Send)>) -> Result<Self> {
-        let signalled = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, signalled.clone())
-                .and_then(|_| signal_hook::flag::register(signal, signalled.clone()))
-                .map_err(Error::io("the signal handler"))?;
-        }
         let bar = ProgressBar::new(BAR_STEPS).with_finish(ProgressFinish::AndClear);
-        Ok(Self { bar, signalled, epochs, predictions })
+        Ok(Self { bar, signalled: catch_signals()?, epochs, predictions })
     }
 
     fn tell(&self, text: &str) {

@@ -4,5 +4,6 @@ mod commands;
 mod durability;
 mod models;
 mod sandbox;
+mod serve;
 mod streams;
 mod training;

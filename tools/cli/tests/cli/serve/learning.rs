@@ -1,0 +1,129 @@
+//! Learning, and checkpoints.
+
+use super::*;
+
+#[test]
+fn learning_gives_the_very_model_that_resuming_does() {
+    let sandbox = with_models();
+    sandbox.write("more.csv", clicks(700, 4));
+    sandbox.ok("train new.csv more.csv new.csv --resume m -o expected");
+    let (server, old) = (Server::start(&sandbox, "m --learn"), sandbox.read("m"));
+    assert_eq!(server.learn(&body_of(&sandbox, "new.csv")), "{\"learned\":300}\n");
+    server.learn(&body_of(&sandbox, "more.csv"));
+    server.learn(&body_of(&sandbox, "new.csv"));
+    let body = body_of(&sandbox, "new.csv");
+    assert_eq!(server.predict(&body), answer_of(&sandbox, "expected new.csv"));
+    assert_eq!(server.metric("unsaved_rows"), 1300.0);
+    assert!((0.3..0.69).contains(&server.metric("log_loss")));
+    assert!(sandbox.read("m") == old);
+    assert_eq!(server.stop(0), "");
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn a_crash_keeps_all_up_to_the_last_checkpoint() {
+    let sandbox = with_models();
+    sandbox.ok("train new.csv new.csv --resume m -o expected");
+    let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
+    for checkpoints in [1, 2] {
+        server.learn(&body_of(&sandbox, "new.csv"));
+        server.wait_for("checkpoints_total", checkpoints);
+    }
+    eventually(|| server.metric("unsaved_rows") == 0.0);
+    assert_eq!(server.metric("reloads_total"), 0.0);
+    drop(server);
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn a_request_with_one_bad_row_changes_nothing() {
+    let sandbox = with_models();
+    sandbox.ok("train new.csv new.csv --resume m -o expected");
+    let (server, good) = (Server::start(&sandbox, "m --learn"), body_of(&sandbox, "new.csv"));
+    server.learn(&good);
+    for (last, status, cause) in [
+        (r#""d": "v1""#, 400, "row 2, column 'label': the row lacks it"),
+        (r#""d": "v1", "label": null"#, 400, "the label is missing"),
+        (r#""d": "v1", "label": 2"#, 400, "row 2, column 'label'"),
+        (r#""d": "v1", "label": [1]"#, 400, "cannot be a list"),
+        (r#""label": 1"#, 400, "row 2, column 'd'"),
+        (r#""d": {"v1": 1e12}, "label": 1"#, 400, "at most 1e9"),
+        // This one is well formed, and found out only once the first row has been learned.
+        (r#""d": {"v1": 1e9}, "label": 1"#, 422, "row 2: its logit"),
+    ] {
+        let context = r#""context": {"a": "v1", "b": "v1", "c": "v1"}"#;
+        let body = format!(r#"{{{context}, "rows": [{{"d": "fresh", "label": 1}}, {{{last}}}]}}"#);
+        assert_refused(server.send("POST /learn", JSON, &body), status, cause);
+    }
+    server.learn(&good);
+    server.stop(0);
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn a_row_that_looks_harmless_until_it_is_learned_poisons_nothing() {
+    let sandbox = Sandbox::with("one.csv", "label,a\n1,x\n0,y\n");
+    sandbox.ok("train one.csv --learning-rate 1e6 -o m");
+    let (server, old) = (Server::start(&sandbox, "m --learn"), sandbox.read("m"));
+    let body = r#"{"rows": [{"a": "new", "label": 1}]}"#;
+    let before = server.predict(body);
+    assert!(before.contains("[0."), "{before}");
+    assert_refused(server.send("POST /learn", JSON, body), 422, "would ruin the model");
+    assert_eq!(server.predict(body), before);
+    server.stop(0);
+    assert!(sandbox.read("m") == old);
+}
+
+#[test]
+fn named_classes_and_example_weights_are_read_as_in_training() {
+    let row = |at: usize| format!("{},{},u{}\n", ["won", "lost", "lost"][at % 3], at % 4, at % 5);
+    let sandbox = Sandbox::with(
+        "rows.csv",
+        format!("deal,size,user\n{}", String::from_iter((0..90).map(row))),
+    );
+    sandbox.ok("train rows.csv --label deal --positive won --weight size -o m");
+    sandbox.ok("train rows.csv --resume m -o expected");
+    let server = Server::start(&sandbox, "m --learn");
+    let send = |row: &str| server.send("POST /learn", JSON, &format!(r#"{{"rows": [{row}]}}"#));
+    assert_refused(send(r#"{"deal": "drawn", "size": 1, "user": 1}"#), 400, "third class");
+    assert_refused(send(r#"{"deal": "won", "size": -1, "user": 1}"#), 400, "column 'size'");
+    server.learn(&body_of(&sandbox, "rows.csv"));
+    server.stop(0);
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn a_diverged_model_is_not_checkpointed() {
+    let sandbox = with_models();
+    sandbox.write("one.csv", clicks(1, 1));
+    sandbox.ok("train train.csv --kind logistic -o m");
+    sandbox.ok("train one.csv --resume m --learning-rate 50 -o m");
+    let (server, old) =
+        (Server::start(&sandbox, "m --learn --checkpoint-every 10ms"), sandbox.read("m"));
+    server.learn(&body_of(&sandbox, "train.csv"));
+    server.wait_for("failed_checkpoints_total", 1);
+    let log = server.stop(1);
+    assert!(log.contains("learning has diverged") && log.contains("m.diverged-1"), "{log}");
+    assert!(sandbox.read("m") == old);
+}
+
+#[test]
+fn a_request_under_way_at_sigterm_is_answered_and_saved() {
+    let sandbox = with_models();
+    sandbox.ok("train new.csv --resume m -o expected");
+    let (mut server, body) = (Server::start(&sandbox, "m --learn"), body_of(&sandbox, "new.csv"));
+    let (mut stream, mut answer) = (BufReader::new(server.connect()), String::new());
+    let head = format!(
+        "POST /learn HTTP/1.1\r\n{JSON}Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
+    stream.get_mut().write_all(head.as_bytes()).unwrap();
+    stream.read_line(&mut answer).unwrap();
+    server.terminate();
+    eventually(|| TcpStream::connect(&server.address).is_err());
+    stream.get_mut().write_all(body.as_bytes()).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.ends_with("{\"learned\":300}\n"), "{answer}");
+    assert!(server.child.wait().unwrap().success());
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}

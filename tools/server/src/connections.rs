@@ -1,0 +1,89 @@
+//! Accepting connections, keeping slow clients within bounds, and ending in good order.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
+
+use crate::access::is_loopback;
+use crate::routes::Routes;
+
+/// How soon a wish to stop is noticed, and accepting is tried again after a failure.
+const PAUSE: Duration = Duration::from_millis(50);
+/// What requests under way get at the end. Supervisors often kill after ten seconds, and the last
+/// checkpoint is yet to come.
+const DRAIN: Duration = Duration::from_secs(3);
+/// How long a client may go on sending once its connection is done with.
+const LINGER: Duration = Duration::from_secs(2);
+const MAX_HEAD: usize = 64 << 10;
+
+/// Answers on `listener` until `stop` is set and the requests under way are done.
+pub async fn serve(listener: TcpListener, routes: Routes, stop: Arc<AtomicBool>) {
+    let places = routes.limits.connections.get().min(Semaphore::MAX_PERMITS);
+    let (places, routes) = (Arc::new(Semaphore::new(places)), Arc::new(routes));
+    let shutdown = watch::Sender::new(());
+    while !stop.load(Relaxed) {
+        let next = async { (places.clone().acquire_owned().await, listener.accept().await) };
+        match timeout(PAUSE, next).await {
+            Ok((Ok(place), Ok((stream, _)))) => {
+                tokio::spawn(converse(stream, routes.clone(), shutdown.subscribe(), place));
+            }
+            // Out of file descriptors, most likely, until some connection ends.
+            Ok(_) => sleep(PAUSE).await,
+            Err(_elapsed) => {}
+        }
+    }
+    drop(listener);
+    shutdown.send_replace(());
+    _ = timeout(DRAIN, shutdown.closed()).await;
+}
+
+/// Answers one connection. Its failures concern nobody but its client.
+async fn converse(
+    mut stream: TcpStream,
+    routes: Arc<Routes>,
+    mut shutdown: watch::Receiver<()>,
+    _place: OwnedSemaphorePermit,
+) {
+    _ = stream.set_nodelay(true);
+    let on_loopback = stream.local_addr().map_or(true, |address| is_loopback(address.ip()));
+    let routes = &*routes;
+    let service = service_fn(|request| async move {
+        Ok::<_, Infallible>(routes.respond(request, on_loopback).await)
+    });
+    let mut guarded = TimeoutWriter::new(&mut stream);
+    guarded.set_timeout(Some(routes.limits.timeout));
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(routes.limits.timeout)
+        .max_buf_size(MAX_HEAD)
+        .half_close(true)
+        .serve_connection(TokioIo::new(Box::pin(guarded)), service);
+    let ended = {
+        let (mut stopping, mut has_stopped) = (pin!(shutdown.changed()), false);
+        poll_fn(|context| {
+            if !has_stopped && stopping.as_mut().poll(context).is_ready() {
+                has_stopped = true;
+                Pin::new(&mut connection).graceful_shutdown();
+            }
+            Pin::new(&mut connection).poll(context)
+        })
+        .await
+    };
+    drop((connection, shutdown));
+    if ended.is_ok() {
+        // Closing on unread bytes resets the connection, and a client that is still sending a
+        // refused body would never see why.
+        _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+    }
+}

@@ -1,0 +1,279 @@
+//! A request's body, parsed into flat lists that borrow its text.
+//!
+//! A number is kept as it is written, since a cell hashes from its spelling and a float would lose
+//! the end of a long id.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use pairnet::Cell;
+use serde::Deserialize;
+use serde::de::{
+    DeserializeSeed, Deserializer, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
+use serde_json::value::RawValue;
+
+use crate::Limits;
+use crate::refusal::{Answer, Refusal};
+
+/// The deepest nesting of arrays and objects. Cells need four levels; the rest is for ignored keys.
+const MAX_DEPTH: usize = 32;
+/// A context is read again for every row, and may so make the work of this many full bodies.
+const CONTEXT_BODIES: usize = 16;
+const SHAPE: &str = r#"an object like {"rows": [{"column": "value"}]}"#;
+
+/// A string, a number or a truth value as text, or null.
+pub struct Scalar<'a>(Option<Cow<'a, str>>);
+
+impl<'a> Scalar<'a> {
+    fn parse(raw: &'a RawValue) -> Result<Self, &'static str> {
+        let text = raw.get();
+        Ok(Self(match text.as_bytes() {
+            [b'[' | b'{', ..] => return Err("a list cannot hold arrays or objects"),
+            b"null" => None,
+            [b'"', inner @ .., _] if !inner.contains(&b'\\') => {
+                Some(text[1..text.len() - 1].into())
+            }
+            [b'"', ..] => Some(Cow::Owned(serde_json::from_str(text).map_err(|_| NOT_UNICODE)?)),
+            _ => Some(text.into()),
+        }))
+    }
+
+    pub fn cell(&self) -> Cell<'_> {
+        self.0.as_deref().into()
+    }
+}
+
+const NOT_UNICODE: &str = "the text has half of a surrogate pair";
+
+pub enum Value<'a> {
+    One(Scalar<'a>),
+    /// Positions in [`Query::items`].
+    List(Range<usize>),
+    /// Why it is no cell, which matters only if its key names a column.
+    Unusable(&'static str),
+}
+
+/// A key of a row or of the context, with its value.
+pub struct Member<'a> {
+    pub key: Cow<'a, str>,
+    pub value: Value<'a>,
+}
+
+/// What a request asks.
+#[derive(Default)]
+pub struct Query<'a> {
+    pub members: Vec<Member<'a>>,
+    /// The values of all lists, each with its weight.
+    pub items: Vec<(Scalar<'a>, f32)>,
+    /// Positions in `members`, as are each of `rows`.
+    pub context: Range<usize>,
+    pub rows: Vec<Range<usize>>,
+    /// Whether a dense model is to give every class's probability.
+    pub proba: bool,
+    /// The length of the values read so far.
+    bytes: usize,
+    context_bytes: usize,
+    most_rows: usize,
+}
+
+impl<'a> Query<'a> {
+    pub fn parse(body: &'a [u8], limits: Limits) -> Answer<Self> {
+        let text = str::from_utf8(body).map_err(|error| {
+            let at = error.valid_up_to();
+            Refusal::bad(format!(
+                "the body is not UTF-8 at byte {at}; send JSON in UTF-8, uncompressed"
+            ))
+        })?;
+        if is_too_deep(body) {
+            return Err(Refusal::bad(format!("the JSON is nested more than {MAX_DEPTH} deep")));
+        }
+        let mut query = Self { most_rows: limits.rows.get(), ..Self::default() };
+        query.members.reserve(body.len().min(1 << 16) / 12);
+        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        match json.deserialize_map(Body(&mut query)).and_then(|()| json.end()) {
+            Ok(()) => query.check_context(limits).map(|()| query),
+            Err(_) if query.len() > query.most_rows => Err(Refusal::too_large(format!(
+                "there are more than {} rows; send fewer, or raise --max-rows",
+                limits.rows
+            ))),
+            Err(error) if error.is_data() => Err(Refusal::bad(error)),
+            Err(error) => Err(Refusal::bad(format!("the body is not JSON: {error}; send {SHAPE}"))),
+        }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn check_context(&self, limits: Limits) -> Answer<()> {
+        let most = limits.body.get().saturating_mul(CONTEXT_BODIES);
+        if self.context_bytes.saturating_mul(self.len()) <= most {
+            return Ok(());
+        }
+        Err(Refusal::too_large(format!(
+            "the context, counted once for each row, has more than {most} bytes; send fewer rows, or raise --max-body"
+        )))
+    }
+
+    fn value(&mut self, raw: &'a RawValue) -> Value<'a> {
+        let (text, start) = (raw.get(), self.items.len());
+        self.bytes += text.len();
+        let mut json = serde_json::Deserializer::from_str(text);
+        let listed = match text.as_bytes() {
+            [b'[', ..] => json.deserialize_seq(Items(&mut self.items)),
+            [b'{', ..] => json.deserialize_map(Items(&mut self.items)),
+            _ => return Scalar::parse(raw).map_or_else(Value::Unusable, Value::One),
+        };
+        match listed {
+            Ok(()) => Value::List(start..self.items.len()),
+            Err(_) => Value::Unusable(
+                r#"several values are written as ["a", "b"], or with weights as {"a": 0.7, "b": 0.3}"#,
+            ),
+        }
+    }
+}
+
+/// `serde_json` sets no limit on what it only passes over.
+fn is_too_deep(body: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut bytes) = (0, false, body.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            _ if in_string => {}
+            b'[' | b'{' if depth == MAX_DEPTH => return true,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Reads the whole body into a query.
+struct Body<'q, 'a>(&'q mut Query<'a>);
+
+impl<'a> Visitor<'a> for Body<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(SHAPE)
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
+        let (query, mut has_rows, mut has_context) = (self.0, false, false);
+        while let Some(Key(key)) = map.next_key()? {
+            match &*key {
+                "rows" if has_rows => return Err(A::Error::duplicate_field("rows")),
+                "context" if has_context => return Err(A::Error::duplicate_field("context")),
+                "rows" => has_rows = map.next_value_seed(Rows(query)).map(|()| true)?,
+                "context" => {
+                    let before = query.bytes;
+                    query.context = map.next_value_seed(Members(query))?;
+                    (query.context_bytes, has_context) = (query.bytes - before, true);
+                }
+                "proba" => query.proba = map.next_value()?,
+                _ => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        if has_rows {
+            Ok(())
+        } else {
+            Err(A::Error::custom(format!(r#"expected {SHAPE}, but found no "rows""#)))
+        }
+    }
+}
+
+/// Reads the array of rows.
+struct Rows<'q, 'a>(&'q mut Query<'a>);
+
+impl<'a> DeserializeSeed<'a> for Rows<'_, 'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_seq(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Rows<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an array of rows")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut rows: A) -> Result<(), A::Error> {
+        while let Some(members) = rows.next_element_seed(Members(self.0))? {
+            self.0.rows.push(members);
+            if self.0.len() > self.0.most_rows {
+                return Err(A::Error::custom("too many rows"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads one row or the context, and gives the positions of its members. Null has none.
+struct Members<'q, 'a>(&'q mut Query<'a>);
+
+impl<'a> DeserializeSeed<'a> for Members<'_, 'a> {
+    type Value = Range<usize>;
+
+    fn deserialize<D: Deserializer<'a>>(self, json: D) -> Result<Range<usize>, D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Members<'_, 'a> {
+    type Value = Range<usize>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(r#"an object like {"column": "value"}"#)
+    }
+
+    fn visit_unit<E>(self) -> Result<Range<usize>, E> {
+        Ok(0..0)
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Range<usize>, A::Error> {
+        let start = self.0.members.len();
+        while let Some((Key(key), raw)) = map.next_entry()? {
+            let value = self.0.value(raw);
+            self.0.members.push(Member { key, value });
+        }
+        Ok(start..self.0.members.len())
+    }
+}
+
+/// Reads an array of values, or an object that gives each its weight.
+struct Items<'q, 'a>(&'q mut Vec<(Scalar<'a>, f32)>);
+
+impl<'a> Visitor<'a> for Items<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut values: A) -> Result<(), A::Error> {
+        while let Some(raw) = values.next_element()? {
+            self.0.push((Scalar::parse(raw).map_err(A::Error::custom)?, 1.0));
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some((Key(value), raw)) = map.next_entry()? {
+            let weight = Scalar::parse(raw).ok().and_then(|weight| weight.cell().number());
+            self.0
+                .push((Scalar(Some(value)), weight.ok_or_else(|| A::Error::custom("no weight"))?));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! Serves a model over HTTP, follows its file, and learns while serving. `docs/serving.md` is the
+//! manual.
+//!
+//! Requests are answered on a pool of threads, each from whichever model is being served when it
+//! arrives. A model that is being served never changes. All that does change happens on one other
+//! thread, the *keeper*, which learns, saves and reloads in turn, and publishes each result by
+//! swapping a pointer. So a prediction waits for none of the three, and they cannot race one another.
+
+mod access;
+mod columns;
+mod connections;
+mod json;
+mod keeper;
+mod learning;
+mod metrics;
+mod refusal;
+mod routes;
+mod served;
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use pairnet::{Error, Result};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+
+use crate::access::Access;
+use crate::keeper::Keeper;
+use crate::routes::Routes;
+
+/// How to serve.
+pub struct Options {
+    /// Where to listen. Port 0 takes a free one.
+    pub listen: SocketAddr,
+    /// The names that clients may call the server by, besides `localhost` and addresses.
+    pub hosts: Vec<String>,
+    /// How the model is held.
+    pub mode: Mode,
+    /// What a client may ask.
+    pub limits: Limits,
+}
+
+/// How the model is held.
+pub enum Mode {
+    /// In private memory, where nothing that happens to the file matters.
+    Read,
+    /// Mapped, so that the file must never be written into.
+    Map,
+    /// In private memory, learning from `/learn` and saving to the model's file.
+    Learn {
+        /// The time from the end of one checkpoint to the next.
+        checkpoint_every: Duration,
+        /// The bearer token. Only a server on loopback can do without.
+        token: Option<String>,
+    },
+}
+
+/// What a client may ask.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most bytes in a body.
+    pub body: NonZeroUsize,
+    /// The most rows in a request.
+    pub rows: NonZeroUsize,
+    /// The most open connections. Further ones wait.
+    pub connections: NonZeroUsize,
+    /// The longest wait for a request's head, for its body, and for the client to go on reading.
+    pub timeout: Duration,
+}
+
+impl Limits {
+    /// The connections stay well below the usual 1,024 open files, which checkpoints need too.
+    pub const DEFAULT: Self = Self {
+        body: NonZeroUsize::new(4 << 20).unwrap(),
+        rows: NonZeroUsize::new(10_000).unwrap(),
+        connections: NonZeroUsize::new(512).unwrap(),
+        timeout: Duration::from_secs(30),
+    };
+}
+
+/// A server that has its model and its address, and is ready to run.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    routes: Routes,
+    keeper: Keeper,
+    runtime: Runtime,
+}
+
+impl Server {
+    /// Loads the model and takes the address. It will answer on as many threads as the current
+    /// `rayon` pool has, and `tell` the operator of each reload and each trouble.
+    pub fn bind(model: &Path, options: Options, tell: fn(&str)) -> Result<Self> {
+        const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+        let (access, limits) = (Access::new(&options)?, options.limits);
+        if limits.timeout.is_zero() || limits.timeout > DAY {
+            return Err(Error::Usage("--timeout must be above 0, and at most a day".to_owned()));
+        }
+        let (lessons, inbox) = mpsc::channel();
+        let lessons = matches!(options.mode, Mode::Learn { .. }).then_some(lessons);
+        let keeper = Keeper::new(model, options.mode, limits, inbox, tell)?;
+        let routes = Routes { access, limits, shared: keeper.shared(), lessons };
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(rayon::current_num_threads())
+            .enable_all()
+            .build()
+            .map_err(Error::io("the threads"))?;
+        let wanted = options.listen.to_string();
+        let listener =
+            runtime.block_on(TcpListener::bind(options.listen)).map_err(Error::io(&wanted))?;
+        let address = listener.local_addr().map_err(Error::io(&wanted))?;
+        Ok(Self { listener, address, routes, keeper, runtime })
+    }
+
+    /// The address that it got.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop` is set, finishes the requests under way, and saves what has been learned.
+    pub fn run(self, stop: Arc<AtomicBool>) -> Result<()> {
+        let serving = self.runtime.spawn(connections::serve(self.listener, self.routes, stop));
+        self.keeper.run(|| serving.is_finished())
+    }
+}

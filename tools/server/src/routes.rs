@@ -1,0 +1,167 @@
+//! From a request to its response.
+
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use hyper::{Method, Request, Response, StatusCode};
+use pairnet::text::quoted;
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use crate::Limits;
+use crate::access::Access;
+use crate::json::Query;
+use crate::keeper::{Lesson, Shared};
+use crate::refusal::{Answer, Refusal};
+
+/// A larger body takes long enough that its thread should first hand its other connections on.
+const LARGE_BODY: usize = 128 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Predict,
+    Learn,
+    Health,
+    Model,
+    Metrics,
+    Unknown,
+}
+
+impl Route {
+    pub const ALL: [Self; 6] =
+        [Self::Predict, Self::Learn, Self::Health, Self::Model, Self::Metrics, Self::Unknown];
+
+    pub fn path(self) -> &'static str {
+        ["/predict", "/learn", "/health", "/model", "/metrics", "other"][self as usize]
+    }
+
+    fn method(self) -> &'static str {
+        if matches!(self, Self::Predict | Self::Learn) { "POST" } else { "GET" }
+    }
+}
+
+pub struct Routes {
+    pub access: Access,
+    pub limits: Limits,
+    pub shared: Arc<Shared>,
+    /// The way to the keeper, if it learns.
+    pub lessons: Option<mpsc::Sender<Lesson>>,
+}
+
+impl Routes {
+    pub async fn respond(
+        &self,
+        request: Request<Incoming>,
+        on_loopback: bool,
+    ) -> Response<Full<Bytes>> {
+        let (start, path) = (Instant::now(), request.uri().path());
+        let route = Route::ALL.into_iter().find(|route| route.path() == path);
+        let route = route.unwrap_or(Route::Unknown);
+        let (status, body) = match self.answer(route, request, on_loopback).await {
+            Ok(body) => (StatusCode::OK, body),
+            Err(Refusal { status, message }) => (status, line(&json!({ "error": message }))),
+        };
+        let mut response = Response::new(Full::from(body));
+        *response.status_mut() = status;
+        let mut add =
+            |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
+        let is_text = (route, status) == (Route::Metrics, StatusCode::OK);
+        add(
+            CONTENT_TYPE,
+            if is_text { "text/plain; version=0.0.4; charset=utf-8" } else { "application/json" },
+        );
+        add(X_CONTENT_TYPE_OPTIONS, "nosniff");
+        match status {
+            StatusCode::METHOD_NOT_ALLOWED => add(ALLOW, route.method()),
+            StatusCode::UNAUTHORIZED => add(WWW_AUTHENTICATE, "Bearer"),
+            _ => None,
+        };
+        self.shared.metrics.count_request(route, status, start.elapsed());
+        response
+    }
+
+    async fn answer(
+        &self,
+        route: Route,
+        request: Request<Incoming>,
+        on_loopback: bool,
+    ) -> Answer<Vec<u8>> {
+        self.access.admit(request.headers(), on_loopback)?;
+        let method =
+            if request.method() == Method::HEAD { "GET" } else { request.method().as_str() };
+        match route {
+            Route::Unknown => {
+                let message = format!(
+                    "there is no {}; POST to /predict or /learn, or GET /health, /model or /metrics",
+                    quoted(request.uri().path())
+                );
+                Err(Refusal::new(StatusCode::NOT_FOUND, message))
+            }
+            _ if method != route.method() => {
+                let message = format!("{} takes {}", route.path(), route.method());
+                Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message))
+            }
+            Route::Predict => match self.read(request.into_body()).await? {
+                body if body.len() <= LARGE_BODY => self.predict(&body),
+                body => tokio::task::block_in_place(|| self.predict(&body)),
+            },
+            Route::Learn => self.learn(request).await.map(|rows| line(&json!({ "learned": rows }))),
+            Route::Health => Ok(b"{\"status\":\"ok\"}\n".to_vec()),
+            Route::Model => Ok(line(&self.shared.served().describe()?)),
+            Route::Metrics => Ok(self.shared.metrics.render(&self.shared.served())),
+        }
+    }
+
+    fn predict(&self, body: &[u8]) -> Answer<Vec<u8>> {
+        let query = Query::parse(body, self.limits)?;
+        let answer = self.shared.served().predict(&query)?;
+        self.shared.metrics.predicted_rows.inc_by(query.len() as u64);
+        Ok(answer)
+    }
+
+    async fn learn(&self, request: Request<Incoming>) -> Answer<usize> {
+        let off = || {
+            Refusal::new(StatusCode::FORBIDDEN, "learning is off; start the server with --learn")
+        };
+        let lessons = self.lessons.as_ref().ok_or_else(off)?;
+        self.access.admit_to_learn(request.headers())?;
+        let (body, (reply, outcome)) = (self.read(request.into_body()).await?, oneshot::channel());
+        // If the keeper has gone, the lesson is dropped, and its reply with it.
+        _ = lessons.send(Lesson { body, reply });
+        outcome.await.map_err(|_| {
+            Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the server is stopping, and has not learned these rows",
+            )
+        })?
+    }
+
+    async fn read(&self, body: Incoming) -> Answer<Bytes> {
+        let Limits { body: most, timeout, .. } = self.limits;
+        let too_large = || {
+            Refusal::too_large(format!(
+                "the body has more than {most} bytes; send fewer rows, or raise --max-body"
+            ))
+        };
+        if body.size_hint().lower() > most.get() as u64 {
+            return Err(too_large());
+        }
+        match tokio::time::timeout(timeout, Limited::new(body, most.get()).collect()).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+            Ok(Err(error)) => Err(Refusal::bad(format!("the body is broken off: {error}"))),
+            Err(_elapsed) => {
+                let message = format!("the body did not arrive within {timeout:?}; see --timeout");
+                Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
+            }
+        }
+    }
+}
+
+fn line(value: &serde_json::Value) -> Vec<u8> {
+    format!("{value}\n").into_bytes()
+}

@@ -1,0 +1,141 @@
+//! The model that is being served, and its answers.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use pairnet::text::push_float;
+use pairnet::{Learner, Model, Predictor, Result, Scratch, Unseen, dense};
+use serde_json::json;
+
+use crate::columns::{Columns, MAX_VALUES};
+use crate::json::Query;
+use crate::refusal::{Answer, Refusal};
+
+pub enum Source {
+    File(Box<Model>),
+    Learner(Arc<Learner>),
+}
+
+pub struct Served {
+    source: Source,
+    /// These two last from one reload to the next, however much is learned in between.
+    columns: Arc<Columns>,
+    unseen: Arc<Mutex<Unseen>>,
+}
+
+impl Served {
+    pub fn new(source: Source) -> Result<Self> {
+        let columns = match &source {
+            Source::File(model) if model.is_dense() => model.dense_predictor()?.schema().columns(),
+            Source::File(model) => model.predictor()?.schema().columns(),
+            Source::Learner(learner) => learner.schema().columns(),
+        };
+        Ok(Self { columns: Columns::new(columns.to_vec()).into(), source, unseen: Arc::default() })
+    }
+
+    /// The same model, once it has learned some more.
+    pub fn succeeded_by(&self, learner: Arc<Learner>) -> Self {
+        let (columns, unseen) = (self.columns.clone(), self.unseen.clone());
+        Self { source: Source::Learner(learner), columns, unseen }
+    }
+
+    /// The answer to `/predict`.
+    pub fn predict(&self, query: &Query) -> Answer<Vec<u8>> {
+        let mut answer = Vec::with_capacity(32 + 12 * query.len());
+        answer.extend_from_slice(b"{\"predictions\":");
+        match &self.source {
+            Source::File(model) if model.is_dense() => {
+                self.classify(model.dense_predictor()?, query, &mut answer)?;
+            }
+            _ => {
+                // Whole rows, since summing the context once would round differently from the command.
+                let (predictor, mut scratch) = (self.predictor()?, Scratch::default());
+                let mut rows = self.columns.encode(query, predictor.schema(), |_, _| Ok(()))?;
+                push_floats(&mut answer, predictor.predict_rows(&mut rows, &mut scratch)?);
+                predictor.count_unseen(&rows, &mut self.unseen());
+            }
+        }
+        answer.extend_from_slice(b"}\n");
+        Ok(answer)
+    }
+
+    fn classify(
+        &self,
+        predictor: dense::Predictor,
+        query: &Query,
+        answer: &mut Vec<u8>,
+    ) -> Answer<()> {
+        let classes = predictor.classes();
+        if query.proba && query.len() * classes.len() > MAX_VALUES {
+            let message = format!(
+                "the answer would have more than {MAX_VALUES} probabilities; send fewer rows"
+            );
+            return Err(Refusal::too_large(message));
+        }
+        let (mut scratch, mut best, mut all) = (dense::Scratch::default(), Vec::new(), Vec::new());
+        self.columns.for_each_row(query, |entries| {
+            let prediction = predictor.predict_row(entries, &mut scratch)?;
+            best.push(&classes[prediction.class]);
+            all.extend(prediction.probabilities.iter().filter(|_| query.proba));
+            Ok(())
+        })?;
+        answer.extend(json!(best).to_string().bytes());
+        if query.proba {
+            answer.extend(format!(",\"classes\":{},\"probabilities\":", json!(classes)).bytes());
+            push_array(answer, all.chunks(classes.len()), push_floats);
+        }
+        Ok(())
+    }
+
+    /// The answer to `/model`.
+    pub fn describe(&self) -> Result<serde_json::Value> {
+        let mut description = match &self.source {
+            Source::File(model) if model.is_dense() => json!(model.dense_info()?),
+            Source::File(model) => json!(model.info()?),
+            Source::Learner(learner) => json!(learner.info()),
+        };
+        let warnings = self.predictor().map(|sparse| sparse.unseen_warnings(&self.unseen()));
+        description["learning"] = matches!(self.source, Source::Learner(_)).into();
+        description["warnings"] = warnings.unwrap_or_default().into();
+        Ok(description)
+    }
+
+    /// Each field's name and count of unseen values, and the rows that those were among. A dense
+    /// model has no fields.
+    pub fn unseen_by_field(&self) -> (Vec<(String, u64)>, u64) {
+        let (Ok(predictor), unseen) = (self.predictor(), self.unseen().clone()) else {
+            return Default::default();
+        };
+        let names =
+            (0..predictor.schema().fields()).map(|field| predictor.schema().field_name(field));
+        (names.zip(unseen.values.into_iter().chain(std::iter::repeat(0))).collect(), unseen.rows)
+    }
+
+    fn predictor(&self) -> Result<Predictor<'_>> {
+        match &self.source {
+            Source::File(model) => model.predictor(),
+            Source::Learner(learner) => Ok(learner.predictor()),
+        }
+    }
+
+    fn unseen(&self) -> MutexGuard<'_, Unseen> {
+        self.unseen.lock().expect("counting does not panic")
+    }
+}
+
+/// Appends an array of numbers, in the digits that the command writes.
+fn push_floats(out: &mut Vec<u8>, numbers: &[f32]) {
+    push_array(out, numbers.iter().copied(), push_float);
+}
+
+fn push_array<T>(
+    out: &mut Vec<u8>,
+    items: impl Iterator<Item = T>,
+    push: impl Fn(&mut Vec<u8>, T),
+) {
+    out.push(b'[');
+    for (position, item) in items.enumerate() {
+        out.extend((position > 0).then_some(b','));
+        push(out, item);
+    }
+    out.push(b']');
+}
