@@ -14,6 +14,7 @@ extern crate std;
 
 pub mod cell;
 pub mod dense;
+pub mod device;
 mod error;
 pub mod file;
 pub mod loss;

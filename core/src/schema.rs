@@ -182,14 +182,18 @@ impl<'a> Schema<'a> {
     }
 
     /// Turns one cell for each column into one value for each field.
-    pub fn encode(&self, cells: &[Cell], values: &mut [u32]) -> Result<(), Error> {
+    pub fn encode<'c>(
+        &self,
+        cells: &[impl Into<Cell<'c>> + Copy],
+        values: &mut [u32],
+    ) -> Result<(), Error> {
         if cells.len() != self.columns || values.len() != self.fields.len() {
             return Err(Error::BadBatch);
         }
         for (field, value) in self.fields.iter().zip(values) {
             for (position, &reading) in field.readings().iter().enumerate() {
                 let reading = self.readings[usize::from(reading)];
-                let part = self.read(reading, cells[reading.column()])?;
+                let part = self.read(reading, cells[reading.column()].into())?;
                 *value = if position == 0 { part } else { cell::cross(*value, part) };
             }
         }

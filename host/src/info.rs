@@ -1,5 +1,7 @@
 //! A description of a model.
 
+use pairnet_core::device;
+use pairnet_core::simd::Line;
 use pairnet_core::sparse::{Kind, Weights};
 use serde::Serialize;
 
@@ -31,6 +33,8 @@ pub struct Info {
     pub columns: Vec<String>,
     /// The fields.
     pub fields: Vec<FieldInfo>,
+    /// The scratch that a device needs to score a row.
+    pub scratch_bytes: usize,
     /// How it learns, unless it is an export.
     pub training: Option<TrainingInfo>,
     /// The back end in use.
@@ -67,6 +71,10 @@ pub struct TrainingInfo {
     pub max_values: u32,
     /// The memory that its values can take at most, with every field at `max_values`.
     pub memory_cap: u64,
+    /// The cap that `device_bytes` is for: the values of the largest field.
+    pub device_max_values: u32,
+    /// The RAM that a device needs to resume it. Each new value takes its field's `row_bytes` more.
+    pub device_bytes: usize,
     /// The seed.
     pub seed: u64,
 }
@@ -88,6 +96,7 @@ impl Predictor<'_> {
         let fields: Vec<_> = self.core.index().regions().iter().enumerate().map(field).collect();
         let bytes_per_value: u64 =
             fields.iter().map(|field| field.row_bytes as u64 + INDEX_BYTES_PER_VALUE).sum();
+        let largest = fields.iter().fold(1, |most, field| field.values.max(most));
         let is_logistic = shape.kind() == Kind::Logistic;
         Info {
             kind: if is_logistic { "logistic" } else { "pairs" },
@@ -101,6 +110,7 @@ impl Predictor<'_> {
             weight: schema.weight_column().map(String::from),
             columns: schema.columns().to_vec(),
             fields,
+            scratch_bytes: device::scratch_lines(&self.core) * size_of::<Line>(),
             training: training.map(|(settings, max_values)| TrainingInfo {
                 optimizer: settings.method.name(),
                 learning_rate: settings.rate_for(shape.kind()),
@@ -108,6 +118,8 @@ impl Predictor<'_> {
                 negative_rate: settings.negative_rate,
                 max_values,
                 memory_cap: bytes_per_value.saturating_mul(max_values.into()),
+                device_max_values: largest,
+                device_bytes: device::learner_lines(&self.core, largest) * size_of::<Line>(),
                 seed: settings.seed,
             }),
             simd: self.core.backend().name(),

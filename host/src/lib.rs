@@ -32,6 +32,7 @@ pub mod dense;
 mod encode;
 mod error;
 pub mod explain;
+pub mod export;
 mod heap;
 pub mod info;
 pub mod inspect;

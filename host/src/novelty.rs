@@ -16,6 +16,9 @@ pub struct Unseen {
     pub rows: u64,
     /// For each field, the unseen values in those rows.
     pub values: Vec<u64>,
+    /// For each field, the values in lists, seen or not.
+    #[serde(skip)]
+    listed: Vec<u64>,
 }
 
 impl Unseen {
@@ -26,6 +29,7 @@ impl Unseen {
         };
         self.rows += range.len() as u64;
         self.values.resize(rows.fields, 0);
+        self.listed.resize(rows.fields, 0);
         let cells = range.start * rows.fields..range.end * rows.fields;
         let addresses = rows.addresses[cells.clone()].chunks_exact(rows.fields.max(1));
         for (values, addresses) in
@@ -39,17 +43,26 @@ impl Unseen {
         }
         for extra in rows.extras.iter().filter(|extra| range.contains(&(extra.row as usize))) {
             self.values[extra.field as usize] += u64::from(is_unseen(extra.value, extra.address));
+            self.listed[extra.field as usize] += 1;
         }
     }
 
     /// Counts in other rows.
     pub fn add(&mut self, other: &Self) {
         self.rows = self.rows.saturating_add(other.rows);
-        self.values.resize(self.values.len().max(other.values.len()), 0);
-        self.values
-            .iter_mut()
-            .zip(&other.values)
-            .for_each(|(count, more)| *count = count.saturating_add(*more));
+        for (counts, more) in [(&mut self.values, &other.values), (&mut self.listed, &other.listed)]
+        {
+            counts.resize(counts.len().max(more.len()), 0);
+            counts
+                .iter_mut()
+                .zip(more)
+                .for_each(|(count, more)| *count = count.saturating_add(*more));
+        }
+    }
+
+    /// At least the mean number of values that a field has in a row.
+    fn values_per_row(&self, field: usize) -> f64 {
+        1.0 + self.listed.get(field).map_or(0.0, |&count| count as f64 / self.rows.max(1) as f64)
     }
 
     fn per_row(&self, field: usize) -> f64 {
@@ -64,6 +77,9 @@ pub(crate) struct Novelty {
     rows: u64,
     earlier: Unseen,
     latest: Unseen,
+    /// For each field, the percentage of the values in the data whose rows an export dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    dropped: Vec<u8>,
 }
 
 impl Novelty {
@@ -85,22 +101,39 @@ impl Novelty {
         }
     }
 
+    /// The same, for an export that has dropped these shares of each field's values.
+    pub fn with_dropped(&self, shares: Vec<f64>) -> Self {
+        let mut dropped = self.dropped.clone();
+        dropped.resize(shares.len(), 0);
+        for (percent, share) in dropped.iter_mut().zip(shares) {
+            *percent += (f64::from(100u8.saturating_sub(*percent)) * share.min(1.0)).ceil() as u8;
+        }
+        if dropped.iter().all(|&percent| percent == 0) {
+            dropped.clear();
+        }
+        Self { dropped, ..self.clone() }
+    }
+
     /// A warning for each field that has far more unseen values in `unseen` than late in training.
     pub fn warnings(&self, schema: &Schema, unseen: &Unseen) -> Vec<String> {
         const FEWEST_ROWS: u64 = 5;
         let mut late = self.earlier.clone();
         late.add(&self.latest);
         let warning = |field: usize| {
-            let (now, then) = (unseen.per_row(field), late.per_row(field));
+            let dropped = self.dropped.get(field).map_or(0.0, |&part| f64::from(part) / 100.0);
+            // A field that lists several values in a row misses that many times as many.
+            let now = unseen.per_row(field);
+            let then = late.per_row(field) + dropped * unseen.values_per_row(field);
             let chance = 3.0 * (then.max(0.05) / unseen.rows as f64).sqrt();
             let is_far_more =
                 now > (2.0 * then + 0.05).min(0.5 * then + 0.5).max(then + 0.05) + chance;
             (is_far_more && unseen.rows >= FEWEST_ROWS && then < 0.9).then(|| {
                 format!(
-                    "{:.0}% of the values of {} are unseen, against {:.0}% late in training; has their spelling changed?",
+                    "{:.0}% of the values of {} are unseen, against {:.0}% {}; has their spelling changed?",
                     100.0 * now.min(1.0),
                     quoted(&schema.field_name(field)),
                     100.0 * then,
+                    if dropped > 0.0 { "expected of this export" } else { "late in training" },
                 )
             })
         };

@@ -132,8 +132,9 @@ pub struct Region {
 }
 
 impl Region {
+    /// Its buckets, among those of all fields.
     #[inline(always)]
-    pub(super) fn range(&self) -> core::ops::Range<usize> {
+    pub fn range(&self) -> core::ops::Range<usize> {
         self.start as usize..self.start as usize + self.buckets as usize
     }
 }

@@ -4,6 +4,7 @@ use bytemuck::{bytes_of, cast_slice};
 
 use super::network::{Frame, NO_ROOM, block_lines};
 use super::sections::{self, Training};
+use super::vocabulary::LOAD;
 use super::{Batch, Design, FRESH, Network, Predictor, Settings, Vocabulary, Weights};
 use crate::Error;
 use crate::file::{Emit, File};
@@ -124,6 +125,7 @@ impl<M: Memory> Learner<M> {
             counters: self.network.frame.counters,
             reserved: 0,
         };
+        self.predictor().frame_sections(emit);
         self.network.sections(emit);
         emit(sections::TRAINING, bytes_of(&training));
         front(emit);
@@ -148,6 +150,22 @@ pub fn saved_settings(file: &File) -> Result<Option<(Settings, u32)>, Error> {
     let method = *Method::ALL.get(method as usize).ok_or(Error::Malformed("settings"))?;
     let rate = (rate != 0.0).then_some(rate);
     Ok(Some((Settings { method, rate, keep, l1, l2, negative_rate, seed }, max_values)))
+}
+
+/// The lines of an [`Arena`](crate::memory::Arena) that resuming `saved` takes.
+pub(crate) fn arena_lines(saved: &Predictor, max_values: u32) -> usize {
+    let (connections, regions) = (&saved.connections, saved.index.regions);
+    let tables = [
+        size_of_val(connections.layouts),
+        size_of_val(connections.units),
+        size_of_val(regions),
+        size_of::<u32>() * regions.len(),
+    ];
+    let buckets = regions.iter().map(|region| region.buckets.max(max_values.div_ceil(LOAD)));
+    tables.iter().map(|bytes| bytes.div_ceil(size_of::<Line>())).sum::<usize>()
+        + 3 * saved.parameters.len()
+        + buckets.map(|buckets| buckets as usize).sum::<usize>()
+        + saved.weights.count() / LINE
 }
 
 /// The greatest address at which the rows of a block of `lines` can end. A longest row of slack

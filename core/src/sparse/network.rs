@@ -1,6 +1,6 @@
 //! The weights of a learner, with their optimizer state.
 
-use bytemuck::{Zeroable, bytes_of, cast_slice};
+use bytemuck::{Zeroable, cast_slice};
 
 use super::recipe::Recipe;
 use super::sections::{self, Counters, Head};
@@ -191,12 +191,8 @@ impl<M: Memory> Network<M> {
         Predictor { head: *head, connections, parameters, index, weights, backend: self.backend }
     }
 
-    /// Gives the small sections of a model file.
+    /// Gives the parameters' optimizer state, as sections of a model file.
     pub(super) fn sections(&self, emit: Emit) {
-        emit(sections::HEAD, bytes_of(&self.frame.head));
-        emit(sections::LAYOUTS, cast_slice(&self.frame.layouts));
-        emit(sections::UNITS, cast_slice(&self.frame.units));
-        emit(sections::PARAMETERS, cast_slice(&self.frame.parameters));
         emit(sections::SUMS, cast_slice(&self.frame.sums));
         emit(sections::PENDING, cast_slice(&self.frame.pending));
     }

@@ -1,5 +1,7 @@
 //! The predictor: an immutable view of a model, with no training state and no allocation.
 
+use bytemuck::{bytes_of, cast_slice};
+
 use super::batch::{known, pad};
 use super::gather::gather;
 use super::index::{Index, probe};
@@ -8,7 +10,7 @@ use super::sections::{self, Head};
 use super::unit::{Formula, Product, Relu};
 use super::{Batch, Connections, Extra, Kind, Weights, table};
 use crate::Error;
-use crate::file::File;
+use crate::file::{Emit, File};
 use crate::simd::{Backend, Line, Simd, floats};
 
 /// Scores rows. It is cheap to copy and can be shared between threads; each caller brings scratch.
@@ -89,6 +91,14 @@ impl<'a> Predictor<'a> {
         self.weights
     }
 
+    /// Gives the first sections of a model file: the head, the connection table and the parameters.
+    pub fn frame_sections(&self, emit: Emit) {
+        emit(sections::HEAD, bytes_of(&self.head));
+        emit(sections::LAYOUTS, cast_slice(self.connections.layouts));
+        emit(sections::UNITS, cast_slice(self.connections.units));
+        emit(sections::PARAMETERS, cast_slice(self.parameters));
+    }
+
     /// The scratch that predicting needs. Float models need less if no batch has `extras`.
     pub fn scratch_lines(&self, extras: bool) -> usize {
         let gathers = extras || matches!(self.weights, Weights::Bytes(_));
@@ -152,9 +162,7 @@ impl<'a> Predictor<'a> {
         visit(self.weights.bytes(0, self.connections.longest_row()));
         for (field, value) in plain.chain(extras) {
             let table = self.index.table(field);
-            if let Some((at, slot)) =
-                probe(table, value, |bucket| visit(bytemuck::bytes_of(bucket)))
-            {
+            if let Some((at, slot)) = probe(table, value, |bucket| visit(bytes_of(bucket))) {
                 let start =
                     (table[at].addresses[slot] as usize).saturating_mul(self.head.shape.granule());
                 visit(self.weights.bytes(start, self.connections.layouts[field].len.into()));

@@ -38,9 +38,14 @@ pub(super) struct Scratch<'a> {
     before: &'a mut [Line],
 }
 
+/// The scratch for learning from rows without extras.
+pub(crate) fn step_lines(fields: usize) -> usize {
+    3 * fields.div_ceil(LINE)
+}
+
 impl<'a> Scratch<'a> {
     pub fn lines(connections: &Connections, extras: bool) -> usize {
-        3 * connections.field_lines() + if extras { 2 * connections.gathered_lines } else { 0 }
+        step_lines(connections.fields()) + if extras { 2 * connections.gathered_lines } else { 0 }
     }
 
     pub fn new(
@@ -50,7 +55,7 @@ impl<'a> Scratch<'a> {
     ) -> Result<Self, Error> {
         let lines =
             lines.get_mut(..Self::lines(connections, extras)).ok_or(Error::Full("scratch"))?;
-        let (by_field, blocks) = lines.split_at_mut(3 * connections.field_lines());
+        let (by_field, blocks) = lines.split_at_mut(step_lines(connections.fields()));
         by_field.fill(Line::ZERO);
         let (addresses, rest) = by_field.split_at_mut(connections.field_lines());
         let (sums, steps) = floats_mut(rest).split_at_mut(connections.field_lines() * LINE);

@@ -3,18 +3,9 @@
 use pairnet_core::dense::{Shape, Weights};
 
 use super::Predictor;
+use crate::export::Precision;
 use crate::save::model_bytes;
 use crate::{Error, Result};
-
-/// How an export holds its weights.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Precision {
-    /// Four bytes each: exactly the model's own predictions.
-    #[default]
-    F32,
-    /// One byte each, in multiples of a 127th of its unit's largest weight.
-    I8,
-}
 
 impl Predictor<'_> {
     /// The bytes of a model file without training state.
@@ -38,7 +29,7 @@ impl Predictor<'_> {
     }
 }
 
-/// The weights in bytes, and each unit's quantum.
+/// The weights in bytes, and each unit's quantum: a 127th of its largest weight.
 fn quantize(shape: Shape, floats: &[f32]) -> (Vec<i8>, Vec<f32>) {
     let (mut bytes, mut quanta) = (vec![0; floats.len()], vec![0.0; shape.units()]);
     for layer in shape.layers() {

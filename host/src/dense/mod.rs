@@ -35,8 +35,8 @@ mod score;
 mod step;
 mod train;
 
+pub use crate::export::Precision;
 pub use config::{Config, MAX_CONFIG, MAX_NESTING};
-pub use export::Precision;
 pub use learner::{Info, Learner, TrainingInfo};
 pub use matrix::Matrix;
 pub use metrics::{Class, Metrics};

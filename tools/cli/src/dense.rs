@@ -49,7 +49,11 @@ pub fn facts(info: &Info, file: String) -> Vec<(&'static str, String)> {
         });
     let first =
         [("model", headline(info)), ("file", file), ("rows learned", info.rows.to_string())];
-    let last = [("optimizer", optimizer), ("SIMD", info.simd.to_owned())];
+    let last = [
+        ("optimizer", optimizer),
+        crate::info::scratch(info.scratch_bytes),
+        ("SIMD", info.simd.to_owned()),
+    ];
     first.into_iter().chain(reading(info)).chain(last).collect()
 }
 

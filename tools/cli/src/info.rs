@@ -50,7 +50,7 @@ impl Info {
             ("label", label.column + &positive.unwrap_or_default())
         }));
         facts.extend(info.weight.map(|column| ("weight", column)));
-        match info.training {
+        match &info.training {
             Some(training) => {
                 facts.push((
                     "optimizer",
@@ -74,6 +74,11 @@ impl Info {
             }
             None => facts.push(("optimizer", "none: this is an export".to_owned())),
         }
+        facts.push(scratch(info.scratch_bytes));
+        facts.extend(info.training.map(|training| {
+            let (ram, values) = (training.device_bytes, training.device_max_values);
+            ("device learning", format!("{ram} bytes at {values} values a field, and new rows"))
+        }));
         facts.push(("SIMD", info.simd.to_owned()));
         show::print(format_args!("{}\n\n{}", show::facts(facts), show::fields(&info.fields)))
     }
@@ -90,6 +95,11 @@ impl Info {
         object["verified"] = self.verify.into();
         show::json(&object)
     }
+}
+
+/// The buffer that firmware needs to predict.
+pub fn scratch(bytes: usize) -> (&'static str, String) {
+    ("device scratch", format!("{bytes} bytes"))
 }
 
 /// A sparse model's shape, in one line.

@@ -5,6 +5,7 @@
 mod dense;
 mod eval;
 mod explain;
+mod export;
 mod info;
 mod inspect;
 mod options;
@@ -44,6 +45,7 @@ enum Command {
     Inspect(Box<inspect::Inspect>),
     Info(info::Info),
     Serve(serve::Serve),
+    Export(export::Export),
 }
 
 impl Command {
@@ -56,6 +58,7 @@ impl Command {
             Self::Inspect(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Serve(command) => command.run(),
+            Self::Export(command) => command.run(),
         }
     }
 }

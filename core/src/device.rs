@@ -1,0 +1,177 @@
+//! The sparse models as firmware wants them: from bytes in flash and raw cells to a probability.
+//!
+//! Nothing here allocates or formats. [`dense::Predictor`](crate::dense::Predictor) is as direct
+//! already, since its rows are plain numbers.
+//!
+//! ```
+//! use pairnet_core::{Error, cell::Cell, device::Predictor, simd::Line};
+//!
+//! fn chance_of_delay(model: &[u8]) -> Result<f32, Error> {
+//!     let row = [Cell::from("EWR"), Cell::from(19), Cell::from(3.5f32)];
+//!     Predictor::open(model)?.predict(&row, &mut [Line::ZERO; 40])
+//! }
+//! ```
+
+use crate::Error;
+use crate::cell::Cell;
+use crate::file::{Emit, File, NOTES, Writer};
+use crate::loss::sigmoid;
+use crate::memory::{Arena, Memory, Piece};
+use crate::schema::Schema;
+use crate::simd::{LINE, Line};
+use crate::sparse::{self, Batch, Design, Settings};
+
+/// Bytes that lie as a model's must.
+#[repr(C, align(64))]
+pub struct Aligned<T: ?Sized>(pub T);
+
+/// Like [`include_bytes!`], for a model: gives a `&'static [u8]` that is aligned.
+#[macro_export]
+macro_rules! include_model {
+    ($path:expr) => {{
+        static MODEL: &$crate::device::Aligned<[u8]> =
+            &$crate::device::Aligned(*include_bytes!($path));
+        &MODEL.0
+    }};
+}
+
+const NO_SCRATCH: Error = Error::Full("scratch");
+
+/// A sparse model with its schema, read where it lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Predictor<'a> {
+    schema: Schema<'a>,
+    core: sparse::Predictor<'a>,
+}
+
+impl<'a> Predictor<'a> {
+    /// Views a model's bytes, after verifying all of them.
+    pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
+        let file = File::parse(bytes)?;
+        Ok(Self { core: sparse::Predictor::open(&file)?, schema: Schema::open(&file)? })
+    }
+
+    /// How it reads rows.
+    pub fn schema(&self) -> &Schema<'a> {
+        &self.schema
+    }
+
+    /// The probability that a row is a positive, given a cell for each of [`Schema::columns`].
+    /// `scratch` needs [`scratch_lines`].
+    pub fn predict<'c>(
+        &self,
+        cells: &[impl Into<Cell<'c>> + Copy],
+        scratch: &mut [Line],
+    ) -> Result<f32, Error> {
+        let (mut row, scratch) = encode(&self.schema, cells, scratch)?;
+        let mut logit = [0.0];
+        self.core.predict(&mut row, scratch, &mut logit)?;
+        Ok(sigmoid(logit[0]))
+    }
+}
+
+/// A sparse model that learns, in one block of RAM. New weight rows take all that is left of it.
+pub struct Learner<'a> {
+    schema: Schema<'a>,
+    notes: &'a [u8],
+    core: sparse::Learner<Arena<'a>>,
+    scratch: Piece<'a, Line>,
+}
+
+impl<'a> Learner<'a> {
+    /// A learner that has seen nothing, and will keep up to `max_values` values of each field.
+    pub fn new(
+        schema: Schema<'a>,
+        design: &Design,
+        settings: Settings,
+        max_values: u32,
+        ram: &'a mut [Line],
+    ) -> Result<Self, Error> {
+        if design.fields != schema.fields().len() {
+            return Err(Error::Design("the design and the schema differ in their fields"));
+        }
+        let (mut arena, scratch) = divide(ram, design.fields)?;
+        let core = sparse::Learner::new(&mut arena, design, settings, max_values)?;
+        Ok(Self { schema, notes: &[], core, scratch })
+    }
+
+    /// Copies a saved learner into `ram`, which needs [`learner_lines`] and room for new values. The
+    /// schema and the notes stay where they lie.
+    pub fn resume(bytes: &'a [u8], max_values: u32, ram: &'a mut [Line]) -> Result<Self, Error> {
+        let file = File::parse(bytes)?;
+        let (schema, notes) = (Schema::open(&file)?, file.section(NOTES)?);
+        let (mut arena, scratch) = divide(ram, schema.fields().len())?;
+        let core = sparse::Learner::resume(&mut arena, &file, Some(max_values))?;
+        Ok(Self { schema, notes, core, scratch })
+    }
+
+    /// How it reads rows.
+    pub fn schema(&self) -> &Schema<'a> {
+        &self.schema
+    }
+
+    /// As [`Predictor::predict`].
+    pub fn predict<'c>(&mut self, cells: &[impl Into<Cell<'c>> + Copy]) -> Result<f32, Error> {
+        let predictor = Predictor { schema: self.schema, core: self.core.predictor() };
+        predictor.predict(cells, &mut self.scratch)
+    }
+
+    /// Learns from a row, and returns what predicting it would have. A row that fails, for want of
+    /// room or otherwise, leaves the model as it was.
+    pub fn learn<'c>(
+        &mut self,
+        cells: &[impl Into<Cell<'c>> + Copy],
+        positive: bool,
+    ) -> Result<f32, Error> {
+        let (row, scratch) = encode(&self.schema, cells, &mut self.scratch)?;
+        self.core.learn_row(&mut Batch { labels: &[positive], ..row }, scratch).map(sigmoid)
+    }
+
+    /// The model's file, ready to be measured, or written piece by piece with no buffer.
+    pub fn file(&self) -> Writer<impl Fn(Emit)> {
+        let front = |emit: Emit| {
+            self.schema.sections(emit);
+            emit(NOTES, self.notes);
+        };
+        Writer::new(move |emit| self.core.sections(front, emit))
+    }
+}
+
+/// The scratch that [`Predictor::predict`] needs for a model.
+pub fn scratch_lines(model: &sparse::Predictor) -> usize {
+    row_lines(model.connections().fields()) + model.scratch_lines(false)
+}
+
+/// The RAM that [`Learner::resume`] needs for a model, before it meets any new value.
+pub fn learner_lines(model: &sparse::Predictor, max_values: u32) -> usize {
+    learning_lines(model.connections().fields()) + sparse::arena_lines(model, max_values)
+}
+
+/// The lines that hold a row's values and addresses.
+fn row_lines(fields: usize) -> usize {
+    (2 * fields).div_ceil(LINE)
+}
+
+fn learning_lines(fields: usize) -> usize {
+    row_lines(fields) + sparse::step_lines(fields)
+}
+
+/// Takes a learner's scratch out of `ram`.
+fn divide(ram: &mut [Line], fields: usize) -> Result<(Arena<'_>, Piece<'_, Line>), Error> {
+    let mut arena = Arena::new(ram);
+    let scratch = arena.allocate(learning_lines(fields)).ok_or(NO_SCRATCH)?;
+    Ok((arena, scratch))
+}
+
+/// Makes a batch of one row at the front of `scratch`, and returns the rest of that too.
+fn encode<'s, 'c>(
+    schema: &Schema,
+    cells: &[impl Into<Cell<'c>> + Copy],
+    scratch: &'s mut [Line],
+) -> Result<(Batch<'s>, &'s mut [Line]), Error> {
+    let fields = schema.fields().len();
+    let (row, rest) = scratch.split_at_mut_checked(row_lines(fields)).ok_or(NO_SCRATCH)?;
+    let (values, addresses) = bytemuck::cast_slice_mut(row)[..2 * fields].split_at_mut(fields);
+    schema.encode(cells, values)?;
+    Ok((Batch::new(values, addresses), rest))
+}
