@@ -11,6 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
@@ -27,8 +28,14 @@ const DRAIN: Duration = Duration::from_secs(3);
 const LINGER: Duration = Duration::from_secs(2);
 const MAX_HEAD: usize = 64 << 10;
 
-/// Answers on `listener` until `stop` is set and the requests under way are done.
-pub async fn serve(listener: TcpListener, routes: Routes, stop: Arc<AtomicBool>) {
+/// Answers on `listener` until `stop` is set and the requests under way are done. Each connection
+/// goes to whichever of `threads` has the fewest.
+pub async fn serve(
+    listener: TcpListener,
+    routes: Routes,
+    threads: Vec<Handle>,
+    stop: Arc<AtomicBool>,
+) {
     let places = routes.limits.connections.get().min(Semaphore::MAX_PERMITS);
     let (places, routes) = (Arc::new(Semaphore::new(places)), Arc::new(routes));
     let shutdown = watch::Sender::new(());
@@ -36,7 +43,10 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: Arc<AtomicBool>)
         let next = async { (places.clone().acquire_owned().await, listener.accept().await) };
         match timeout(PAUSE, next).await {
             Ok((Ok(place), Ok((stream, _)))) => {
-                tokio::spawn(converse(stream, routes.clone(), shutdown.subscribe(), place));
+                let idlest = threads.iter().min_by_key(|thread| thread.metrics().num_alive_tasks());
+                let conversation =
+                    converse(stream.into_std(), routes.clone(), shutdown.subscribe(), place);
+                idlest.expect("there is a thread").spawn(conversation);
             }
             // Out of file descriptors, most likely, until some connection ends.
             Ok(_) => sleep(PAUSE).await,
@@ -50,11 +60,12 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: Arc<AtomicBool>)
 
 /// Answers one connection. Its failures concern nobody but its client.
 async fn converse(
-    mut stream: TcpStream,
+    stream: std::io::Result<std::net::TcpStream>,
     routes: Arc<Routes>,
     mut shutdown: watch::Receiver<()>,
     _place: OwnedSemaphorePermit,
 ) {
+    let Ok(mut stream) = stream.and_then(TcpStream::from_std) else { return };
     _ = stream.set_nodelay(true);
     let on_loopback = stream.local_addr().map_or(true, |address| is_loopback(address.ip()));
     let routes = &*routes;
@@ -66,7 +77,7 @@ async fn converse(
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(routes.limits.timeout)
-        .max_buf_size(MAX_HEAD)
+        .max_header_size(MAX_HEAD)
         .half_close(true)
         .serve_connection(TokioIo::new(Box::pin(guarded)), service);
     let ended = {
@@ -81,7 +92,7 @@ async fn converse(
         .await
     };
     drop((connection, shutdown));
-    if ended.is_ok() {
+    if ended.err().is_none_or(|error| error.is_parse()) {
         // Closing on unread bytes resets the connection, and a client that is still sending a
         // refused body would never see why.
         _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;

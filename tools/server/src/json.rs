@@ -76,6 +76,8 @@ pub struct Query<'a> {
     bytes: usize,
     context_bytes: usize,
     most_rows: usize,
+    /// Whether there is anything unread, which alone can be nested deeply.
+    has_passed_over: bool,
 }
 
 impl<'a> Query<'a> {
@@ -86,13 +88,13 @@ impl<'a> Query<'a> {
                 "the body is not UTF-8 at byte {at}; send JSON in UTF-8, uncompressed"
             ))
         })?;
-        if is_too_deep(body) {
-            return Err(Refusal::bad(format!("the JSON is nested more than {MAX_DEPTH} deep")));
-        }
         let mut query = Self { most_rows: limits.rows.get(), ..Self::default() };
-        query.members.reserve(body.len().min(1 << 16) / 12);
+        query.members.reserve(body.len().min(1 << 16) / 16);
         let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         match json.deserialize_map(Body(&mut query)).and_then(|()| json.end()) {
+            Ok(()) if query.has_passed_over && is_too_deep(body) => {
+                Err(Refusal::bad(format!("the JSON is nested more than {MAX_DEPTH} deep")))
+            }
             Ok(()) => query.check_context(limits).map(|()| query),
             Err(_) if query.len() > query.most_rows => Err(Refusal::too_large(format!(
                 "there are more than {} rows; send fewer, or raise --max-rows",
@@ -127,6 +129,7 @@ impl<'a> Query<'a> {
             [b'{', ..] => json.deserialize_map(Items(&mut self.items)),
             _ => return Scalar::parse(raw).map_or_else(Value::Unusable, Value::One),
         };
+        self.has_passed_over |= listed.is_err();
         match listed {
             Ok(()) => Value::List(start..self.items.len()),
             Err(_) => Value::Unusable(
@@ -136,7 +139,7 @@ impl<'a> Query<'a> {
     }
 }
 
-/// `serde_json` sets no limit on what it only passes over.
+/// `serde_json` sets no limit on what it only passes over, which it does without recursion.
 fn is_too_deep(body: &[u8]) -> bool {
     let (mut depth, mut in_string, mut bytes) = (0, false, body.iter());
     while let Some(byte) = bytes.next() {
@@ -179,7 +182,7 @@ impl<'a> Visitor<'a> for Body<'_, 'a> {
                     (query.context_bytes, has_context) = (query.bytes - before, true);
                 }
                 "proba" => query.proba = map.next_value()?,
-                _ => _ = map.next_value::<IgnoredAny>()?,
+                _ => query.has_passed_over = map.next_value().map(|IgnoredAny| true)?,
             }
         }
         if has_rows {

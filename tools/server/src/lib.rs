@@ -17,6 +17,7 @@ mod refusal;
 mod routes;
 mod served;
 
+use std::io;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -26,7 +27,7 @@ use std::time::Duration;
 
 use pairnet::{Error, Result};
 use tokio::net::TcpListener;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::access::Access;
 use crate::keeper::Keeper;
@@ -88,7 +89,9 @@ pub struct Server {
     address: SocketAddr,
     routes: Routes,
     keeper: Keeper,
-    runtime: Runtime,
+    /// One for each thread. Reading a body makes a task wake itself, and in a shared runtime that
+    /// rouses a second thread, which costs more than the prediction.
+    runtimes: Vec<Runtime>,
 }
 
 impl Server {
@@ -104,16 +107,15 @@ impl Server {
         let lessons = matches!(options.mode, Mode::Learn { .. }).then_some(lessons);
         let keeper = Keeper::new(model, options.mode, limits, inbox, tell)?;
         let routes = Routes { access, limits, shared: keeper.shared(), lessons };
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(rayon::current_num_threads())
-            .enable_all()
-            .build()
-            .map_err(Error::io("the threads"))?;
+        let runtime = |_| Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtimes =
+            (0..rayon::current_num_threads()).map(runtime).collect::<io::Result<Vec<_>>>();
+        let runtimes = runtimes.map_err(Error::io("the threads"))?;
         let wanted = options.listen.to_string();
         let listener =
-            runtime.block_on(TcpListener::bind(options.listen)).map_err(Error::io(&wanted))?;
+            runtimes[0].block_on(TcpListener::bind(options.listen)).map_err(Error::io(&wanted))?;
         let address = listener.local_addr().map_err(Error::io(&wanted))?;
-        Ok(Self { listener, address, routes, keeper, runtime })
+        Ok(Self { listener, address, routes, keeper, runtimes })
     }
 
     /// The address that it got.
@@ -123,7 +125,9 @@ impl Server {
 
     /// Serves until `stop` is set, finishes the requests under way, and saves what has been learned.
     pub fn run(self, stop: Arc<AtomicBool>) -> Result<()> {
-        let serving = self.runtime.spawn(connections::serve(self.listener, self.routes, stop));
+        let threads = self.runtimes.iter().map(|runtime| runtime.handle().clone()).collect();
+        let serving =
+            self.runtimes[0].spawn(connections::serve(self.listener, self.routes, threads, stop));
         self.keeper.run(|| serving.is_finished())
     }
 }

@@ -1,5 +1,6 @@
 //! The model that is being served, and its answers.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use pairnet::text::push_float;
@@ -9,6 +10,10 @@ use serde_json::json;
 use crate::columns::{Columns, MAX_VALUES};
 use crate::json::Query;
 use crate::refusal::{Answer, Refusal};
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
 
 pub enum Source {
     File(Box<Model>),
@@ -48,9 +53,13 @@ impl Served {
             }
             _ => {
                 // Whole rows, since summing the context once would round differently from the command.
-                let (predictor, mut scratch) = (self.predictor()?, Scratch::default());
+                let predictor = self.predictor()?;
                 let mut rows = self.columns.encode(query, predictor.schema(), |_, _| Ok(()))?;
-                push_floats(&mut answer, predictor.predict_rows(&mut rows, &mut scratch)?);
+                SCRATCH.with_borrow_mut(|scratch| {
+                    predictor
+                        .predict_rows(&mut rows, scratch)
+                        .map(|scores| push_floats(&mut answer, scores))
+                })?;
                 predictor.count_unseen(&rows, &mut self.unseen());
             }
         }

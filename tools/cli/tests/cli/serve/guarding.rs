@@ -28,6 +28,10 @@ fn bad_requests_are_told_the_cause() {
         (&with_d(r#""d": 1, "d": 2"#), "column 'd': it is given twice"),
         (&with_d(r#""d": [[1]]"#), "column 'd': several values are written as"),
         (&with_d(r#""d": "\ud800""#), "surrogate"),
+        (
+            &format!(r#"{{"rows": [], "x": {}{}}}"#, "[".repeat(99_999), "]".repeat(99_999)),
+            "32 deep",
+        ),
         (&nested(30), "nested more than 32 deep"),
     ] {
         assert_refused(server.send("POST /predict", JSON, body), 400, cause);
@@ -113,6 +117,7 @@ fn requests_past_a_limit_are_refused() {
     server.predict(&padded(100_000));
     assert_refused(post(&padded(100_001)), 413, "--max-body");
     assert_refused(post(&padded(20_000_000)), 413, "--max-body");
+    assert_eq!(server.send("GET /health", &format!("X: {}\r\n", "x".repeat(66_000)), "").0, 431);
     let chunked = "POST /predict HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n20000\r\n";
     let chunked = format!("{chunked}{}\r\n0\r\n\r\n", padded(0x20000));
     assert_refused(server.exchange(chunked.as_bytes()), 413, "--max-body");
