@@ -11,7 +11,7 @@ use pairnet_core::schema::{Reading, Rule};
 use crate::label::{Label, Labels, find_label};
 use crate::schema::explain;
 use crate::table::{Column, Fault, Table, TextColumn};
-use crate::text::{quoted, spelling};
+use crate::text::{quoted, shell_word, spelling};
 use crate::{Result, Rows, Schema, Skipped};
 
 /// Example weights outside this range, other than 0, would leave the floats' range when summed.
@@ -51,6 +51,9 @@ impl<'a> Encoder<'a> {
     pub fn encode(&self, table: &dyn Table) -> Result<Rows> {
         let mut faults = table.faults().to_vec();
         let mut rows = self.values(table, &mut faults)?;
+        if self.purpose == Purpose::Learning {
+            self.refuse_strangers(table, &mut faults)?;
+        }
         if self.purpose != Purpose::Predicting {
             rows.labels = self.labels(table, &mut faults)?;
             rows.weights =
@@ -64,15 +67,27 @@ impl<'a> Encoder<'a> {
         Ok(Rows { skipped, gaps, ..sound })
     }
 
+    /// A model cannot grow a field, and to learn from a row without one would lose it unnoticed.
+    fn refuse_strangers(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<()> {
+        let mut refused = vec![false; table.rows()];
+        for position in self.schema.strangers(table.header()) {
+            let (column, name) = (table.column(position)?, &table.header().names[position]);
+            let cause = format!(
+                "{} is no field of the model, which has those of its first rows; train a new one with --columns {word}, or pass over it with --ignore {word}",
+                quoted(name),
+                word = shell_word(name)
+            );
+            let rows = (0..table.rows()).filter(|&row| column.has(row));
+            let rows = rows.filter(|&row| !std::mem::replace(&mut refused[row], true));
+            faults.extend(rows.map(|row| Fault { row, column: None, cause: cause.clone() }));
+        }
+        Ok(())
+    }
+
     fn values(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Rows> {
         let (schema, len, fields) = (self.schema, table.rows(), self.schema.fields());
-        let positions: Vec<_> = schema
-            .columns()
-            .iter()
-            .map(|name| table.header().position(name))
-            .collect::<Result<_>>()?;
-        let columns: Vec<_> =
-            positions.iter().map(|&position| table.column(position)).collect::<Result<_>>()?;
+        let (positions, columns): (Vec<_>, Vec<_>) =
+            schema.columns().iter().map(|name| table.named(name)).collect::<Result<_>>()?;
         let is_plain = |reading: Reading| {
             schema.is_plain(reading.column())
                 && !matches!(columns[reading.column()], Column::Lists { .. })
@@ -82,7 +97,7 @@ impl<'a> Encoder<'a> {
         // A plain reading is done down its whole column: straight into its field, or into a buffer
         // that all its crosses share.
         let mut read = |reading: Reading, values: &mut [u32], stride: usize| {
-            let column = Some(positions[reading.column()]);
+            let column = positions[reading.column()];
             let mut refuse = |row, cause| faults.push(Fault { row, column, cause });
             read_column(
                 schema,
@@ -123,7 +138,7 @@ impl<'a> Encoder<'a> {
                 ) {
                     Ok(value) => rows.values[row * fields + field] = value,
                     Err((column, cause)) => {
-                        faults.push(Fault { row, column: Some(positions[column]), cause })
+                        faults.push(Fault { row, column: positions[column], cause })
                     }
                 }
             }
@@ -143,7 +158,7 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// The example weights in the column of this `name`, or nothing if all rows count alike.
+/// The example weights in the column of this `name`, or else those that the format gives.
 pub(crate) fn read_weights(
     table: &dyn Table,
     name: Option<&str>,
@@ -155,7 +170,7 @@ pub(crate) fn read_weights(
         Some(name) => table.header().find(name)?,
         None => None,
     };
-    position.map_or(Ok(Vec::new()), |position| {
+    position.map_or(Ok(table.weights().to_vec()), |position| {
         read_cells(table, position, |_, cell| example_weight(cell), faults)
     })
 }

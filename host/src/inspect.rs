@@ -95,7 +95,7 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
                 ..Default::default()
             });
         }
-        let column = |name: &String| table.column(table.header().position(name)?);
+        let column = |name: &String| Ok(table.named(name)?.1);
         let columns: Vec<_> = schema.columns().iter().map(column).collect::<Result<_>>()?;
         for field in 0..schema.fields() {
             values.extend(inspect_field(schema, field, &columns, row).into_iter().map(|value| {

@@ -20,6 +20,8 @@ const NEGATIVES: [&str; 4] = ["0", "-1", "false", "no"];
 pub fn find_label(header: &Header, given: Option<&str>) -> Result<usize> {
     if let Some(name) = given {
         return header.position(name);
+    } else if !header.dialect.format.own_columns().is_empty() {
+        return Ok(0);
     }
     let usual: Vec<_> = USUAL_NAMES
         .iter()
@@ -55,6 +57,11 @@ pub(crate) fn class_key(text: &str) -> String {
 /// Whether a label is a positive without being named as one.
 pub(crate) fn is_usual_positive(text: &str) -> bool {
     POSITIVES.contains(&&*class_key(text))
+}
+
+/// Whether a label needs no explaining.
+pub(crate) fn is_usual(text: &str) -> bool {
+    is_usual_positive(text) || NEGATIVES.contains(&&*class_key(text))
 }
 
 /// Reads the labels of one run, and notices a third class.

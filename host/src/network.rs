@@ -6,6 +6,7 @@ use pairnet_core::optimizer::Method;
 use pairnet_core::sparse::{Connections, Design, Group, Kind, MAX_ORDER, Settings, Size};
 
 use crate::heap::{Heap, memory_limit};
+use crate::read::Format;
 use crate::schema::check_agreements;
 use crate::text::bytes;
 use crate::{Error, Result, Schema};
@@ -90,6 +91,10 @@ impl NetworkOptions {
         if kind == Kind::Logistic && *self != (Self { kind: self.kind, ..Self::default() }) {
             return Err(Error::Usage(
                 "logistic regression has no hidden units to shape; see --cross".to_owned(),
+            ));
+        } else if kind != Kind::Logistic && schema.origin.dialect.format == Format::Libsvm {
+            return Err(Error::Usage(
+                "libsvm does not say which field a feature belongs to, so the pair network has no pairs to make; use --kind logistic, softmax or mlp, or write the data as libffm".to_owned(),
             ));
         }
         let order = match (self.order, &self.pairs[..]) {

@@ -1,16 +1,17 @@
 //! Scoring whole inputs, in parallel: predictions in order, and metrics.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 
 use pairnet_core::loss::sigmoid;
+use pairnet_core::sparse::MAX_FIELDS;
 use serde::Serialize;
 
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::{Metrics, Scores};
 use crate::schema::resolve;
 use crate::table::Table;
-use crate::text::{push_csv_cell, push_float, spelling};
+use crate::text::{listed, push_csv_cell, push_float, spelling};
 use crate::{Data, Error, Predictor, Result, Rows, Scratch, Skipped, Unseen};
 
 /// What a run over some data met on the way.
@@ -18,7 +19,8 @@ use crate::{Data, Error, Predictor, Result, Rows, Scratch, Skipped, Unseen};
 pub struct Summary {
     /// The bad rows that were passed over.
     pub skipped: Skipped,
-    /// A warning for each field that has far more unseen values than it had late in training.
+    /// A warning for each field that has far more unseen values than it had late in training,
+    /// and one for fields that the model lacks.
     pub warnings: Vec<String>,
 }
 
@@ -155,6 +157,7 @@ impl Predictor<'_> {
     ) -> Result<Summary> {
         let encoder = Encoder::new(self.schema, purpose, data.options.skip_bad_rows);
         let (mut skipped, mut unseen) = (Skipped::default(), Unseen::default());
+        let mut strangers = BTreeSet::new();
         let score = |table: &dyn Table| {
             let (mut rows, mut scratch, mut unseen) =
                 (encoder.encode(table)?, Scratch::default(), Unseen::default());
@@ -167,18 +170,32 @@ impl Predictor<'_> {
                 other => other,
             })?;
             self.count_unseen(&rows, &mut unseen);
-            Ok((rows.skipped.clone(), unseen, map(Scored { table, rows, logits })?))
+            let header = table.header();
+            let names =
+                self.schema.strangers(header).into_iter().map(|at| header.names[at].clone());
+            Ok((
+                rows.skipped.clone(),
+                unseen,
+                Vec::from_iter(names),
+                map(Scored { table, rows, logits })?,
+            ))
         };
         data.open(self.schema.expected())?.for_each(
             || encoder.is_settled(),
             score,
-            |(bad, new, mapped)| {
+            |(bad, new, names, mapped)| {
+                strangers.extend(names.into_iter().take(MAX_FIELDS - strangers.len()));
                 skipped.add(&bad);
                 unseen.add(&new);
                 consume(mapped)
             },
         )?;
-        Ok(Summary { skipped, warnings: self.unseen_warnings(&unseen) })
+        let mut warnings = self.unseen_warnings(&unseen);
+        if !strangers.is_empty() {
+            let names = listed(strangers);
+            warnings.push(format!("the model has no field for {names}, which added nothing"));
+        }
+        Ok(Summary { skipped, warnings })
     }
 }
 

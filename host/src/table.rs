@@ -28,6 +28,21 @@ pub trait Table: Send + Sync {
         &[]
     }
 
+    /// Each row's importance, if the format has a place for one and any row uses it.
+    fn weights(&self) -> &[f32] {
+        &[]
+    }
+
+    /// The column of this name with its position; or absent cells, if the format lets every row
+    /// leave it out and these did.
+    fn named(&self, name: &str) -> Result<(Option<usize>, Column<'_>)> {
+        if self.header().dialect.format.is_open() && self.header().find(name)?.is_none() {
+            return Ok((None, Column::Cells(vec![Cell::Absent; self.rows()])));
+        }
+        let position = self.header().position(name)?;
+        Ok((Some(position), self.column(position)?))
+    }
+
     /// The numbers of its first columns, row by row, if they lie in memory so. Those columns are
     /// named `1`, `2`, …
     fn matrix(&self) -> Option<&crate::dense::Matrix> {
@@ -92,6 +107,8 @@ pub struct Header {
     pub names: Vec<String>,
     /// What a model remembers about the input, so that later ones need no options repeated.
     pub dialect: crate::read::Dialect,
+    /// How many of the first columns all tables of the input have: all, unless its format is open.
+    pub(crate) common: usize,
     by_key: HashMap<String, Vec<usize>>,
 }
 
@@ -108,16 +125,17 @@ impl Header {
         for (position, name) in names.iter().enumerate() {
             by_key.entry(name_key(name)).or_default().push(position);
         }
-        Self { source: printable(source), names, dialect, by_key }
+        Self { source: printable(source), common: names.len(), names, dialect, by_key }
     }
 
     /// The position of a column, if there is one. Letter case matters only where two names differ
-    /// in nothing else.
+    /// in nothing else, or might in a later row.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
         let alike = self.by_key.get(&name_key(name)).map_or(&[][..], Vec::as_slice);
         let mut exact = alike.iter().filter(|&&position| self.names[position] == name.trim());
         match (alike, exact.next(), exact.next()) {
             ([], ..) => Ok(None),
+            (_, None, _) if self.dialect.format.is_open() => Ok(None),
             (&[only], ..) | (_, Some(&only), None) => Ok(Some(only)),
             _ => Err(Error::Data(format!(
                 "{}: {} columns are named {}; give each its own name",
@@ -137,7 +155,7 @@ impl Header {
     pub fn lacks(&self, what: &str) -> Error {
         let hint = match self.dialect.delimiter {
             Some(_) if !self.dialect.headerless => {
-                " (if these are not the names, see --no-header and --delimiter)"
+                " (if these are not the names, see --no-header, --delimiter and --format)"
             }
             _ if self.dialect.format == crate::read::Format::Idx => {
                 " (images need --kind softmax or mlp, and --label-file)"
@@ -151,13 +169,15 @@ impl Header {
         ))
     }
 
-    /// Whether a column is a data frame's index, or the void after a trailing delimiter.
-    pub fn is_unnamed(&self, position: usize) -> bool {
+    /// Whether a column is no field unless the user asks: a row's tag, a data frame's index, or the
+    /// void after a trailing delimiter.
+    pub fn is_incidental(&self, position: usize) -> bool {
         let name = &self.names[position];
         let numbered = |prefix| {
             name.strip_prefix(prefix).map(|rest: &str| rest.trim_end_matches('_').parse::<u32>())
         };
         name.is_empty()
+            || position < self.dialect.format.own_columns().len()
             || matches!(numbered("Unnamed: ").or(numbered("__index_level_")), Some(Ok(_)))
     }
 }
@@ -230,6 +250,11 @@ impl<'a> Column<'a> {
             }
             Self::Lists { .. } => Cell::Absent,
         }
+    }
+
+    /// Whether a row holds anything, be it a missing cell.
+    pub fn has(&self, row: usize) -> bool {
+        !matches!(self.get(row), Entry::Cell(Cell::Absent) | Entry::List([]))
     }
 
     /// Appends a row's entry as text: as it was written if it was text, and a list joined by spaces.

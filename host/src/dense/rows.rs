@@ -77,6 +77,12 @@ pub(super) struct Encoder<'a> {
 
 impl Encoder<'_> {
     pub fn encode(&self, table: &dyn Table) -> Result<Rows> {
+        if table.header().dialect.format.is_open() {
+            return Err(Error::Usage(format!(
+                "{} holds fields of categories, which are for --kind pairs or logistic; a dense network reads CSV, Parquet, libsvm and IDX",
+                table.header().source
+            )));
+        }
         let (mut rows, mut faults) = (Rows::default(), table.faults().to_vec());
         match table.matrix() {
             Some(matrix) if self.takes_whole(matrix, table)? => {

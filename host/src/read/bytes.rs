@@ -17,50 +17,67 @@ pub const MAX_LINE: usize = 16_000_000;
 /// The bytes to read at a time: with the tables made from them, they stay in a core's own cache.
 const CHUNK: usize = 128 << 10;
 
+/// Parquet's magic, and the first byte of whatever follows it, which no text has there.
+const PARQUET: &[u8] = b"PAR1\x15";
+
 /// An input's content, decompressed.
 pub struct Bytes {
     /// The input, as messages name it.
     pub name: String,
+    /// Whether the input, as it is stored, starts like a Parquet file.
+    pub(super) is_parquet: bool,
     reader: Box<dyn Read + Send>,
 }
 
 impl Bytes {
-    /// Opens an input, telling gzip and zstd by their first bytes. `meter` counts the raw bytes.
+    /// Opens an input. `meter` counts the raw bytes.
     pub fn open(input: &Input, meter: &Meter) -> Result<Self> {
-        let name = printable(&input.name());
-        let open = || -> io::Result<Box<dyn Read + Send>> {
-            let source: Box<dyn Read + Send> = match input {
-                Input::Path(path) => Box::new(File::open(path)?),
-                Input::Stdin => Box::new(io::stdin()),
-                Input::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
-                Input::Tables(_) | Input::Once(_) => {
-                    return Err(io::Error::other("a table in memory is not a file"));
-                }
-            };
-            let (mut source, mut magic) = (Metered(source, meter.clone()), Vec::new());
-            source.by_ref().take(4).read_to_end(&mut magic)?;
-            let whole = Cursor::new(magic.clone()).chain(source);
-            Ok(match magic[..] {
-                [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(
-                    BufReader::with_capacity(CHUNK, whole),
-                )),
-                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                    Box::new(zstd::Decoder::new(whole)?)
-                }
-                _ => Box::new(whole),
-            })
+        let name = input.name();
+        let source: Box<dyn Read + Send> = match input {
+            Input::Path(path) => Box::new(File::open(path).map_err(Error::io(path))?),
+            Input::Stdin => Box::new(io::stdin()),
+            Input::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Input::Tables(_) | Input::Once(_) => {
+                return Err(Error::Usage("a table in memory is not a file".to_owned()));
+            }
         };
-        let reader = open().map_err(Error::io(&name))?;
-        Ok(Self { name, reader })
+        Self::new(&name, Metered(source, meter.clone()))
+    }
+
+    /// What `source` gives, telling gzip and zstd by their first bytes.
+    pub fn new(name: &str, mut source: impl Read + Send + 'static) -> Result<Self> {
+        let magic = read_magic(&mut source).map_err(Error::io(name))?;
+        let whole = Cursor::new(magic.clone()).chain(source);
+        let reader: Box<dyn Read + Send> = match magic[..] {
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(
+                BufReader::with_capacity(CHUNK, whole),
+            )),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Box::new(zstd::Decoder::new(whole).map_err(Error::io(name))?)
+            }
+            _ => Box::new(whole),
+        };
+        Ok(Self { name: printable(name), is_parquet: magic == PARQUET, reader })
     }
 
     /// The content as text: without a byte-order mark, and in UTF-8 if the mark says UTF-16.
     pub(super) fn into_text(self) -> Text {
         let reader =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.reader);
-        let bytes = Self { name: self.name, reader: Box::new(reader) };
-        Text { bytes, buffer: Vec::new(), filled: 0, line: 1, ended: false }
+        let bytes = Self { reader: Box::new(reader), ..self };
+        let (buffer, line) = (Vec::new(), 1);
+        Text { bytes, buffer, filled: 0, line, after_return: false, begun: false, ended: false }
     }
+}
+
+/// The first bytes, though none past a line's end, since a slow pipe may have no more yet.
+fn read_magic(source: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut magic = Vec::new();
+    while magic.len() < PARQUET.len()
+        && magic.last() != Some(&b'\n')
+        && source.by_ref().take(1).read_to_end(&mut magic)? > 0
+    {}
+    Ok(magic)
 }
 
 impl Read for Bytes {
@@ -101,6 +118,9 @@ pub(super) struct Text {
     filled: usize,
     /// The number of the line with which the buffer starts.
     line: u64,
+    /// Whether the last byte taken was a carriage return, whose line feed may be yet to come.
+    after_return: bool,
+    begun: bool,
     ended: bool,
 }
 
@@ -114,11 +134,30 @@ impl Text {
         &self.buffer[..self.filled]
     }
 
-    /// Reads once more. Returns false if nothing was left.
+    /// Reads until one more line has ended. Returns false if nothing was left.
     pub fn read_more(&mut self) -> Result<bool> {
         if self.ended {
             return Ok(false);
-        } else if self.filled > MAX_LINE {
+        }
+        loop {
+            let old = self.filled;
+            self.read_once()?;
+            let end = memchr::memchr2(b'\n', b'\r', &self.waiting()[old..]);
+            if !self.begun && self.waiting()[old..][..end.unwrap_or(self.filled - old)].contains(&0)
+            {
+                return Err(Error::Data(format!(
+                    "{}: this is not a text file; save a spreadsheet as CSV in UTF-8, and unpack any archive but gzip or zstd",
+                    self.name()
+                )));
+            } else if end.is_some() || self.ended {
+                self.begun = true;
+                return Ok(true);
+            }
+        }
+    }
+
+    fn read_once(&mut self) -> Result<()> {
+        if self.filled > MAX_LINE {
             return Err(Error::Data(format!(
                 "{}, line {}: the row is longer than {}; is a quote left open, or is this no text file?",
                 self.name(),
@@ -127,7 +166,7 @@ impl Text {
             )));
         }
         // Reading as much again as is waiting keeps the search for a long row's end linear.
-        let end = self.filled + CHUNK.max(self.filled);
+        let end = (self.filled + CHUNK.max(self.filled)).min(MAX_LINE + 1);
         self.buffer.resize(self.buffer.len().max(end), 0);
         let len = loop {
             match self.bytes.read(&mut self.buffer[self.filled..end]) {
@@ -140,12 +179,15 @@ impl Text {
             self.buffer[self.filled] = b'\n';
         }
         self.filled += len.max(usize::from(self.filled > 0));
-        Ok(true)
+        Ok(())
     }
 
     /// Takes the first `len` bytes of what is waiting.
     pub fn take(&mut self, len: usize) -> Chunk {
-        let chunk = Chunk { bytes: self.buffer[..len].to_vec(), first_line: self.line };
+        let bytes = self.buffer[..len].to_vec();
+        let first_line = self.line - u64::from(self.after_return && bytes.starts_with(b"\n"));
+        self.after_return = bytes.last().map_or(self.after_return, |&last| last == b'\r');
+        let chunk = Chunk { bytes, first_line };
         self.line = chunk.line_at(len);
         self.buffer.copy_within(len..self.filled, 0);
         self.filled -= len;
@@ -167,12 +209,13 @@ impl Text {
     }
 }
 
-/// Where the last whole line ends. A carriage return counts only where there is no line feed.
+/// Where the last whole line ends.
 pub(super) fn last_line_end(bytes: &[u8]) -> Option<usize> {
-    memchr::memrchr(b'\n', bytes).or_else(|| memchr::memrchr(b'\r', bytes)).map(|at| at + 1)
+    memchr::memrchr2(b'\n', b'\r', bytes).map(|at| at + 1)
 }
 
 fn count_lines(bytes: &[u8]) -> u64 {
-    let count = |end| memchr::memchr_iter(end, bytes).count() as u64;
-    Some(count(b'\n')).filter(|&lines| lines > 0).unwrap_or_else(|| count(b'\r'))
+    let lone_returns =
+        memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
+    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }

@@ -3,15 +3,23 @@
 //! One thread reads and cuts the input into [`Piece`]s, in order. Parsing a piece is left to whoever
 //! takes it, so that pieces are parsed in parallel.
 
+#[cfg(feature = "arrow")]
 pub mod arrow;
 mod bytes;
 mod csv;
+mod format;
+mod lines;
+mod mask;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod stream;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use bytes::{Bytes, MAX_LINE};
+pub(crate) use csv::Notation;
+pub use format::Format;
 use same_file::Handle;
 use serde::{Deserialize, Serialize};
 pub use stream::Stream;
@@ -28,40 +36,6 @@ pub type Piece = Box<dyn FnOnce() -> Result<Box<dyn Table>> + Send>;
 /// The pieces of one input. An input with a header gives at least one, if only of no rows.
 pub type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
 
-/// How an input's bytes are arranged.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// Delimited text: commas, tabs, semicolons or bars.
-    #[default]
-    Csv,
-    /// MNIST's binary format: an array of images, with their labels in a second file.
-    Idx,
-}
-
-impl Format {
-    /// The format that a file's extension stands for, under any compression's.
-    fn of(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        if name.split(['.', '-', '_']).skip(1).any(crate::dense::idx::is_in_name)
-            && !name.contains(".csv")
-        {
-            return Some(Self::Idx);
-        }
-        let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
-        Self::named(name.split('.').skip(1).filter(|extension| !compressed(extension)).last()?)
-    }
-
-    /// The format of this name or extension.
-    pub fn named(name: &str) -> Option<Self> {
-        match &*name.to_lowercase() {
-            "csv" | "tsv" => Some(Self::Csv),
-            "idx" => Some(Self::Idx),
-            _ => None,
-        }
-    }
-}
-
 /// How to read inputs. What is left out is worked out from each input, or taken from the model.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -69,9 +43,12 @@ pub struct ReadOptions {
     pub format: Option<Format>,
     /// The byte between cells.
     pub delimiter: Option<u8>,
+    /// The decimal mark, a point or a comma. Naming it also drops separators between thousands.
+    pub decimal: Option<u8>,
     /// Whether the first row is data.
     pub no_header: bool,
-    /// Names for the columns of input that has no header.
+    /// Names for the columns of input that has no header; for Vowpal Wabbit and libffm, fields to
+    /// have even if the first rows do not.
     pub columns: Vec<String>,
     /// Whether to count and pass over bad rows, rather than stop at the first.
     pub skip_bad_rows: bool,
@@ -87,6 +64,9 @@ pub struct Dialect {
     pub format: Format,
     /// The byte between its cells, if it is text.
     pub delimiter: Option<u8>,
+    /// The decimal mark that the user named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<u8>,
     /// Whether its first row was data.
     pub headerless: bool,
 }
@@ -168,16 +148,42 @@ impl Input {
             Self::Path(path) => Format::of(path),
             Self::Stdin | Self::Bytes(_) => None,
         };
-        let labelled = options.label_file.as_ref().map(|_| Format::Idx);
-        match labelled.or(options.format).or(by_extension).unwrap_or(expected.dialect.format) {
-            Format::Idx => {
-                let labels = options
-                    .label_file
-                    .as_ref()
-                    .map(|path| Bytes::open(&path.into(), &Default::default()));
-                crate::dense::idx::pieces(Bytes::open(self, meter)?, labels.transpose()?)
-            }
-            Format::Csv => csv::pieces(Bytes::open(self, meter)?.into_text(), options, expected),
+        let (bytes, format) = (Bytes::open(self, meter)?, options.format.or(by_extension));
+        #[cfg(feature = "parquet")]
+        if let Self::Path(path) = self
+            && bytes.is_parquet
+            && options.format.is_none_or(|format| format == Format::Parquet)
+            && self.size().is_some()
+        {
+            let file = std::fs::File::open(path).map_err(Error::io(path))?;
+            return parquet::pieces(&bytes.name, file, meter.clone());
+        }
+        pieces(bytes, &ReadOptions { format, ..options.clone() }, expected)
+    }
+}
+
+/// Cuts one input into pieces, on the calling thread.
+pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Result<Pieces> {
+    let labelled = options.label_file.as_ref().map(|_| Format::Idx);
+    let by_content = bytes.is_parquet.then_some(Format::Parquet);
+    match labelled.or(options.format).or(by_content).unwrap_or(expected.dialect.format) {
+        Format::Csv => csv::pieces(bytes.into_text(), options, expected),
+        format @ (Format::Vw | Format::Ffm | Format::Libsvm) => {
+            Ok(lines::pieces(bytes.into_text(), format, options, expected))
+        }
+        // Parquet is read from its end, so a stream of it has to be set down first.
+        #[cfg(feature = "parquet")]
+        Format::Parquet => {
+            let mut bytes = bytes;
+            let mut file = tempfile::tempfile().map_err(Error::io("a temporary file"))?;
+            std::io::copy(&mut bytes, &mut file).map_err(Error::io(&bytes.name))?;
+            parquet::pieces(&bytes.name, file, Default::default())
+        }
+        #[cfg(not(feature = "parquet"))]
+        Format::Parquet => Err(Error::Data(format!("{}: this build reads no Parquet", bytes.name))),
+        Format::Idx => {
+            let open = |path: &PathBuf| Bytes::open(&path.into(), &Default::default());
+            crate::dense::idx::pieces(bytes, options.label_file.as_ref().map(open).transpose()?)
         }
     }
 }

@@ -2,63 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pairnet_core::cell::{Cell, DEFAULT_MISSING, MISSING, Missing};
+use pairnet_core::cell::{DEFAULT_MISSING, MISSING, Missing};
 use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule};
 use pairnet_core::sparse::MAX_FIELDS;
 use rayon::prelude::*;
 
 use super::options::{markers, resolve};
 use super::profile::Profile;
+use super::sample::{Sample, single_cell};
 use super::{Label, Origin, Schema, SchemaOptions, Syntax, Tables, rule_suffix};
 use crate::label::{Labels, class_key};
-use crate::table::{Entry, Header, Table};
+use crate::read::Format;
+use crate::table::{Header, Table};
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result};
-
-/// The rows that a schema is inferred from: some of each table.
-struct Sample<'a> {
-    header: &'a Header,
-    parts: Vec<(&'a dyn Table, Vec<usize>)>,
-}
-
-impl<'a> Sample<'a> {
-    /// `len` sound rows: the first ones, or else ones `spread` evenly over all the tables.
-    fn new(tables: &'a [Box<dyn Table>], len: usize, spread: bool) -> Self {
-        let total: usize = tables.iter().map(|table| table.rows()).sum();
-        let step = if spread { (total / len.max(1)).max(1) } else { 1 };
-        let mut positions = 0..;
-        let parts = tables.iter().map(|table| {
-            let is_sound =
-                |row: &usize| table.faults().binary_search_by_key(row, |fault| fault.row).is_err();
-            let rows = (0..table.rows())
-                .zip(&mut positions)
-                .filter(|&(_, at)| at % step == 0 && at / step < len);
-            (&**table, rows.map(|(row, _)| row).filter(is_sound).collect())
-        });
-        Self { header: tables[0].header(), parts: parts.collect() }
-    }
-
-    /// Calls `with` on the entries of the column at `position` of the first header, row by row.
-    fn entries<R>(
-        &self,
-        position: usize,
-        with: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> R,
-    ) -> Result<R> {
-        let column = |(table, _): &(&'a dyn Table, _)| {
-            table.column(table.header().position(&self.header.names[position])?)
-        };
-        let columns: Vec<_> = self.parts.iter().map(column).collect::<Result<_>>()?;
-        let rows = columns.iter().zip(&self.parts);
-        Ok(with(&mut rows.flat_map(|(column, (_, rows))| rows.iter().map(|&row| column.get(row)))))
-    }
-}
-
-fn single_cell(entry: Entry) -> Cell {
-    match entry {
-        Entry::Cell(cell) | Entry::List(&[(cell, 1.0)]) => cell,
-        Entry::List(_) => Cell::Absent,
-    }
-}
 
 /// Infers a schema from the first tables of the data, of which there is at least one. The sample is
 /// their first rows, or rows `spread` evenly over them. `label_at` is a position in the first header.
@@ -68,8 +25,8 @@ pub(crate) fn infer(
     label_at: Option<usize>,
     spread: bool,
 ) -> Result<Schema> {
-    let sample = Sample::new(tables, options.sample_len(), spread);
-    let header = sample.header;
+    let sample = Sample::new(tables, options.sample_len(), spread)?;
+    let header = &*sample.header;
     let bins = options.bins.unwrap_or(32);
     if !(2..=4096).contains(&bins) {
         return Err(Error::Usage("the number of bins must be from 2 to 4096".to_owned()));
@@ -80,6 +37,7 @@ pub(crate) fn infer(
     let weight_at = options.weight.as_ref().map(|name| header.position(name)).transpose()?;
     let (mut label, mut positives) = (None, Vec::new());
     if let Some(position) = label_at {
+        sample.check_header(position)?;
         let labels = Labels::new(
             label.insert(infer_label(&sample, position, options.positive.as_deref(), missing)?),
             missing,
@@ -90,7 +48,11 @@ pub(crate) fn infer(
     }
 
     let plan = Plan::new(options, header, label_at, weight_at)?;
+    let are_indexes = matches!(header.dialect.format, Format::Ffm | Format::Libsvm);
     let profile = |(&position, column): (&usize, &Planned)| {
+        if column.may_have_bins() && column.syntax == Syntax::default() {
+            sample.check_numbers(position, column.rules.is_some(), missing)?;
+        }
         let profile = sample.entries(position, |entries| {
             let cells = entries
                 .map(single_cell)
@@ -98,13 +60,15 @@ pub(crate) fn infer(
             Profile::new(cells.take(if column.may_have_bins() { usize::MAX } else { 0 }), missing)
         })?;
         let rules = column.rules.clone().unwrap_or_else(|| match () {
+            () if are_indexes => vec![Rule::Category],
             () if profile.is_continuous() => vec![Rule::Binned],
             () if profile.order_predicts_label() => vec![Rule::Category, Rule::Binned],
             () => vec![Rule::Category],
         });
         Ok((position, (rules, profile.edges(bins))))
     };
-    let inferred: BTreeMap<_, _> = plan.columns.par_iter().map(profile).collect::<Result<_>>()?;
+    let inferred: Vec<_> = plan.columns.par_iter().map(profile).collect();
+    let inferred: BTreeMap<_, _> = inferred.into_iter().collect::<Result<_>>()?;
 
     let mut tables = Tables { markers: markers.clone(), ..Tables::default() };
     let mut readings = BTreeMap::new();
@@ -144,8 +108,11 @@ pub(crate) fn infer(
         bins,
         trained_columns: header.names.clone(),
         dialect: header.dialect,
+        chosen: header.dialect.format.is_open() && !options.only.is_empty(),
     };
-    Ok(Schema::new(tables, origin)?)
+    let mut schema = Schema::new(tables, origin)?;
+    schema.ignore_later(&options.ignore);
+    Ok(schema)
 }
 
 /// With a named positive class, the negative one is the commonest other label of the sample.

@@ -4,6 +4,9 @@ mod infer;
 mod options;
 mod profile;
 mod row;
+mod sample;
+
+use std::collections::HashSet;
 
 pub(crate) use infer::infer;
 pub use options::{SchemaOptions, resolve};
@@ -71,6 +74,9 @@ pub(crate) struct Origin {
     pub bins: usize,
     pub trained_columns: Vec<String>,
     pub dialect: Dialect,
+    /// Whether the user chose among the columns of an open format, and so wants no new ones.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub chosen: bool,
 }
 
 /// The JSON section of a sparse model's file.
@@ -250,6 +256,28 @@ impl Schema {
         match &self.syntax(reading.column()).separator {
             Some(separator) => format!("{rule}, split at {}", quoted(separator)),
             None => rule,
+        }
+    }
+
+    /// The positions of the columns that rows of an open format name, and that training never met.
+    pub(crate) fn strangers(&self, header: &Header) -> Vec<usize> {
+        let format = header.dialect.format;
+        if !format.is_open() || self.origin.chosen {
+            return Vec::new();
+        }
+        let known: HashSet<_> = self.origin.trained_columns.iter().chain(&self.columns).collect();
+        let named = format.own_columns().len()..header.names.len();
+        named.filter(|&position| !known.contains(&header.names[position])).collect()
+    }
+
+    /// Remembers columns to pass over, which an open format may bring at any time.
+    pub(crate) fn ignore_later(&mut self, names: &[String]) {
+        let Origin { trained_columns, dialect, .. } = &mut self.origin;
+        for name in names.iter().filter(|_| dialect.format.is_open()) {
+            let header = Header::new("the model", trained_columns.clone(), *dialect);
+            if resolve(&header, std::slice::from_ref(name)).is_err() {
+                trained_columns.push(name.trim().to_owned());
+            }
         }
     }
 

@@ -75,12 +75,17 @@ impl SchemaOptions {
             return Err(Error::Usage("the label cannot also be the weight".to_owned()));
         }
         let mut used: BTreeSet<_> = match &self.only[..] {
-            [] => {
-                (0..header.names.len()).filter(|&position| !header.is_unnamed(position)).collect()
-            }
+            [] => (0..header.names.len())
+                .filter(|&position| !header.is_incidental(position))
+                .collect(),
             only => resolve(header, only)?.into_iter().collect(),
         };
-        for position in resolve(header, &self.ignore)?.into_iter().chain(label).chain(weight) {
+        let may_come_later = |name: &&String| {
+            header.dialect.format.is_open() && resolve(header, std::slice::from_ref(name)).is_err()
+        };
+        let ignore: Vec<_> =
+            self.ignore.iter().filter(|name| !may_come_later(name)).cloned().collect();
+        for position in resolve(header, &ignore)?.into_iter().chain(label).chain(weight) {
             used.remove(&position);
         }
         Ok(used)

@@ -4,7 +4,7 @@
 use pairnet_core::cell::{Cell, MISSING, Missing, hash, number};
 
 /// A column with no more distinct numbers than this is a category.
-const FEW_NUMBERS: usize = 64;
+pub(super) const FEW_NUMBERS: usize = 64;
 
 /// One distinct number of a column.
 #[derive(Clone, Copy)]

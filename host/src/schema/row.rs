@@ -159,30 +159,35 @@ impl Schema {
             let value = self.read_cell(reading, cell)?;
             if value == ABSENT || weight == 0.0 { Ok(()) } else { visit(cell, value, weight) }
         };
-        let text = match entry {
-            Entry::List(items) => {
-                return items.iter().try_for_each(|&(cell, weight)| visit_cell(cell, weight));
-            }
-            Entry::Cell(cell @ Cell::Text(text))
-                if cell.category(self.core().missing()) != Ok(MISSING) =>
-            {
-                text
-            }
-            Entry::Cell(cell) => return visit_cell(cell, 1.0),
-        };
         let syntax = self.syntax(reading.column());
-        let mut rest = Some(text);
-        while let Some(text) = rest {
-            let (item, later) = split(text, &syntax.separator, find);
-            let (item, weight) = split(item, &syntax.weight_separator, memchr::memmem::rfind);
-            let weight =
-                weight.map_or(1.0, |weight| Cell::Text(weight).number().unwrap_or(f32::NAN));
-            if !item.trim_ascii().is_empty() {
-                visit_cell(Cell::Text(item), weight)?;
+        let is_whole = syntax.separator.is_none() && syntax.weight_separator.is_none();
+        let mut visit_item = |cell: Cell, scale: f32| {
+            let mut rest = match cell {
+                Cell::Text(text)
+                    if !is_whole && cell.category(self.core().missing()) != Ok(MISSING) =>
+                {
+                    Some(text)
+                }
+                _ => return visit_cell(cell, scale),
+            };
+            while let Some(text) = rest {
+                let (item, later) = split(text, &syntax.separator, find);
+                let (item, weight) = split(item, &syntax.weight_separator, memchr::memmem::rfind);
+                let weight =
+                    weight.map_or(1.0, |weight| Cell::Text(weight).number().unwrap_or(f32::NAN));
+                if !item.trim_ascii().is_empty() {
+                    visit_cell(Cell::Text(item), scale * weight)?;
+                }
+                rest = later;
             }
-            rest = later;
+            Ok(())
+        };
+        match entry {
+            Entry::Cell(cell) => visit_item(cell, 1.0),
+            Entry::List(items) => {
+                items.iter().try_for_each(|&(cell, weight)| visit_item(cell, weight))
+            }
         }
-        Ok(())
     }
 
     /// The value of one cell, read by its column's time format where that fits.

@@ -177,6 +177,7 @@ impl Training {
         self.schema.check_against(&learner.schema)?;
         self.network.check_against(&learner.schema, learner.predictor().core.connections())?;
         learner.set_options(&self.learning)?;
+        learner.schema.ignore_later(&self.schema.ignore);
         if learner.schema.label().is_none() {
             let SchemaOptions { label, positive, .. } = self.schema.clone();
             learner.schema.origin.label =

@@ -17,10 +17,13 @@ pub struct Reading {
     /// The character between cells [default: comma, tab, semicolon or bar, whichever fits]
     #[arg(long, value_name = "C", value_parser = delimiter)]
     delimiter: Option<u8>,
+    /// The decimal mark, . or , which also drops separators between thousands
+    #[arg(long, value_name = "C", value_parser = decimal)]
+    decimal: Option<u8>,
     /// The first row is data; columns are named 1, 2, … or as in training
     #[arg(long)]
     no_header: bool,
-    /// Names for the columns of data without a header
+    /// Names for the columns of data without a header, or namespaces that the first rows lack
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     columns: Vec<String>,
     /// Count and report bad rows, rather than stop at the first
@@ -33,10 +36,11 @@ pub struct Reading {
 
 impl Reading {
     pub fn data(&self, paths: &[PathBuf]) -> Data {
-        let Self { format, delimiter, no_header, skip_bad_rows, .. } = *self;
+        let Self { format, delimiter, decimal, no_header, skip_bad_rows, .. } = *self;
         Data::new(paths).with(ReadOptions {
             format,
             delimiter,
+            decimal,
             no_header,
             columns: self.columns.clone(),
             skip_bad_rows,
@@ -135,6 +139,13 @@ fn delimiter(text: &str) -> Result<u8, String> {
         _ => {
             Err("give one ASCII character, other than a quote or a line break, or 'tab'".to_owned())
         }
+    }
+}
+
+fn decimal(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        &[mark @ (b'.' | b',')] => Ok(mark),
+        _ => Err("give a point or a comma".to_owned()),
     }
 }
 

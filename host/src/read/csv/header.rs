@@ -1,21 +1,25 @@
 //! Finding the delimiter and the header, and naming the columns of input that has none.
 //!
 //! The header is recognised by the names that it is expected to have. That sees past title lines,
-//! and needs no later row, which a slow pipe may not have yet.
+//! and needs no later row, which a slow pipe may not have yet. Only if no line has them do the
+//! widths of the first lines decide.
+
+use std::cmp::Reverse;
 
 use super::split::Cuts;
-use crate::read::bytes::Text;
-use crate::read::{Dialect, Expected, Format, MAX_COLUMNS, ReadOptions};
+use crate::read::bytes::{Text, last_line_end};
+use crate::read::{Dialect, Expected, MAX_COLUMNS, ReadOptions};
 use crate::table::{Header, name_key};
 use crate::text::listed;
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
 
-/// How many lines with text in them are searched for the header.
-const SEARCHED_LINES: usize = 50;
+/// How many line feeds and carriage returns the search for the header passes.
+const SEARCHED_BREAKS: usize = 100;
 
 /// One line, as one delimiter splits it.
+#[derive(Clone)]
 struct Line {
     delimiter: u8,
     span: std::ops::Range<usize>,
@@ -37,83 +41,151 @@ pub(super) fn read(
     options: &ReadOptions,
     expected: &Expected,
 ) -> Result<Option<(Header, Vec<u8>)>> {
-    let given = [&options.columns, &expected.names].into_iter().find(|names| !names.is_empty());
-    let names: Vec<_> = given.into_iter().flatten().map(|name| name_key(name)).collect();
-    let needed =
-        if expected.any_name && options.columns.is_empty() { 1 } else { names.len().max(1) };
-    let headerless =
-        options.no_header || !options.columns.is_empty() || expected.dialect.headerless;
-    let mut delimiters: Vec<_> = expected
-        .dialect
-        .delimiter
-        .into_iter()
-        .filter(|byte| !DELIMITERS.contains(byte))
-        .chain(DELIMITERS)
-        .collect();
-    if let Some(delimiter) = options.delimiter {
-        delimiters = vec![delimiter];
+    let Some((line, has_header)) = Search::new(options, expected).run(text)? else {
+        return Ok(None);
+    };
+    let mut header_line = Vec::new();
+    let names = if has_header {
+        let taken = text.take(line.span.end + 1).bytes;
+        let written = &taken[line.span.clone()];
+        header_line.extend(written.iter().filter(|_| line.filled > 1));
+        let row_names = written.starts_with(b"\"") && has_row_names(text, &line)?;
+        row_names.then(String::new).into_iter().chain(line.cells).collect()
+    } else {
+        headerless_names(text, &line, options, expected)?
+    };
+    let (delimiter, headerless) = (Some(line.delimiter), !has_header);
+    let dialect = Dialect { delimiter, headerless, ..Dialect::default() };
+    Ok(Some((Header::new(text.name(), names, dialect), header_line)))
+}
+
+/// What to look for in the first lines.
+struct Search<'a> {
+    options: &'a ReadOptions,
+    expected: &'a Expected,
+    /// The keys of the expected names, and how many of them a header has.
+    names: Vec<String>,
+    needed: usize,
+    /// Whether the first line is data, unless it has those names.
+    headerless: bool,
+    delimiters: Vec<u8>,
+}
+
+impl<'a> Search<'a> {
+    fn new(options: &'a ReadOptions, expected: &'a Expected) -> Self {
+        let given = if options.columns.is_empty() { &expected.names } else { &options.columns };
+        let names: Vec<_> = given.iter().map(|name| name_key(name)).collect();
+        let needed =
+            if expected.any_name && options.columns.is_empty() { 1 } else { names.len().max(1) };
+        let headerless =
+            options.no_header || !options.columns.is_empty() || expected.dialect.headerless;
+        let unusual = expected.dialect.delimiter.filter(|byte| !DELIMITERS.contains(byte));
+        let delimiters = match options.delimiter {
+            Some(delimiter) => vec![delimiter],
+            None => unusual.into_iter().chain(DELIMITERS).collect(),
+        };
+        Self { options, expected, names, needed, headerless, delimiters }
     }
-    let is_header = |line: &&Line| {
+
+    /// The header, or else the first row, and whether it is the header.
+    fn run(&self, text: &mut Text) -> Result<Option<(Line, bool)>> {
+        let mut has_more = true;
+        loop {
+            let blank = text.waiting().iter().take_while(|byte| b" \n\r".contains(byte)).count();
+            text.take(last_line_end(&text.waiting()[..blank]).unwrap_or(0));
+            let lines = self.lines(text)?;
+            let first = lines.iter().map(|line| line.span.start).min();
+            let headers = lines
+                .iter()
+                .filter(|line| self.is_header(line))
+                .filter(|line| !self.headerless || Some(line.span.start) == first);
+            let first_widest = |line: &&Line| (line.span.start, Reverse(line.cells.len()));
+            if let Some(header) = headers.min_by_key(first_widest) {
+                return Ok(Some((header.clone(), true)));
+            } else if let Some(line) = self.plain_first_row(&lines, first) {
+                return Ok(Some((line.clone(), false)));
+            } else if !has_more || breaks(text.waiting()).count() == SEARCHED_BREAKS {
+                let is_filler =
+                    |byte: &u8| b"\" \n\r".contains(byte) || self.delimiters.contains(byte);
+                return match likeliest(&lines, self.headerless) {
+                    Some(line) => Ok(Some((line.clone(), !self.headerless))),
+                    None if !has_more && text.waiting().iter().all(is_filler) => Ok(None),
+                    None => Err(Error::Data(format!(
+                        "{}: the first lines hold no row; is a quote left open?",
+                        text.name()
+                    ))),
+                };
+            }
+            has_more = text.read_more()?;
+        }
+    }
+
+    /// The first lines, as each of the delimiters splits them.
+    fn lines(&self, text: &Text) -> Result<Vec<Line>> {
+        let too_wide =
+            || Error::Data(format!("{}: a row has more than {MAX_COLUMNS} columns", text.name()));
+        // R's write.table puts spaces between quoted cells.
+        let first_line = text.waiting().split(|byte| b"\n\r".contains(byte)).next();
+        let is_spaced = self.options.delimiter.is_none()
+            && first_line.is_some_and(|line| {
+                line.starts_with(b"\"") && memchr::memmem::find(line, b"\" \"").is_some()
+            });
+        let space = is_spaced.then_some(&b' ').filter(|space| !self.delimiters.contains(space));
+        let split = |&delimiter| lines(text.waiting(), delimiter, &self.names);
+        let lines: Option<Vec<_>> = self.delimiters.iter().chain(space).map(split).collect();
+        Ok(lines.ok_or_else(too_wide)?.concat())
+    }
+
+    fn is_header(&self, line: &Line) -> bool {
+        let Self { options, expected, needed, headerless, .. } = *self;
         let is_wide = line.filled > 1 || !expected.any_name;
         // Numbers name the columns of headerless input, and a row of data may well hold them.
-        let by_number = headerless && names.iter().all(|name| name.parse::<usize>().is_ok());
+        let by_number =
+            || headerless && self.names.iter().all(|name| name.parse::<usize>().is_ok());
         let may_have_one = !options.no_header
-            && !by_number
             && (!headerless || !expected.any_name || !options.columns.is_empty());
-        may_have_one && line.matches >= needed && is_wide && (line.widest_yet || needed > 1)
-    };
-    let lines = loop {
-        let split = |&delimiter| lines(text.waiting(), delimiter, &names);
-        let by_delimiter: Vec<_> =
-            delimiters.iter().map(split).collect::<Option<_>>().ok_or_else(|| {
-                Error::Data(format!("{}: a row has more than {MAX_COLUMNS} columns", text.name()))
-            })?;
-        let searched = by_delimiter.iter().map(Vec::len).max().unwrap_or(0);
-        let lines: Vec<_> = by_delimiter.into_iter().flatten().collect();
-        let enough = searched >= if headerless { 1 } else { SEARCHED_LINES };
-        if enough || lines.iter().any(|line| is_header(&line)) || !text.read_more()? {
-            break lines;
+        may_have_one
+            && line.matches >= needed
+            && is_wide
+            && (line.widest_yet || needed > 1)
+            && !by_number()
+    }
+
+    /// The first row of headerless input, if it alone settles the delimiter.
+    fn plain_first_row<'l>(&self, lines: &'l [Line], first: Option<usize>) -> Option<&'l Line> {
+        let ways = lines.iter().filter(|line| self.headerless && Some(line.span.start) == first);
+        let known = known_names(self.options, self.expected).len();
+        let fits = |line: &&Line| [line.cells.len(), line.cells.len() + 1].contains(&known);
+        let as_trained = |line: &&Line| Some(line.delimiter) == self.expected.dialect.delimiter;
+        let mut splits = ways.clone().filter(|line| line.cells.len() > 1);
+        match (splits.next(), splits.next()) {
+            (only, None) => only.or(ways.clone().next()),
+            _ => ways.filter(fits).find(as_trained),
         }
-    };
-    if memchr::memchr(0, text.waiting().split(|&byte| byte == b'\n').next().unwrap_or_default())
-        .is_some()
-    {
-        let hint = "save a spreadsheet as CSV, and unpack any archive but gzip or zstd";
-        return Err(Error::Data(format!("{}: this is not a text file; {hint}", text.name())));
     }
-    let first_widest = |line: &&Line| (line.span.start, std::cmp::Reverse(line.cells.len()));
-    let found = lines.iter().filter(is_header).min_by_key(first_widest);
-    let has_header = found.is_some() || !headerless;
-    let Some(line) = found.or_else(|| likeliest(&lines, headerless)) else {
-        return match text
-            .waiting()
-            .iter()
-            .all(|byte| byte.is_ascii_whitespace() || delimiters.contains(byte))
-        {
-            true => Ok(None),
-            false => Err(Error::Data(format!(
-                "{}, line 1: a quote opens here and is never closed",
-                text.name()
-            ))),
-        };
-    };
-    let names = if has_header {
-        line.cells.clone()
-    } else {
-        headerless_names(text, line, options, expected)?
-    };
-    let header_line = text.waiting()[line.span.clone()].to_vec();
-    if has_header {
-        let is_crlf = text.waiting()[line.span.end..].starts_with(b"\r\n");
-        text.take(line.span.end + 1 + usize::from(is_crlf));
+}
+
+/// Whether the rows start with one quoted cell more than the header has, as R writes their names.
+fn has_row_names(text: &mut Text, header: &Line) -> Result<bool> {
+    loop {
+        if let Some(row) = lines(text.waiting(), header.delimiter, &[]).iter().flatten().next() {
+            let written = &text.waiting()[row.span.clone()];
+            return Ok(row.cells.len() == header.cells.len() + 1
+                && written.starts_with(b"\"")
+                && !written.ends_with(&[header.delimiter]));
+        } else if breaks(text.waiting()).count() == SEARCHED_BREAKS || !text.read_more()? {
+            return Ok(false);
+        }
     }
-    let dialect =
-        Dialect { format: Format::Csv, delimiter: Some(line.delimiter), headerless: !has_header };
-    let repeatable = has_header && line.filled > 1;
-    Ok(Some((
-        Header::new(text.name(), names, dialect),
-        if repeatable { header_line } else { Vec::new() },
-    )))
+}
+
+fn breaks(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr2_iter(b'\n', b'\r', bytes).take(SEARCHED_BREAKS)
+}
+
+/// The names that the columns of headerless input have, if any.
+fn known_names<'a>(options: &'a ReadOptions, expected: &'a Expected) -> &'a Vec<String> {
+    if options.columns.is_empty() { &expected.trained_columns } else { &options.columns }
 }
 
 /// Without the expected names to go by: the line that has most of them, or else the first of the
@@ -139,8 +211,7 @@ fn headerless_names(
     expected: &Expected,
 ) -> Result<Vec<String>> {
     let count = line.cells.len();
-    let known =
-        if options.columns.is_empty() { &expected.trained_columns } else { &options.columns };
+    let known = known_names(options, expected);
     let unlabelled = known.iter().filter(|&name| Some(name) != expected.label.as_ref());
     if known.is_empty() {
         Ok((1..=count).map(|number| number.to_string()).collect())
@@ -160,16 +231,13 @@ fn headerless_names(
 
 /// The first whole lines that hold any text, or `None` if one has too many cells.
 fn lines(bytes: &[u8], delimiter: u8, names: &[String]) -> Option<Vec<Line>> {
-    let mut breaks = memchr::memchr2_iter(b'\n', b'\r', bytes).take(20 * SEARCHED_LINES);
-    let mut bytes = bytes[..breaks.by_ref().last().map_or(0, |end| end + 1)].to_vec();
+    let mut bytes = bytes[..breaks(bytes).last().map_or(0, |end| end + 1)].to_vec();
     let cuts = Cuts::new(&bytes, delimiter);
     cuts.unquote(&mut bytes);
     let (mut lines, mut widest) = (Vec::<Line>::new(), 0);
     for cells in cuts.lines() {
         if cells.len() > MAX_COLUMNS {
             return None;
-        } else if lines.len() == SEARCHED_LINES {
-            break;
         }
         let span = cuts.span(cells.clone());
         let text = |cell| {

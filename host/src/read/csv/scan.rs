@@ -2,13 +2,10 @@
 //!
 //! A quote opens a cell only at its start, so that `5" disk` is plain text. Counting quotes is
 //! therefore not enough, but it is a good guess: a block's guess is checked, and only a block with
-//! a stray quote is walked quote by quote.
-
-use wide::u8x16;
+//! a stray quote, or one after a backslash, is walked quote by quote.
 
 use crate::read::bytes::last_line_end;
-
-const BLOCK: usize = 64;
+use crate::read::mask::{BLOCK, mask};
 
 /// Bit `i` of each mask is about byte `offset + i`.
 #[derive(Clone, Copy)]
@@ -27,7 +24,8 @@ pub(super) fn scan(bytes: &[u8], delimiter: u8, mut visit: impl FnMut(Block)) ->
     let (blocks, rest) = bytes.as_chunks::<BLOCK>();
     let mut last = [if delimiter == b' ' { 0 } else { b' ' }; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
-    let mut quoting = Quoting { bytes, delimiter, inside: false, after_close: usize::MAX };
+    let mut quoting =
+        Quoting { bytes, delimiter, inside: false, after_close: usize::MAX, settled: 0 };
     for (number, block) in blocks.iter().chain([&last]).enumerate() {
         let offset = number * BLOCK;
         let (breaks, quotes) = (mask(block, [b'\n', b'\r']), mask(block, [b'"']));
@@ -35,7 +33,7 @@ pub(super) fn scan(bytes: &[u8], delimiter: u8, mut visit: impl FnMut(Block)) ->
         let quoted = if quotes == 0 && !quoting.inside {
             0
         } else {
-            quoting.advance(offset, quotes, separators)
+            quoting.advance(offset, quotes, separators, mask(block, [b'\\']))
         };
         visit(Block {
             offset,
@@ -60,35 +58,28 @@ pub(super) fn last_row_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
     end
 }
 
-#[inline(always)]
-fn mask<const N: usize>(block: &[u8; BLOCK], wanted: [u8; N]) -> u64 {
-    let parts: [u8x16; 4] = bytemuck::cast(*block);
-    (0..).zip(parts).fold(0, |mask, (at, part)| {
-        let found = wanted
-            .iter()
-            .fold(u8x16::ZERO, |found, &byte| found | part.simd_eq(u8x16::splat(byte)));
-        mask | u64::from(found.to_bitmask()) << (16 * at)
-    })
-}
-
 struct Quoting<'a> {
     bytes: &'a [u8],
     delimiter: u8,
     inside: bool,
     /// The position after the last closing quote. A quote there is a doubled one, and opens again.
     after_close: usize,
+    /// The quotes before this position are known to be inside the current cell.
+    settled: usize,
 }
 
 impl Quoting<'_> {
     /// The bytes of a block that are inside quotes, counting opening quotes and not closing ones.
     #[inline]
-    fn advance(&mut self, offset: usize, quotes: u64, separators: u64) -> u64 {
+    fn advance(&mut self, offset: usize, quotes: u64, separators: u64, backslashes: u64) -> u64 {
         let before = if self.inside { u64::MAX } else { 0 };
         let mut quoted =
             [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, shift| odd ^ odd << shift) ^ before;
         let closing = quotes & !quoted;
         let first_may_open = quotes & 1 != 0 && self.may_open(offset);
-        if quotes & quoted & !((separators | closing) << 1 | u64::from(first_may_open)) == 0 {
+        let strays = quoted & !((separators | closing) << 1 | u64::from(first_may_open));
+        let escaped = backslashes << 1 | u64::from(self.bytes[..offset].ends_with(b"\\"));
+        if quotes & (strays | escaped) == 0 && self.settled <= offset {
             if closing >> (BLOCK - 1) != 0 {
                 self.after_close = offset + BLOCK;
             }
@@ -103,16 +94,52 @@ impl Quoting<'_> {
     fn walk(&mut self, offset: usize, mut quotes: u64, mut quoted: u64) -> u64 {
         while quotes != 0 {
             let bit = quotes.trailing_zeros();
-            let closes = quoted >> bit & 1 != 0;
-            if closes || self.may_open(offset + bit as usize) {
-                quoted ^= u64::MAX << bit;
+            let (position, is_inside) = (offset + bit as usize, quoted >> bit & 1 != 0);
+            if is_inside && position >= self.settled {
+                self.settled = position + self.inner_len(position);
             }
-            if closes {
-                self.after_close = offset + bit as usize + 1;
+            if is_inside && position == self.settled {
+                quoted ^= u64::MAX << bit;
+                self.after_close = position + 1;
+            } else if !is_inside && self.may_open(position) {
+                quoted ^= u64::MAX << bit;
             }
             quotes &= quotes - 1;
         }
         quoted
+    }
+
+    /// How many bytes from the quote at `position` on are still inside its cell's quotes.
+    ///
+    /// Spark and R write an inner quote as `\"`, while for all others `"C:\"` is a whole cell. A
+    /// backslash escapes only where the rest of the line makes no sense otherwise.
+    fn inner_len(&self, position: usize) -> usize {
+        let (before, line) = self.bytes.split_at(position);
+        if before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
+            return 0;
+        }
+        let ends_cell = |quote: &usize| {
+            let next = line[quote + 1..].iter().find(|&&it| it != b' ' || it == self.delimiter);
+            next.is_none_or(|byte| [self.delimiter, b'\n', b'\r'].contains(byte))
+        };
+        // The first quote that no `escape` stands before, if the line has one.
+        let closing = |mut at: usize, escape: u8| loop {
+            match line[at..] {
+                [] | [b'\n' | b'\r', ..] => return None,
+                [first, second, ..] if first == escape && [b'"', escape].contains(&second) => {
+                    at += 2
+                }
+                [b'"', ..] => return Some(at),
+                _ => at += 1,
+            }
+        };
+        let escaped = || closing(1, b'\\').filter(ends_cell);
+        match line.get(1) {
+            Some(b'"') => escaped().map(|end| closing(0, b'"').filter(ends_cell).unwrap_or(end)),
+            _ if ends_cell(&0) => escaped().filter(|end| !self.may_open(position + end)),
+            _ => Some(1),
+        }
+        .unwrap_or(0)
     }
 
     /// Whether a quote at `position`, outside quotes, starts a cell, perhaps after spaces.

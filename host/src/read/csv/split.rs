@@ -5,8 +5,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pairnet_core::cell::number::decimal_point;
-
 use super::Layout;
 use super::scan::{Block, scan};
 use crate::Result;
@@ -118,9 +116,13 @@ fn unquote(cell: &mut [u8]) -> bool {
     let Some(text) = unescaped(b'"').or_else(|| unescaped(b'\\')) else {
         return memchr::memchr2(b'\n', b'\r', rest).is_none();
     };
-    cell.fill(b' ');
-    cell[..text.len()].copy_from_slice(&text);
+    overwrite(cell, &text);
     true
+}
+
+fn overwrite(cell: &mut [u8], text: &[u8]) {
+    cell.fill(b' ');
+    cell[..text.len()].copy_from_slice(text);
 }
 
 /// A chunk of delimited text as a table.
@@ -144,7 +146,8 @@ impl Cells {
         let mut rows = Vec::with_capacity(cuts.lines.len());
         rows.extend(cuts.lines().filter(|cells| {
             let line = &bytes[cuts.span(cells.clone())];
-            !line.iter().all(is_filler) && !repeats(line, &layout.header_line)
+            let is_row = || layout.keeps_empty_rows && columns > 1 && cells.len() == columns;
+            (!line.iter().all(is_filler) || is_row()) && !repeats(line, &layout.header_line)
         }));
         let mut runaways = cuts.unquote(bytes).into_iter().peekable();
         let mut faults = Vec::new();
@@ -160,10 +163,16 @@ impl Cells {
             };
             faults.push(Fault { row, column: None, cause });
         }
-        if !layout.decimal_commas.is_empty() && memchr::memchr(b',', bytes).is_some() {
+        if let Some(notation) = layout.notation
+            && (notation.is_certain || memchr::memchr(notation.mark, bytes).is_some())
+        {
+            let mut plain = Vec::new();
             for cells in rows.iter().filter(|cells| cells.len() == columns) {
-                for cell in layout.decimal_commas.iter().map(|column| cells.start + column) {
-                    use_decimal_point(&mut bytes[cuts.span(cell..cell + 1)]);
+                for cell in layout.number_columns.iter().map(|column| cells.start + column) {
+                    let cell = &mut bytes[cuts.span(cell..cell + 1)];
+                    if notation.respell(cell, &mut plain) {
+                        overwrite(cell, &plain);
+                    }
                 }
             }
         }
@@ -190,7 +199,7 @@ fn repeats(line: &[u8], header_line: &[u8]) -> bool {
 
 fn miscount(found: usize, columns: usize) -> String {
     let hint = if found > columns {
-        "put quotes round a cell that holds the delimiter"
+        "put quotes round a cell that holds the delimiter, or name every column in the header"
     } else {
         "is it cut short?"
     };
@@ -198,17 +207,6 @@ fn miscount(found: usize, columns: usize) -> String {
         "the row has {found} {} where {columns} are expected; {hint}",
         if found == 1 { "cell" } else { "cells" }
     )
-}
-
-fn use_decimal_point(cell: &mut [u8]) {
-    let indent = cell.len() - cell.trim_ascii_start().len();
-    let mantissa = cell.trim_ascii().split(|byte| b"eE".contains(byte)).next().unwrap_or_default();
-    if let Some(comma) = decimal_point(mantissa, b',') {
-        cell[indent + comma] = b'.';
-        if pairnet_core::cell::number::parse(cell.trim_ascii()).is_none() {
-            cell[indent + comma] = b',';
-        }
-    }
 }
 
 impl Table for Cells {

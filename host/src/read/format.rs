@@ -1,0 +1,63 @@
+//! The formats, and how each is told from a file's name.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// How an input's bytes are arranged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Delimited text: commas, tabs, semicolons or bars.
+    #[default]
+    Csv,
+    /// Vowpal Wabbit's text, with a field for each namespace.
+    Vw,
+    /// libffm's `field:feature:weight`.
+    Ffm,
+    /// libsvm's `index:number`, which has no fields.
+    Libsvm,
+    /// Apache Parquet, if the crate's feature of that name is on.
+    Parquet,
+    /// MNIST's binary format: an array of images, with their labels in a second file.
+    Idx,
+}
+
+impl Format {
+    /// The format that a file's extension stands for, under any compression's.
+    pub(super) fn of(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
+        let extension = name.split('.').skip(1).filter(|extension| !compressed(extension)).last();
+        let is_idx = name.split(['.', '-', '_']).skip(1).any(crate::dense::idx::is_in_name);
+        extension.and_then(Self::named).or(is_idx.then_some(Self::Idx))
+    }
+
+    /// The format of this name or extension.
+    pub fn named(name: &str) -> Option<Self> {
+        match &*name.to_lowercase() {
+            "csv" | "tsv" => Some(Self::Csv),
+            "vw" => Some(Self::Vw),
+            "ffm" | "libffm" => Some(Self::Ffm),
+            "libsvm" | "svm" | "svmlight" => Some(Self::Libsvm),
+            "parquet" | "parq" | "pq" => Some(Self::Parquet),
+            "idx" => Some(Self::Idx),
+            _ => None,
+        }
+    }
+
+    /// Whether any row can name a new column, and leave out any other.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Vw | Self::Ffm)
+    }
+
+    /// The first columns, to which the format itself gives a meaning: the label, and any row's id.
+    pub fn own_columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Vw => &["label", "tag"],
+            Self::Ffm => &["label"],
+            Self::Libsvm => &["label", "qid"],
+            Self::Csv | Self::Parquet | Self::Idx => &[],
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! What one line of each format says.
+//!
+//! ```text
+//! Vowpal Wabbit  [label [importance]] ['tag]|[namespace[:scale]] feature[:weight] … |…
+//! libffm         [label] field:feature:weight …
+//! libsvm         [label] [qid:query] index:number … [# comment]
+//! ```
+
+use std::borrow::Cow;
+
+use pairnet_core::cell::Cell;
+
+use super::words::{Stop, Words};
+use super::{Builder, FEATURES, LABEL, TAG};
+use crate::example_weight;
+use crate::read::Format;
+use crate::text::quoted;
+
+/// Reads one line, or as much of it as comes before what is wrong.
+#[inline(always)]
+pub(super) fn read_line<'a>(
+    format: Format,
+    words: &mut Words<'a>,
+    row: &mut Builder<'a>,
+) -> Result<(), String> {
+    match format {
+        Format::Vw => vowpal_wabbit(words, row),
+        Format::Ffm => numbered(words, row, ffm_feature),
+        _ => numbered(words, row, libsvm_feature),
+    }
+}
+
+/// The name of the column that a line spells so.
+pub(super) fn column_name(format: Format, spelling: &[u8]) -> Result<Cow<'_, str>, String> {
+    let name = match format {
+        Format::Vw => spelling,
+        _ => index(spelling)?,
+    };
+    Ok(String::from_utf8_lossy(name))
+}
+
+#[inline(never)]
+fn vowpal_wabbit<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(), String> {
+    let first = words.next();
+    let head = words.extend(first, |stop| stop != Stop::Bar);
+    if words.stop == Stop::Line && Cell::Text(head).number().is_none() {
+        return Err("the line has no | before its features; is this Vowpal Wabbit text?".to_owned());
+    }
+    vowpal_wabbit_head(head, row)?;
+    while words.stop == Stop::Bar {
+        let namespace = words.next();
+        let scale = if words.stop == Stop::Colon { last_number(words)? } else { 1.0 };
+        let (mut column, mut nameless) = (None, 0);
+        while words.stop == Stop::Space {
+            let (mut feature, mut weight) = (words.next(), scale);
+            if words.stop == Stop::Colon {
+                let whole = words.extend(feature, |stop| stop == Stop::Colon);
+                match &whole[feature.len() + 1..] {
+                    after if is_text(after) => feature = whole,
+                    after => weight *= number(after)?,
+                }
+            } else if feature.is_empty() {
+                continue;
+            }
+            let column = match column {
+                Some(column) => column,
+                None => *column.insert(row.column(namespace)?),
+            };
+            if feature.is_empty() {
+                row.push_number(column, nameless, weight);
+                nameless += 1;
+            } else {
+                row.push(column, feature, weight);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Reads what stands before the first bar. The last word is the tag if it touches the bar or starts
+/// with an apostrophe; a number that is alone there is the label all the same.
+#[inline(always)]
+fn vowpal_wabbit_head(head: &[u8], row: &mut Builder) -> Result<(), String> {
+    let mut words = head.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let touches = head.last().is_some_and(|byte| !byte.is_ascii_whitespace());
+    if let Some(tag) = words.clone().next_back().filter(|last| touches || last[0] == b'\'') {
+        if tag.len() < head.len() || Cell::Text(tag).number().is_none() {
+            words.next_back();
+        }
+        if let text @ [_, ..] = tag.strip_prefix(b"'").unwrap_or(tag) {
+            row.push(TAG, text, 1.0);
+        }
+    }
+    if let Some(label) = words.next() {
+        row.push(LABEL, label, 1.0);
+    }
+    if let Some(importance) = words.next() {
+        let hint = |cause| format!("{cause}; a tag starts with ' or touches the |");
+        row.set_importance(example_weight(Cell::Text(importance)).map_err(hint)?);
+    }
+    match words.find(|&base| Cell::Text(base).number() != Some(0.0)) {
+        None => Ok(()),
+        Some(base) => Err(format!(
+            "{} follows the label and the importance, but a base prediction cannot be used; leave it out",
+            shown(base)
+        )),
+    }
+}
+
+/// Whether what follows a feature's colon is part of its name, as in `colour:red`.
+fn is_text(after: &[u8]) -> bool {
+    let is_float = |word: &&[u8]| after.eq_ignore_ascii_case(word);
+    after.first().is_some_and(|byte| !byte.is_ascii_digit() && !b"+-.:".contains(byte))
+        && ![&b"nan"[..], b"inf", b"infinity"].iter().any(is_float)
+}
+
+/// Reads a line of libffm or libsvm, calling `feature` on each word that ends in a colon.
+#[inline(never)]
+fn numbered<'a>(
+    words: &mut Words<'a>,
+    row: &mut Builder<'a>,
+    feature: impl Fn(&'a [u8], &mut Words<'a>, &mut Builder<'a>) -> Result<(), String>,
+) -> Result<(), String> {
+    let mut is_first = true;
+    loop {
+        match (words.next(), words.stop) {
+            ([b'#', ..], _) => return Ok(()),
+            (word, Stop::Colon) => feature(word, words, row)?,
+            ([], Stop::Space | Stop::Line) => {}
+            (label, Stop::Space | Stop::Line) if is_first && !label.contains(&b',') => {
+                row.push(LABEL, label, 1.0);
+            }
+            (word, _) => return Err(misshapen(word, words, row)),
+        }
+        if words.stop == Stop::Line {
+            return Ok(());
+        }
+        is_first = false;
+    }
+}
+
+#[inline(always)]
+fn ffm_feature<'a>(
+    field: &'a [u8],
+    words: &mut Words<'a>,
+    row: &mut Builder<'a>,
+) -> Result<(), String> {
+    let feature = words.next();
+    if words.stop != Stop::Colon || feature.is_empty() {
+        return Err(misshapen(feature, words, row));
+    }
+    let column = row.column(field)?;
+    row.push(column, feature, last_number(words)?);
+    Ok(())
+}
+
+#[inline(always)]
+fn libsvm_feature<'a>(
+    name: &'a [u8],
+    words: &mut Words<'a>,
+    row: &mut Builder<'a>,
+) -> Result<(), String> {
+    let text = words.next();
+    match name {
+        _ if text.is_empty() || matches!(words.stop, Stop::Colon | Stop::Bar) => {
+            return Err(misshapen(text, words, row));
+        }
+        b"qid" => row.push(TAG, text, 1.0),
+        _ => row.push(FEATURES, index(name)?, number(text)?),
+    }
+    Ok(())
+}
+
+/// The error for the feature of which `word`, the last one read, is a part.
+#[cold]
+fn misshapen<'a>(word: &'a [u8], words: &mut Words<'a>, row: &Builder) -> String {
+    let rest = words.extend(word, |stop| stop != Stop::Space);
+    let end = rest.as_ptr().addr() - row.bytes.as_ptr().addr() + rest.len();
+    let whole = row.bytes[..end].rsplit(u8::is_ascii_whitespace).next().unwrap_or_default();
+    let shape =
+        if row.layout.format == Format::Ffm { "field:feature:weight" } else { "index:number" };
+    format!("{} is not of the form {shape}; is the line cut short, or see --format", shown(whole))
+}
+
+/// The number with which a feature or a namespace's name ends.
+#[inline(always)]
+fn last_number(words: &mut Words) -> Result<f32, String> {
+    let word = words.next();
+    number(words.extend(word, |stop| stop == Stop::Colon))
+}
+
+#[inline(always)]
+fn number(text: &[u8]) -> Result<f32, String> {
+    if text == b"1" {
+        return Ok(1.0);
+    }
+    let refuse = || format!("{} follows a colon, but is not a finite number", shown(text));
+    Cell::Text(text).number().ok_or_else(refuse)
+}
+
+/// The digits of an index, without zeros in front.
+#[inline(always)]
+fn index(text: &[u8]) -> Result<&[u8], String> {
+    if text.is_empty() || !text.iter().all(u8::is_ascii_digit) {
+        return Err(format!("{} stands before a colon, but is not a whole number", shown(text)));
+    }
+    Ok(&text[text.iter().position(|&digit| digit != b'0').unwrap_or(text.len() - 1)..])
+}
+
+fn shown(text: &[u8]) -> String {
+    quoted(&String::from_utf8_lossy(text))
+}

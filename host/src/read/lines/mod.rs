@@ -1,0 +1,246 @@
+//! Formats whose lines name their own columns: Vowpal Wabbit, libffm and libsvm.
+//!
+//! These have no header, so each chunk makes one of the columns that its own lines name. A schema
+//! takes its fields from the chunks of its sample.
+
+mod grammar;
+mod words;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pairnet_core::cell::Cell;
+use pairnet_core::sparse::MAX_FIELDS;
+use words::Words;
+
+use super::bytes::{Chunk, Text, last_line_end};
+use super::{Dialect, Expected, Format, Piece, Pieces, ReadOptions};
+use crate::table::{Column, Fault, Header, Table};
+use crate::{Error, Result};
+
+/// The positions of the columns that stand before the fields.
+const LABEL: usize = 0;
+const TAG: usize = 1;
+/// The one column in which libsvm has all its features.
+const FEATURES: usize = 2;
+
+/// What all chunks of one input share.
+struct Layout {
+    source: String,
+    format: Format,
+    /// The columns that every chunk has, whether or not its lines name them.
+    names: Vec<String>,
+}
+
+pub(super) fn pieces(
+    mut text: Text,
+    format: Format,
+    options: &ReadOptions,
+    expected: &Expected,
+) -> Pieces {
+    let mut names: Vec<_> = format.own_columns().iter().map(|&name| name.to_owned()).collect();
+    names[LABEL] = expected.label.clone().unwrap_or_else(|| names[LABEL].clone());
+    if format.is_open() {
+        for name in expected.trained_columns.iter().chain(&options.columns) {
+            names.extend(Some(name.trim().to_owned()).filter(|name| !names.contains(name)));
+        }
+    } else {
+        names.push("features".to_owned());
+    }
+    let layout = Arc::new(Layout { source: text.name().to_owned(), format, names });
+    let chunks = std::iter::from_fn(move || text.next_chunk(last_line_end).transpose());
+    Box::new(chunks.map(move |chunk| {
+        let (chunk, layout) = (chunk?, layout.clone());
+        let piece: Piece = Box::new(move || Ok(Box::new(Lines::new(chunk, &layout)?)));
+        Ok(piece)
+    }))
+}
+
+/// One weighted value of one row. An empty span stands for the number `start`.
+#[derive(Clone, Copy)]
+struct Token {
+    row: u32,
+    start: u32,
+    end: u32,
+    weight: f32,
+}
+
+/// A column as far as it has been read.
+struct Growing<'a> {
+    /// Its name, as a line last wrote it.
+    spelling: Option<&'a [u8]>,
+    /// The column that last came after it, as it most likely will again.
+    successor: usize,
+    tokens: Vec<Token>,
+}
+
+/// Collects what the grammar finds in the lines of one chunk.
+struct Builder<'a> {
+    bytes: &'a [u8],
+    layout: &'a Layout,
+    names: Vec<String>,
+    positions: HashMap<String, usize>,
+    columns: Vec<Growing<'a>>,
+    /// The column that the current line named last.
+    latest: usize,
+    row: u32,
+    importances: Vec<f32>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(bytes: &'a [u8], layout: &'a Layout) -> Self {
+        let names = layout.names.clone();
+        let positions = names.iter().cloned().zip(0..).collect();
+        let columns = names.iter().map(|_| Self::growing()).collect();
+        let importances = Vec::new();
+        Self { bytes, layout, names, positions, columns, latest: LABEL, row: 0, importances }
+    }
+
+    fn growing() -> Growing<'a> {
+        Growing { spelling: None, successor: LABEL, tokens: Vec::new() }
+    }
+
+    /// The position of the column that a line calls `spelling`.
+    #[inline(always)]
+    fn column(&mut self, spelling: &'a [u8]) -> Result<usize, String> {
+        let guess = self.columns[self.latest].successor;
+        self.latest =
+            if self.is_spelled(guess, spelling) { guess } else { self.look_up(spelling)? };
+        Ok(self.latest)
+    }
+
+    /// Names are so short that a call to compare them would cost more than the comparison.
+    #[inline(always)]
+    fn is_spelled(&self, column: usize, spelling: &[u8]) -> bool {
+        self.columns[column].spelling.is_some_and(|known| {
+            known.len() == spelling.len() && known.iter().zip(spelling).all(|(a, b)| a == b)
+        })
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, spelling: &'a [u8]) -> Result<usize, String> {
+        if self.is_spelled(self.latest, spelling) {
+            return Ok(self.latest);
+        }
+        let mut name = grammar::column_name(self.layout.format, spelling)?;
+        let own = &self.names[..self.layout.format.own_columns().len()];
+        if name.is_empty() || own.iter().any(|own| *own == name) {
+            name = Cow::Owned(format!("|{name}"));
+        }
+        let column = self.positions.get(&*name).copied().unwrap_or_else(|| {
+            self.positions.insert(name.to_string(), self.names.len());
+            self.names.push(name.into_owned());
+            self.columns.push(Self::growing());
+            self.names.len() - 1
+        });
+        self.columns[column].spelling = Some(spelling);
+        self.columns[self.latest].successor = column;
+        Ok(column)
+    }
+
+    /// Gives the current row a value, which is a part of the chunk and not empty.
+    #[inline(always)]
+    fn push(&mut self, column: usize, text: &[u8], weight: f32) {
+        let start = (text.as_ptr().addr() - self.bytes.as_ptr().addr()) as u32;
+        let token = Token { row: self.row, start, end: start + text.len() as u32, weight };
+        self.columns[column].tokens.push(token);
+    }
+
+    fn push_number(&mut self, column: usize, number: u32, weight: f32) {
+        let token = Token { row: self.row, start: number, end: number, weight };
+        self.columns[column].tokens.push(token);
+    }
+
+    fn set_importance(&mut self, importance: f32) {
+        self.importances.resize(self.row as usize, 1.0);
+        self.importances.push(importance);
+    }
+}
+
+/// A chunk of lines as a table.
+struct Lines {
+    chunk: Chunk,
+    header: Arc<Header>,
+    /// Where each row starts in the chunk.
+    starts: Vec<u32>,
+    columns: Vec<Vec<Token>>,
+    importances: Vec<f32>,
+    faults: Vec<Fault>,
+}
+
+impl Lines {
+    fn new(chunk: Chunk, layout: &Layout) -> Result<Self> {
+        let (mut words, mut builder) =
+            (Words::new(&chunk.bytes), Builder::new(&chunk.bytes, layout));
+        let (mut starts, mut faults) = (Vec::new(), Vec::new());
+        while let Some(start) = words.next_line(layout.format != Format::Vw) {
+            (builder.row, builder.latest) = (starts.len() as u32, LABEL);
+            if let Err(cause) = grammar::read_line(layout.format, &mut words, &mut builder) {
+                faults.push(Fault { row: starts.len(), column: None, cause });
+            }
+            starts.push(start as u32);
+            if builder.names.len() > layout.names.len() + MAX_FIELDS {
+                let (source, line) = (&layout.source, chunk.line_at(start));
+                return Err(Error::Data(format!(
+                    "{source}, line {line}: the lines name more than {MAX_FIELDS} fields, which is the most that a model can have"
+                )));
+            }
+        }
+        let Builder { names, columns, mut importances, .. } = builder;
+        if !importances.is_empty() {
+            importances.resize(starts.len(), 1.0);
+        }
+        let dialect = Dialect { format: layout.format, ..Dialect::default() };
+        let mut header = Header::new(&layout.source, names, dialect);
+        header.common = layout.names.len();
+        let columns = columns.into_iter().map(|column| column.tokens).collect();
+        Ok(Self { chunk, header: Arc::new(header), starts, columns, importances, faults })
+    }
+
+    #[inline(always)]
+    fn cell(&self, token: &Token) -> Cell<'_> {
+        match &self.chunk.bytes.get(token.start as usize..token.end as usize) {
+            Some(text @ [_, ..]) => Cell::Text(text),
+            _ => Cell::Unsigned(token.start.into()),
+        }
+    }
+}
+
+impl Table for Lines {
+    fn header(&self) -> &Arc<Header> {
+        &self.header
+    }
+
+    fn rows(&self) -> usize {
+        self.starts.len()
+    }
+
+    fn column(&self, column: usize) -> Result<Column<'_>> {
+        let tokens = &self.columns[column];
+        let is_features = self.header.dialect.format == Format::Libsvm && column == FEATURES;
+        let are_single = tokens.is_sorted_by(|a, b| a.row < b.row);
+        if are_single && !is_features && tokens.iter().all(|token| token.weight == 1.0) {
+            let mut cells = vec![Cell::Absent; self.rows()];
+            tokens.iter().for_each(|token| cells[token.row as usize] = self.cell(token));
+            return Ok(Column::Cells(cells));
+        }
+        let mut bounds = vec![0; self.rows() + 1];
+        tokens.iter().for_each(|token| bounds[token.row as usize + 1] += 1);
+        (0..self.rows()).for_each(|row| bounds[row + 1] += bounds[row]);
+        let items = tokens.iter().map(|token| (self.cell(token), token.weight)).collect();
+        Ok(Column::Lists { bounds, items })
+    }
+
+    fn position(&self, row: usize) -> String {
+        format!("line {}", self.chunk.line_at(self.starts[row] as usize))
+    }
+
+    fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+
+    fn weights(&self) -> &[f32] {
+        &self.importances
+    }
+}

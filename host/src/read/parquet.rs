@@ -1,0 +1,259 @@
+//! Parquet files, through the Arrow adapter.
+//!
+//! A column of a row group can only be decoded from front to back, so each has its own decoder,
+//! which the group's pieces share. Threads work on different columns, and a column that no one asks
+//! for is never read.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
+
+use arrow_array::ArrayRef;
+use arrow_schema::{DataType, Field, Schema};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Encoding;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::arrow::{self, Adapted, LastDictionary};
+use super::stream::Meter;
+use super::{MAX_COLUMNS, Piece, Pieces};
+use crate::table::{Column, Header, Table};
+use crate::text::printable;
+use crate::{Error, Result};
+
+/// `meter` is told of each piece's share of the file's bytes.
+pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
+    let len = file.metadata().map_err(Error::io(name))?.len();
+    let file = SharedFile { file: Arc::new(Mutex::new(file)), len, position: 0 };
+    let refuse = |cause: String| Error::Data(format!("{name}: {}", printable(&cause)));
+    let metadata = guarded(|| describe(&file)).map_err(refuse)?;
+    let header = arrow::header(name, metadata.schema());
+    let lens: Vec<_> =
+        metadata.metadata().row_groups().iter().map(|group| group.num_rows() as u64).collect();
+    let total = metadata.metadata().file_metadata().num_rows();
+    if lens.iter().map(|&len| i128::from(len)).sum::<i128>() != total.into() {
+        return Err(refuse(damaged("its counts of rows disagree")));
+    } else if header.names.len() > MAX_COLUMNS {
+        return Err(refuse(format!("the file has more than {MAX_COLUMNS} columns")));
+    }
+    let (no_rows, most) = (arrow::no_rows(&header), arrow::piece_rows(&header));
+    let wanted = header.names.iter().map(|_| AtomicBool::new(false)).collect();
+    let (source, mut next_row) = (Arc::new(Source { file, metadata, header, wanted }), 0);
+    let pieces = lens.into_iter().enumerate().flat_map(move |(number, rows)| {
+        let decoders = source.wanted.iter().map(|_| Mutex::default()).collect();
+        let group =
+            Arc::new(Group { source: source.clone(), number, first_row: next_row, decoders });
+        let meter = meter.clone();
+        next_row += rows;
+        (0..rows).step_by(most).map(move |start| {
+            let (group, rows) = (group.clone(), (rows - start).min(most as u64) as usize);
+            meter.fetch_add((len as f64 * rows as f64 / total as f64) as u64, Relaxed);
+            let piece: Piece = Box::new(move || Ok(Box::new(Slice::new(group, start, rows))));
+            piece
+        })
+    });
+    Ok(Box::new([no_rows].into_iter().chain(pieces).map(Ok)))
+}
+
+/// Reads the footer, and asks that text which the file keeps in dictionaries stay in them.
+fn describe(file: &SharedFile) -> Result<ArrowReaderMetadata, ParquetError> {
+    let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let plain = ArrowReaderMetadata::load(file, options())?;
+    let is_coded = |chunk: &ColumnChunkMetaData| {
+        let only =
+            |encoding| chunk.page_encoding_stats_mask().is_some_and(|it| it.is_only(encoding));
+        only(Encoding::RLE_DICTIONARY) || only(Encoding::PLAIN_DICTIONARY)
+    };
+    let mut fields: Vec<_> = plain.schema().fields().iter().map(|it| Field::clone(it)).collect();
+    for leaf in 0..plain.parquet_schema().num_columns() {
+        let field = &mut fields[plain.parquet_schema().get_column_root_idx(leaf)];
+        if *field.data_type() == DataType::Utf8
+            && plain.metadata().row_groups().iter().all(|group| is_coded(group.column(leaf)))
+        {
+            field
+                .set_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()));
+        }
+    }
+    let options = options().with_schema(Arc::new(Schema::new(fields)));
+    ArrowReaderMetadata::try_new(plain.metadata().clone(), options)
+}
+
+/// What all pieces of one file share.
+struct Source {
+    file: SharedFile,
+    metadata: ArrowReaderMetadata,
+    header: Arc<Header>,
+    /// The columns that have been asked for so far.
+    wanted: Vec<AtomicBool>,
+}
+
+struct Group {
+    source: Arc<Source>,
+    number: usize,
+    first_row: u64,
+    decoders: Vec<Mutex<Decoder>>,
+}
+
+/// One column of one row group.
+#[derive(Default)]
+struct Decoder {
+    reader: Option<ParquetRecordBatchReader>,
+    next_row: u64,
+    /// The arrays that were decoded on the way to later ones, by their first rows.
+    waiting: HashMap<u64, ArrayRef>,
+    /// Why no more can be decoded.
+    fault: Option<String>,
+    dictionary: LastDictionary,
+}
+
+impl Decoder {
+    fn take(&mut self, slice: &Slice, column: usize) -> Result<Adapted, String> {
+        while self.next_row <= slice.start && self.fault.is_none() {
+            self.fault = guarded(|| self.advance(&slice.group, column)).err();
+        }
+        match self.waiting.remove(&slice.start) {
+            Some(array) if array.len() == slice.rows => Adapted::new(&array, &self.dictionary),
+            _ => Err(self.fault.clone().unwrap_or_else(|| damaged("its counts of rows disagree"))),
+        }
+    }
+
+    fn advance(&mut self, group: &Group, column: usize) -> Result<(), ParquetError> {
+        let Source { file, metadata, header, .. } = &*group.source;
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            none => none.insert(
+                ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
+                    .with_row_groups(vec![group.number])
+                    .with_projection(ProjectionMask::roots(metadata.parquet_schema(), [column]))
+                    .with_batch_size(arrow::piece_rows(header))
+                    .build()?,
+            ),
+        };
+        let batch =
+            reader.next().ok_or(ParquetError::EOF("the column ends early".to_owned()))??;
+        self.waiting.insert(self.next_row, batch.column(0).clone());
+        self.next_row += batch.num_rows() as u64;
+        Ok(())
+    }
+}
+
+/// Some rows of a row group, from `start` on.
+struct Slice {
+    group: Arc<Group>,
+    start: u64,
+    rows: usize,
+    columns: Vec<OnceLock<Result<Adapted, String>>>,
+}
+
+impl Slice {
+    /// Decodes the wanted columns that no other thread is at, and leaves the rest until they are used.
+    fn new(group: Arc<Group>, start: u64, rows: usize) -> Self {
+        let columns = group.decoders.iter().map(|_| OnceLock::new()).collect();
+        let slice = Self { group, start, rows, columns };
+        for (column, wanted) in slice.group.source.wanted.iter().enumerate() {
+            if wanted.load(Relaxed)
+                && let Ok(mut decoder) = slice.group.decoders[column].try_lock()
+            {
+                slice.columns[column].get_or_init(|| decoder.take(&slice, column));
+            }
+        }
+        slice
+    }
+}
+
+impl Table for Slice {
+    fn header(&self) -> &Arc<Header> {
+        &self.group.source.header
+    }
+
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn column(&self, column: usize) -> Result<Column<'_>> {
+        let adapted = self.columns[column].get_or_init(|| {
+            self.group.source.wanted[column].store(true, Relaxed);
+            let decoder = self.group.decoders[column].lock();
+            decoder.unwrap_or_else(PoisonError::into_inner).take(self, column)
+        });
+        let refuse = |cause: &String| arrow::refusal(self.header(), column, cause);
+        adapted.as_ref().map(Adapted::column).map_err(refuse)
+    }
+
+    fn position(&self, row: usize) -> String {
+        format!("row {}", self.group.first_row + self.start + row as u64 + 1)
+    }
+}
+
+fn damaged(cause: &str) -> String {
+    format!("the file is damaged, cut short or not Parquet ({cause})")
+}
+
+/// Calls into the Parquet library, which meets some kinds of damage with a panic. Those become
+/// errors too, and print nothing; panics elsewhere in the process are reported as before.
+fn guarded<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, String> {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
+    IS_GUARDED.set(false);
+    let outcome = outcome.map_err(|_| damaged("its contents contradict one another"))?;
+    outcome.map_err(|error| damaged(&error.to_string()))
+}
+
+/// A file that several threads read, each at its own position.
+#[derive(Clone)]
+struct SharedFile {
+    file: Arc<Mutex<File>>,
+    len: u64,
+    position: u64,
+}
+
+impl Read for SharedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position))?;
+        file.read(buffer).inspect(|&len| self.position += len as u64)
+    }
+}
+
+impl Length for SharedFile {
+    fn len(&self) -> u64 {
+        self.len
+    }
+}
+
+impl ChunkReader for SharedFile {
+    type T = BufReader<Self>;
+
+    fn get_read(&self, position: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::new(Self { position, ..self.clone() }))
+    }
+
+    fn get_bytes(&self, position: u64, len: usize) -> Result<::bytes::Bytes, ParquetError> {
+        if len as u64 > self.len.saturating_sub(position) {
+            return Err(ParquetError::EOF("a part lies past the end".to_owned()));
+        }
+        let mut bytes = vec![0; len];
+        Self { position, ..self.clone() }.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}

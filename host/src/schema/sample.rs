@@ -1,0 +1,148 @@
+//! The rows that a schema is inferred from, and the signs in them that a file is being misread.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use pairnet_core::cell::{Cell, MISSING, Missing};
+
+use super::profile::FEW_NUMBERS;
+use crate::label::is_usual;
+use crate::read::{Format, Notation};
+use crate::table::{Entry, Header, Table};
+use crate::text::{quoted, shell_word, spelling};
+use crate::{Error, Result};
+
+/// Some rows of each table.
+pub(super) struct Sample<'a> {
+    pub header: Arc<Header>,
+    parts: Vec<(&'a dyn Table, Vec<usize>)>,
+}
+
+impl<'a> Sample<'a> {
+    /// `len` sound rows: the first ones, or else ones `spread` evenly over all the tables.
+    pub fn new(tables: &'a [Box<dyn Table>], len: usize, spread: bool) -> Result<Self> {
+        let total: usize = tables.iter().map(|table| table.rows()).sum();
+        let step = if spread { (total / len.max(1)).max(1) } else { 1 };
+        let mut header = tables[0].header().clone();
+        if header.dialect.format.is_open() {
+            header = joint_header(&parts(tables, if spread { total } else { len.max(1) }, 1))?;
+        }
+        Ok(Self { header, parts: parts(tables, len, step) })
+    }
+
+    /// Calls `with` on the entries of the column at `position` of the header, row by row.
+    pub fn entries<R>(
+        &self,
+        position: usize,
+        with: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> R,
+    ) -> Result<R> {
+        let column =
+            |(table, _): &(&'a dyn Table, _)| Ok(table.named(&self.header.names[position])?.1);
+        let columns: Vec<_> = self.parts.iter().map(column).collect::<Result<_>>()?;
+        let rows = columns.iter().zip(&self.parts);
+        Ok(with(&mut rows.flat_map(|(column, (_, rows))| rows.iter().map(|&row| column.get(row)))))
+    }
+
+    /// Fails if what passed for a header is a row like the others, whose label cell happens to be
+    /// the label's name.
+    pub fn check_header(&self, label: usize) -> Result<()> {
+        let Header { source, names, dialect, .. } = &*self.header;
+        let recurs = |position: usize| {
+            let name = Cell::from(&*names[position]).category(Missing::default());
+            let is_name = |cell: Cell| cell.category(Missing::default()) == name;
+            self.entries(position, |entries| entries.map(single_cell).any(is_name)).unwrap_or(false)
+        };
+        // A data frame without names numbers its columns.
+        let counts_from = |first: usize| {
+            let named = names.iter().filter(|name| !name.is_empty());
+            named.zip(first..).all(|(name, number)| name.parse() == Ok(number))
+        };
+        let most_recur = || 2 * (0..names.len()).filter(|&at| recurs(at)).count() > names.len();
+        let has_header = dialect.delimiter.is_some() && !dialect.headerless;
+        if has_header
+            && !(counts_from(0) || counts_from(1))
+            && (is_usual(&names[label]) || recurs(label) && most_recur())
+        {
+            return Err(Error::Data(format!(
+                "{source}: the first row looks like data, not like the names of columns; add --no-header --label {}",
+                label + 1
+            )));
+        }
+        Ok(())
+    }
+
+    /// Fails if a column of delimited text would be numeric but for the commas or spaces in it.
+    pub fn check_numbers(&self, position: usize, is_numeric: bool, missing: Missing) -> Result<()> {
+        let Header { source, names, dialect, .. } = &*self.header;
+        let (mut distinct, mut example, mut plain) = (HashSet::new(), None, Vec::new());
+        let mut is_number = |cell: Cell| {
+            let (Cell::Text(text), Ok(value)) = (cell, cell.category(missing)) else { return true };
+            let mut fits = |mark| Notation { mark, is_certain: true }.respell(text, &mut plain);
+            let is_plain = value == MISSING || cell.number().is_some();
+            let is_marked = !is_plain && (fits(b',') || fits(b'.'));
+            if is_marked && example.is_none() {
+                example = Some(spelling(cell));
+            }
+            distinct.extend(Some(value).filter(|_| distinct.len() <= FEW_NUMBERS));
+            is_plain || is_marked
+        };
+        let rows: usize = self.parts.iter().map(|(_, rows)| rows.len()).sum();
+        let most_text = if is_numeric { rows } else { rows / 20 };
+        let are_numbers = dialect.delimiter.is_some()
+            && self.entries(position, |entries| {
+                entries.filter(|&entry| !is_number(single_cell(entry))).nth(most_text).is_none()
+            })?;
+        match example {
+            Some(example) if are_numbers && (is_numeric || distinct.len() > FEW_NUMBERS) => {
+                Err(Error::Data(format!(
+                    "{source}: the column {} has numbers like {}; name the decimal mark with --decimal , or --decimal . or keep them as text with --categorical {}",
+                    quoted(&names[position]),
+                    quoted(&example),
+                    shell_word(&names[position])
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The sound ones among the first `len` of every `step`th row.
+fn parts(tables: &[Box<dyn Table>], len: usize, step: usize) -> Vec<(&dyn Table, Vec<usize>)> {
+    let mut positions = 0..;
+    let parts = tables.iter().map(|table| {
+        let is_sound =
+            |row: &usize| table.faults().binary_search_by_key(row, |fault| fault.row).is_err();
+        let rows = (0..table.rows())
+            .zip(&mut positions)
+            .filter(|&(_, at)| at % step == 0 && at / step < len);
+        (&**table, rows.map(|(row, _)| row).filter(is_sound).collect())
+    });
+    parts.collect()
+}
+
+/// The columns that any of these rows name: in order of first sight, or of libffm's numbers.
+fn joint_header(parts: &[(&dyn Table, Vec<usize>)]) -> Result<Arc<Header>> {
+    let first = parts[0].0.header();
+    let mut named: HashSet<_> = first.names[..first.common].iter().collect();
+    for (table, rows) in parts {
+        for (position, name) in table.header().names.iter().enumerate() {
+            if !named.contains(name) {
+                let column = table.column(position)?;
+                named.extend(rows.iter().any(|&row| column.has(row)).then_some(name));
+            }
+        }
+    }
+    let all = parts.iter().flat_map(|(table, _)| &table.header().names);
+    let mut names: Vec<_> = all.filter(|name| named.remove(name)).cloned().collect();
+    if first.dialect.format == Format::Ffm {
+        names[1..].sort_by_key(|name| name.parse::<u64>().ok());
+    }
+    Ok(Arc::new(Header::new(&first.source, names, first.dialect)))
+}
+
+pub(super) fn single_cell(entry: Entry) -> Cell {
+    match entry {
+        Entry::Cell(cell) | Entry::List(&[(cell, 1.0)]) => cell,
+        Entry::List(_) => Cell::Absent,
+    }
+}
