@@ -1,0 +1,132 @@
+//! The readers: however the bytes arrive, the rows are the same, and none is lost.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+
+use pairnet::core::cell::Missing;
+use pairnet::dense::Config;
+use pairnet::read::{self, Bytes, Expected, Format, ReadOptions};
+use pairnet::table::{Entry, Table};
+use pairnet::{Data, Kind, Model, Result, Training};
+
+use crate::{assert_probabilities, on_one_thread};
+
+/// A pipe that gives at most so many bytes at a time.
+struct Drip(Cursor<Vec<u8>>, usize);
+
+impl Read for Drip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = buffer.len().min(self.1);
+        self.0.read(&mut buffer[..len])
+    }
+}
+
+/// A row's place, and its fault or else its importance and each column's weighted values.
+type Row = (String, Result<(f32, BTreeMap<String, Vec<(Option<u32>, f32)>>), String>);
+
+fn row(table: &dyn Table, row: usize) -> Row {
+    if let Some(fault) = table.faults().iter().find(|fault| fault.row == row) {
+        return (table.position(row), Err(fault.cause.clone()));
+    }
+    let mut columns = BTreeMap::<_, Vec<_>>::new();
+    for (position, name) in table.header().names.iter().enumerate() {
+        let column = table.column(position).unwrap();
+        let items = match column.get(row) {
+            _ if !column.has(row) => continue,
+            Entry::Cell(cell) => vec![(cell, 1.0)],
+            Entry::List(items) => items.to_vec(),
+        };
+        let values = items.iter().map(|(cell, weight)| (cell.category(Missing::default()).ok(), *weight));
+        columns.entry(name.clone()).or_default().extend(values);
+    }
+    (table.position(row), Ok((table.weights().get(row).copied().unwrap_or(1.0), columns)))
+}
+
+/// All rows, read `step` bytes at a time, with the pieces parsed last to first.
+fn rows(content: &[u8], step: usize, options: &ReadOptions, expected: &Expected) -> Result<Vec<Row>> {
+    let bytes = Bytes::new("input", Drip(Cursor::new(content.to_vec()), step))?;
+    let pieces: Vec<_> = read::pieces(bytes, options, expected)?.collect::<Result<_>>()?;
+    let tables: Vec<_> = pieces.into_iter().rev().map(|piece| piece()).collect::<Result<_>>()?;
+    Ok(tables.iter().rev().flat_map(|table| (0..table.rows()).map(|at| row(&**table, at))).collect())
+}
+
+/// Reading in small pieces equals reading in one, and a model of the rows scores each of them. The
+/// first byte chooses the options.
+pub fn text(format: Format, input: &[u8]) {
+    let [choice, content @ ..] = input else { return };
+    let options = ReadOptions {
+        format: Some(format),
+        no_header: choice & 0x08 != 0,
+        decimal: (choice & 0x80 != 0).then_some(b','),
+        skip_bad_rows: true,
+        ..ReadOptions::default()
+    };
+    let mut training = Training { allow_sorted: true, ..Training::default() };
+    let (expected, step) = (training.schema.expected(), 1 + usize::from(choice & 0x07).pow(2));
+    let whole = rows(content, usize::MAX, &options, &expected).ok();
+    assert_eq!(whole, rows(content, step, &options, &expected).ok());
+    let Some(whole) = whole else { return };
+
+    if format != Format::Csv && content.is_ascii() {
+        let lines = content.split(|byte| b"\n\r".contains(byte));
+        let firsts = lines.filter_map(|line| line.iter().find(|byte| !b" \t".contains(byte)));
+        let is_zstd = content.starts_with(b"(") || content.get(1) == Some(&b'*');
+        let rows = firsts.filter(|&&first| first != b'#' || format == Format::Vw).count();
+        assert!(whole.len() == rows || is_zstd);
+    }
+    if choice & 0x70 != 0x30 {
+        return;
+    }
+    training.network.kind = (format == Format::Libsvm).then_some(Kind::Logistic);
+    training.schema.label = (format == Format::Csv && options.no_header).then(|| "1".to_owned());
+    let data = Data::bytes(content).with(options);
+    on_one_thread(|| {
+        let Ok((learner, report)) = training.run(&data) else { return };
+        assert_eq!(report.rows + report.skipped.rows, whole.len() as u64);
+        let model = Model::from_bytes(&learner.to_bytes()).unwrap();
+        if let Ok(mut predictions) = model.predictor().unwrap().predict(&data) {
+            assert_eq!(predictions.len(), whole.len());
+            predictions.retain(|prediction| !prediction.is_nan());
+            assert!(predictions.len() as u64 >= report.rows);
+            assert_probabilities(&predictions);
+        }
+    });
+}
+
+/// A file that is read has just the rows that its header declares, and no byte to spare.
+pub fn idx(content: &[u8]) {
+    let options = ReadOptions { format: Some(Format::Idx), ..ReadOptions::default() };
+    let count = |content: &[u8], step| -> Result<usize> {
+        let bytes = Bytes::new("input", Drip(Cursor::new(content.to_vec()), step))?;
+        let pieces = read::pieces(bytes, &options, &Expected::default())?;
+        pieces.map(|piece| Ok(piece?()?.rows())).sum()
+    };
+    let rows = count(content, usize::MAX).ok();
+    assert_eq!(rows, count(content, 3).ok());
+    if let (Some(rows), [0, 0, _, _, a, b, c, d, ..]) = (rows, content) {
+        assert_eq!(rows, u32::from_be_bytes([*a, *b, *c, *d]) as usize);
+        assert!(count(&content[..content.len() - 1], usize::MAX).is_err());
+        assert!(count(&[content, &[0]].concat(), usize::MAX).is_err());
+    }
+}
+
+/// A configuration means the same in UTF-16, and a refusal is one line that names the place.
+pub fn xml(content: &[u8]) {
+    let meaning = |content: &[u8]| {
+        let config = Config::parse(content, Path::new("run.xml")).map_err(|error| error.to_string());
+        config.map(|Config { data, training, save_path }| {
+            assert!(training.rate.is_none_or(|rate| rate.is_finite() && rate > 0.0));
+            let schedule = (training.rate, training.batch_size, training.epochs);
+            (data.inputs[0].name(), save_path, training.hidden, schedule)
+        })
+    };
+    let plain = meaning(content);
+    if let Err(message) = &plain {
+        assert!(message.starts_with("run.xml") && !message.contains(char::is_control), "{message}");
+    }
+    if let Some(text) = str::from_utf8(content).ok().filter(|text| !text.starts_with('\u{feff}')) {
+        let units = "\u{feff}".encode_utf16().chain(text.encode_utf16());
+        assert_eq!(plain, meaning(&units.flat_map(u16::to_le_bytes).collect::<Vec<_>>()));
+    }
+}
