@@ -107,7 +107,11 @@ fn resumed(model: &Model) -> Result<Vec<u8>> {
     let data = Data::bytes(format!("{ROWS}1,4,9.5,10\n"));
     if model.is_dense() {
         let mut learner = model.dense_learner()?;
-        dense::Training { epochs: Some(1), ..Default::default() }.resume(&mut learner, &data, &mut ())?;
+        dense::Training { epochs: Some(1), ..Default::default() }.resume(
+            &mut learner,
+            &data,
+            &mut (),
+        )?;
         return Ok(learner.to_bytes());
     }
     let mut learner = model.learner()?;

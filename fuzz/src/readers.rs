@@ -37,18 +37,28 @@ fn row(table: &dyn Table, row: usize) -> Row {
             Entry::Cell(cell) => vec![(cell, 1.0)],
             Entry::List(items) => items.to_vec(),
         };
-        let values = items.iter().map(|(cell, weight)| (cell.category(Missing::default()).ok(), *weight));
+        let values =
+            items.iter().map(|(cell, weight)| (cell.category(Missing::default()).ok(), *weight));
         columns.entry(name.clone()).or_default().extend(values);
     }
     (table.position(row), Ok((table.weights().get(row).copied().unwrap_or(1.0), columns)))
 }
 
 /// All rows, read `step` bytes at a time, with the pieces parsed last to first.
-fn rows(content: &[u8], step: usize, options: &ReadOptions, expected: &Expected) -> Result<Vec<Row>> {
+fn rows(
+    content: &[u8],
+    step: usize,
+    options: &ReadOptions,
+    expected: &Expected,
+) -> Result<Vec<Row>> {
     let bytes = Bytes::new("input", Drip(Cursor::new(content.to_vec()), step))?;
     let pieces: Vec<_> = read::pieces(bytes, options, expected)?.collect::<Result<_>>()?;
     let tables: Vec<_> = pieces.into_iter().rev().map(|piece| piece()).collect::<Result<_>>()?;
-    Ok(tables.iter().rev().flat_map(|table| (0..table.rows()).map(|at| row(&**table, at))).collect())
+    Ok(tables
+        .iter()
+        .rev()
+        .flat_map(|table| (0..table.rows()).map(|at| row(&**table, at)))
+        .collect())
 }
 
 /// Reading in small pieces equals reading in one, and a model of the rows scores each of them. The
@@ -114,7 +124,8 @@ pub fn idx(content: &[u8]) {
 /// A configuration means the same in UTF-16, and a refusal is one line that names the place.
 pub fn xml(content: &[u8]) {
     let meaning = |content: &[u8]| {
-        let config = Config::parse(content, Path::new("run.xml")).map_err(|error| error.to_string());
+        let config =
+            Config::parse(content, Path::new("run.xml")).map_err(|error| error.to_string());
         config.map(|Config { data, training, save_path }| {
             assert!(training.rate.is_none_or(|rate| rate.is_finite() && rate > 0.0));
             let schedule = (training.rate, training.batch_size, training.epochs);

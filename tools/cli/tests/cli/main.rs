@@ -3,6 +3,7 @@
 mod commands;
 mod durability;
 mod models;
+mod reading;
 mod sandbox;
 mod serve;
 mod streams;
