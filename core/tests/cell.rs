@@ -13,8 +13,13 @@ fn value<'a>(cell: impl Into<Cell<'a>>) -> u32 {
 fn values_never_change() {
     let text = b"pairnet \xff".repeat(30);
     let hashes = [0, 1, 3, 4, 8, 16, 17, 48, 49, 200].map(|len| cell::hash(&text[..len]));
-    assert_eq!(hashes, [0; 10]);
-    assert_eq!([cell::cross(1, 2), bins::value(0), bins::value(-3)], [0; 3]);
+    let pinned = [
+        0xe2cecdae, 0x67b404a8, 0xb8bffdaa, 0xacc70014, 0x67bb337d, 0xbfd2d31c, 0x67846b9f,
+        0xb1e0e4b1, 0xe27d2677, 0xcf2086bb,
+    ];
+    assert_eq!(hashes, pinned);
+    assert_eq!(cell::cross(1, 2), cell::hash(&[1, 0, 0, 0, 2, 0, 0, 0]));
+    assert_eq!(bins::value(-3), cell::hash(b" \xfd\xff\xff\xff"));
 }
 
 #[test]

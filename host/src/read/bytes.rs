@@ -101,7 +101,7 @@ impl<R: Read> Read for Metered<R> {
 pub(super) struct Chunk {
     /// Ends in a line break, even where the input did not.
     pub bytes: Vec<u8>,
-    first_line: u64,
+    pub first_line: u64,
 }
 
 impl Chunk {

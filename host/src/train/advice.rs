@@ -4,12 +4,22 @@ use pairnet_core::cell::ABSENT;
 
 use super::monitor::Tally;
 use crate::text::{quoted, shell_word};
-use crate::{Learner, Rows};
+use crate::{Learner, Rows, Schema};
 
 /// The first rows, on which a field is tested for giving the label away.
 const SAMPLED_ROWS: usize = 10_000;
 /// A field's values are counted in this many slots. One that gives the label away has few values.
 const SLOTS: usize = 1024;
+
+/// A warning if some rows give a value a weight so large that it would drown all other fields.
+pub(super) fn heavy_value(schema: &Schema, rows: &Rows) -> Option<String> {
+    let heavy = rows.extras.iter().find(|extra| extra.weight.abs() > 100.0)?;
+    Some(format!(
+        "a value of {} has the weight {}, but learning needs weights near 1; scale them, or give each measurement a column or namespace of its own, so that it can be binned",
+        quoted(&schema.field_name(heavy.field as usize)),
+        heavy.weight
+    ))
+}
 
 /// What a pass has gathered to give advice by.
 #[derive(Default)]

@@ -155,6 +155,10 @@ impl Training {
         check_run(self.epochs, self.validation.as_ref())?;
         let mut stream = data.open(self.schema.expected())?;
         let (schema, sample) = self.infer_schema(data, &mut stream, observer)?;
+        let first_rows = encode_sample(&schema, &sample).flatten().find(|rows| !rows.is_empty());
+        if let Some(warning) = first_rows.and_then(|rows| advice::heavy_value(&schema, &rows)) {
+            observer.notice(&warning);
+        }
         let core =
             self.network.build(&schema, &self.learning, || distinct_values(&schema, &sample))?;
         let mut learner = Learner::assemble(core, schema)?;

@@ -13,7 +13,8 @@ use crate::reading::{assert_fails, described, predictions};
 use crate::support;
 
 fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
-    RecordBatch::try_from_iter(columns).unwrap()
+    let nullable = columns.into_iter().map(|(name, array)| (name, array, true));
+    RecordBatch::try_from_iter_with_nullable(nullable).unwrap()
 }
 
 fn in_memory(batch: &RecordBatch) -> Data {

@@ -85,11 +85,14 @@ fn an_open_quote_never_swallows_rows_in_silence() {
 }
 
 #[test]
-fn a_row_of_empty_cells_is_scored_where_there_is_no_label() {
+fn a_row_of_empty_cells_is_scored_unless_it_is_padding() {
     let (learner, _) = Training::default().run(&Data::bytes("label,a,b\n1,,\n0,x,y\n")).unwrap();
     let predict = |file: &str| learner.predictor().predict(&Data::bytes(file)).unwrap();
-    assert_eq!(predict("a,b\nx,y\n,\n\nx,y\n"), predict("a,b\nx,y\nNA,NA\nx,y\n"));
-    assert_eq!(predict("a,b,label\nx,y,0\n,,\n").len(), 1);
+    assert_eq!(predict("a,b\nx,y\n,\n\nx,y\n,\n,"), predict("a,b\nx,y\nNA,NA\nx,y\n"));
+    assert_eq!(predict("a,b,label\nx,y,0\n,,\nx,y,1\n").len(), 2);
+    let (options, expected) = (ReadOptions::default(), learner.schema().expected());
+    let dripped = tables("a,b\r\n,\r\n,\r\nx,\r\n,\r\n", 1, &options, &expected).unwrap();
+    assert_eq!(described(&dripped), ["a= b=", "a= b=", "a=x b="]);
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn the_same_rows_give_the_same_predictions_as_in_csv() {
     };
     let vw = data(Format::Vw, &lines(|at, cell| format!(" |{} {cell}", &"abcde"[at..=at])));
     let ffm = data(Format::Ffm, &lines(|at, cell| format!(" {at}:{cell}:1")));
-    let (training, csv) = (Training::default(), support::data(&rows));
+    let (training, csv) = (Training::default(), support::data(&rows).with(options(Format::Csv)));
     let expected = predictions(&training, &csv, &csv);
     for (trained_on, data) in [(&vw, &vw), (&vw, &csv), (&csv, &vw), (&ffm, &ffm)] {
         assert!(predictions(&training, trained_on, data) == expected);

@@ -146,7 +146,7 @@ impl Cells {
         let mut rows = Vec::with_capacity(cuts.lines.len());
         rows.extend(cuts.lines().filter(|cells| {
             let line = &bytes[cuts.span(cells.clone())];
-            let is_row = || layout.keeps_empty_rows && columns > 1 && cells.len() == columns;
+            let is_row = || layout.keeps_empty_rows && cells.len() == columns;
             (!line.iter().all(is_filler) || is_row()) && !repeats(line, &layout.header_line)
         }));
         let mut runaways = cuts.unquote(bytes).into_iter().peekable();

@@ -43,10 +43,15 @@ pub(super) fn column_name(format: Format, spelling: &[u8]) -> Result<Cow<'_, str
 fn vowpal_wabbit<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(), String> {
     let first = words.next();
     let head = words.extend(first, |stop| stop != Stop::Bar);
-    if words.stop == Stop::Line && Cell::Text(head).number().is_none() {
-        return Err("the line has no | before its features; is this Vowpal Wabbit text?".to_owned());
+    if words.stop == Stop::Bar {
+        vowpal_wabbit_head(head, row)?;
+    } else if Cell::Text(head).number().is_some() {
+        row.push(LABEL, head, 1.0);
+    } else {
+        return Err(
+            "the line has no | before its features; for other text, see --format".to_owned()
+        );
     }
-    vowpal_wabbit_head(head, row)?;
     while words.stop == Stop::Bar {
         let namespace = words.next();
         let scale = if words.stop == Stop::Colon { last_number(words)? } else { 1.0 };

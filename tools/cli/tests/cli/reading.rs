@@ -56,6 +56,12 @@ fn tags_pass_through_and_unlabelled_lines_are_only_for_predicting() {
 }
 
 #[test]
+fn a_measurement_written_as_a_weight_is_pointed_out() {
+    let sandbox = Sandbox::with("rows.vw", "1 |n age:0.4 income:52000\n0 |n age:0.2\n");
+    sandbox.says(0, "train rows.vw", "a value of 'n' has the weight 52000");
+}
+
+#[test]
 fn a_folder_of_part_files_is_one_stream() {
     let sandbox = trained();
     let (first, second) = crate::sandbox::split(ROWS, 1);
