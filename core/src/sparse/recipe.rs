@@ -7,7 +7,7 @@ use crate::optimizer::{Descent, Ftrl, Method};
 use crate::random::noise;
 
 /// Output weights and biases are updated once in this many rows, which costs no accuracy.
-pub(super) const ROWS_PER_UPDATE: u64 = 16;
+pub(super) const ROWS_PER_UPDATE: u64 = 32;
 
 /// Marks, among the sums of squared gradients, a lane that belongs to no unit.
 pub(super) const UNUSED: f32 = -1.0;

@@ -112,7 +112,6 @@ impl Work for Learning<'_, '_> {
         for (at, (((values, addresses), &label), logit)) in
             rows.zip(batch.labels).zip(logits).enumerate()
         {
-            kernel.fetch_ahead(&stepper.connections, stepper.weights, batch.addresses, at);
             extras = batch.extras_of(at, extras.end);
             let row = Row { values, addresses, extras: &batch.extras[extras.clone()] };
             let any_fresh = stepper.load(row, &batch.addresses[at * fields..]);
@@ -125,6 +124,8 @@ impl Work for Learning<'_, '_> {
             if batch.weight(at) > 0.0 {
                 let miss = sigmoid(logit.clamp(-SATURATED, SATURATED)) - f32::from(label);
                 let error = miss * stepper.relative_weight(batch.weight(at));
+                // This fills the wait for the error, on which all that follows depends.
+                kernel.fetch_ahead(&stepper.connections, stepper.weights, batch.addresses, at);
                 if any_fresh {
                     stepper.seed(row);
                 }

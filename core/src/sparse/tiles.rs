@@ -18,30 +18,37 @@
 //! A field's single is lane 0 of the slot in which it faces itself. Lanes that belong to no unit, or
 //! to the mirror image of a pair, have an output weight of zero.
 //!
-//! Checking each access here took as long as the arithmetic. [`for_each_block`] checks the greatest
-//! of them once, and a [`Block`] then holds only places that are in bounds.
+//! Checking each access to the weight block took as long as the arithmetic. [`for_each_tile`] checks
+//! the greatest of them once, and a [`Tile`] then names only lines that are in bounds.
 
 use super::Kind;
 use super::kernel::{Gradients, Pass};
 use super::unit::Formula;
 use crate::simd::{LINE, Line, Simd};
 
-/// The pairs between `Q` low fields and `Q` high ones, in one register's worth of lanes.
+/// The pairs between `P` low fields and `P` high ones.
 #[derive(Clone, Copy)]
-struct Block<'a, const P: usize> {
-    /// The addresses of the tile's low and of its high fields.
-    addresses: (&'a [u32; P], &'a [u32; P]),
-    /// Which line of their rows the low and the high fields have their weights for the tile in.
-    lines: (usize, usize),
-    /// The tile's first low and first high field.
-    tile: (usize, usize),
-    /// The block's, counted within the tile.
-    first: (usize, usize),
-    /// The block's first lane within a line.
+struct Tile<const P: usize> {
+    /// Its place in the grid, and among the tiles of the upper triangle.
+    row: usize,
+    column: usize,
+    number: usize,
+    /// For each low and each high field, the line of the weight block that has its weights for it.
+    lows: [usize; P],
+    highs: [usize; P],
+    /// How many of the high fields there really are, or more than `P`.
+    fields: usize,
+}
+
+/// The pairs between `Q` of a tile's low fields and `Q` of its high ones, in one register's lanes.
+#[derive(Clone, Copy)]
+struct Block {
+    /// Its first low and first high field, counted within the tile.
+    low: usize,
+    high: usize,
+    /// Its first lane within a line.
     lane: usize,
-    /// The tile's first line of output weights.
-    outputs: usize,
-    /// Whether lane 0 holds singles.
+    /// Whether that lane holds singles.
     has_singles: bool,
 }
 
@@ -50,65 +57,98 @@ const fn slots<S: Simd, const P: usize>() -> usize {
     (S::LANES * P).div_ceil(LINE)
 }
 
-/// Visits the blocks of the upper triangle, in the order of the output weights.
+/// Visits the tiles of the upper triangle, in the order of their output weights.
 ///
 /// # Panics
-/// Unless every block's lines are among `weight_lines`, and its outputs among `output_lines`.
+/// Unless all their lines are among `weight_lines`.
 #[inline(always)]
-fn for_each_block<S: Simd, const P: usize>(
-    pass: Pass,
-    weight_lines: usize,
-    output_lines: usize,
-    mut visit: impl FnMut(Block<P>),
-) {
+fn for_each_tile<const P: usize>(pass: Pass, weight_lines: usize, mut visit: impl FnMut(Tile<P>)) {
     let sides = &pass.addresses.as_chunks::<P>().0[..pass.fields.div_ceil(P)];
     assert!(pass.greatest_address() + sides.len() <= weight_lines);
-    assert!(sides.len() * (sides.len() + 1) / 2 * P <= output_lines);
-    let (q, mut outputs) = (slots::<S, P>(), 0);
+    let lines =
+        |addresses: &[u32; P], line: usize| core::array::from_fn(|i| addresses[i] as usize + line);
+    let mut number = 0;
     for (row, lows) in sides.iter().enumerate() {
         for (column, highs) in (row..).zip(&sides[row..]) {
-            let (addresses, lines, tile) = ((lows, highs), (column, row), (row * P, column * P));
-            let tile = Block {
-                addresses,
-                lines,
-                tile,
-                first: (0, 0),
-                lane: 0,
-                outputs,
-                has_singles: false,
-            };
-            let highs = (0..P / q)
-                .map(|block| block * q)
-                .take_while(|&high| high == 0 || column * P + high < pass.fields);
-            if row == column {
-                for high in highs {
-                    for low in 0..high / q {
-                        for_each_part::<S, P>(Block { first: (low * q, high), ..tile }, &mut visit);
-                    }
-                    for_each_part::<S, P>(
-                        Block { first: (high, high), has_singles: true, ..tile },
-                        &mut visit,
-                    );
-                }
-            } else {
-                for high in highs {
-                    for low in 0..P / q {
-                        for_each_part::<S, P>(Block { first: (low * q, high), ..tile }, &mut visit);
-                    }
-                }
-            }
-            outputs += P;
+            let (lows, highs, fields) =
+                (lines(lows, column), lines(highs, row), pass.fields - column * P);
+            visit(Tile { row, column, number, lows, highs, fields });
+            number += 1;
         }
     }
 }
 
-/// Visits a block once, or several times if one slot is wider than a register.
+/// A loop that is sure to be unrolled if it is short, so that each turn has constant lanes.
 #[inline(always)]
-fn for_each_part<S: Simd, const P: usize>(block: Block<P>, visit: &mut impl FnMut(Block<P>)) {
-    let width = LINE / P;
-    for part in 0..width.div_ceil(S::LANES) {
-        let lane = ((block.first.0 ^ block.first.1) * width + part * S::LANES) % LINE;
-        (*visit)(Block { lane, has_singles: block.has_singles && part == 0, ..block });
+fn unrolled(turns: usize, mut turn: impl FnMut(usize)) {
+    if turns == 2 {
+        turn(0);
+        turn(1);
+    } else {
+        for number in 0..turns {
+            turn(number);
+        }
+    }
+}
+
+impl<const P: usize> Tile<P> {
+    /// Visits the blocks that are on or above the diagonal, and have any field.
+    #[inline(always)]
+    fn for_each_block<S: Simd>(&self, mut visit: impl FnMut(Block)) {
+        let (q, width) = (slots::<S, P>(), LINE / P);
+        unrolled(
+            P / q,
+            #[inline(always)]
+            |high| {
+                if high > 0 && high * q >= self.fields {
+                    return;
+                }
+                unrolled(
+                    P / q,
+                    #[inline(always)]
+                    |low| {
+                        // A slot that is wider than a register takes several turns.
+                        for part in 0..width.div_ceil(S::LANES) {
+                            let lane = ((low ^ high) * q * width + part * S::LANES) % LINE;
+                            let block =
+                                Block { low: low * q, high: high * q, lane, has_singles: false };
+                            if self.row == self.column && lane == 0 {
+                                visit(Block { has_singles: true, ..block });
+                            } else if self.row != self.column || low <= high {
+                                visit(block);
+                            }
+                        }
+                    },
+                );
+            },
+        );
+    }
+
+    /// For each low field of a block, the high fields' weights that face its own. A single faces none.
+    ///
+    /// # Safety
+    /// `weights` must have as many lines as the tile was checked against.
+    #[inline(always)]
+    unsafe fn facing<S: Simd, F: Formula>(
+        &self,
+        simd: S,
+        block: Block,
+        weights: &[Line],
+    ) -> [S::Vector; P] {
+        let mut registers = [simd.splat(0.0); P];
+        for (j, register) in registers[..slots::<S, P>()].iter_mut().enumerate() {
+            // SAFETY: the caller's.
+            let line = unsafe { weights.get_unchecked(self.highs[block.high + j]) };
+            *register = block.unless_single(simd, block.load(simd, line), F::NEUTRAL);
+        }
+        partners(simd, &mut registers);
+        registers
+    }
+
+    /// Its part of the output weights, or of anything that is laid out like them.
+    #[inline(always)]
+    fn part_of<'a>(&self, lines: &'a [Line]) -> &'a [Line; P] {
+        &lines.as_chunks().0[self.number]
     }
 }
 
@@ -140,70 +180,24 @@ fn swap_slots<S: Simd, const P: usize, const BIT: usize>(simd: S, registers: &mu
     }
 }
 
-impl<const P: usize> Block<'_, P> {
-    /// The lines of the weight block that its low and its high fields have their weights in.
+impl Block {
     #[inline(always)]
-    fn lines<S: Simd>(&self) -> ([usize; P], [usize; P]) {
-        let (mut lows, mut highs) = ([0; P], [0; P]);
-        for i in 0..slots::<S, P>() {
-            lows[i] = self.addresses.0[self.first.0 + i] as usize + self.lines.0;
-            highs[i] = self.addresses.1[self.first.1 + i] as usize + self.lines.1;
-        }
-        (lows, highs)
+    fn load<S: Simd>(self, simd: S, line: &Line) -> S::Vector {
+        simd.load(&line.0[self.lane..])
     }
 
-    /// The block's lanes of one of `lines`, which must be in bounds.
+    /// `line += factor · vector`, in the block's lanes.
     #[inline(always)]
-    unsafe fn load<S: Simd>(&self, simd: S, lines: &[Line], line: usize) -> S::Vector {
-        // SAFETY: the caller's.
-        simd.load(&unsafe { lines.get_unchecked(line) }.0[self.lane..])
-    }
-
-    /// Adds `factor · vector` to the block's lanes of one of `lines`, which must be in bounds.
-    #[inline(always)]
-    unsafe fn add<S: Simd>(
-        &self,
-        simd: S,
-        lines: &mut [Line],
-        line: usize,
-        factor: f32,
-        vector: S::Vector,
-    ) {
-        // SAFETY: the caller's.
-        let lanes = &mut unsafe { lines.get_unchecked_mut(line) }.0[self.lane..];
-        simd.store(simd.mul_add(simd.splat(factor), vector, simd.load(lanes)), lanes);
-    }
-
-    /// For each low field, the high fields' weights that face its own. A single faces none.
-    /// `highs` must be in bounds.
-    #[inline(always)]
-    unsafe fn facing<S: Simd, F: Formula>(
-        &self,
-        simd: S,
-        weights: &[Line],
-        highs: &[usize; P],
-    ) -> [S::Vector; P] {
-        let mut registers = [simd.splat(0.0); P];
-        for (j, register) in registers[..slots::<S, P>()].iter_mut().enumerate() {
-            // SAFETY: the caller's.
-            *register =
-                self.unless_single(simd, unsafe { self.load(simd, weights, highs[j]) }, F::NEUTRAL);
-        }
-        partners(simd, &mut registers);
-        registers
+    fn add<S: Simd>(self, simd: S, line: &mut Line, factor: f32, vector: S::Vector) {
+        let sum = simd.mul_add(simd.splat(factor), vector, self.load(simd, line));
+        simd.store(sum, &mut line.0[self.lane..]);
     }
 
     /// `vector`, with `instead` in the lane of a single.
     #[inline(always)]
-    fn unless_single<S: Simd>(&self, simd: S, vector: S::Vector, instead: f32) -> S::Vector {
+    fn unless_single<S: Simd>(self, simd: S, vector: S::Vector, instead: f32) -> S::Vector {
         if self.has_singles { simd.blend(1, simd.splat(instead), vector) } else { vector }
     }
-}
-
-/// The lines of output weights that have biases too, if the formula has any.
-#[inline(always)]
-fn common_lines<F: Formula>(outputs: &[Line], biases: &[Line]) -> usize {
-    if F::KIND == Kind::Relu { outputs.len().min(biases.len()) } else { outputs.len() }
 }
 
 /// `Σ v · hidden(a, b)` over all singles and pairs.
@@ -215,32 +209,27 @@ pub(super) fn forward<S: Simd, F: Formula, const P: usize>(
 ) -> f32 {
     // Sums that take turns overlap; one long chain of multiply-adds would not.
     let mut sums = [simd.splat(0.0); 4];
-    let output_lines = common_lines::<F>(pass.outputs, pass.biases);
-    for_each_block::<S, P>(
+    for_each_tile::<P>(
         pass,
         weights.len(),
-        output_lines,
         #[inline(always)]
-        |block| {
-            let (lows, highs) = block.lines::<S>();
-            // SAFETY: the block was checked against these slices.
-            unsafe {
-                let facing = block.facing::<S, F>(simd, weights, &highs);
-                for (i, &b) in facing[..slots::<S, P>()].iter().enumerate() {
-                    let output = block.outputs + block.first.0 + i;
-                    let a = block.load(simd, weights, lows[i]);
-                    let hidden = F::activate(simd, F::combine(simd, a, b), || {
-                        block.load(simd, pass.biases, output)
-                    });
-                    let [first, second, third, fourth] = sums;
-                    sums = [
-                        second,
-                        third,
-                        fourth,
-                        simd.mul_add(block.load(simd, pass.outputs, output), hidden, first),
-                    ];
-                }
-            }
+        |tile| {
+            let outputs = tile.part_of(pass.outputs);
+            tile.for_each_block::<S>(
+                #[inline(always)]
+                |block| {
+                    // SAFETY: the tile was checked against `weights`.
+                    let facing = unsafe { tile.facing::<S, F>(simd, block, weights) };
+                    for (&b, i) in facing[..slots::<S, P>()].iter().zip(block.low..) {
+                        // SAFETY: as above.
+                        let a = block.load(simd, unsafe { weights.get_unchecked(tile.lows[i]) });
+                        let bias = || block.load(simd, &tile.part_of(pass.biases)[i]);
+                        let hidden = F::activate(simd, F::combine(simd, a, b), bias);
+                        let sum = simd.mul_add(block.load(simd, &outputs[i]), hidden, sums[0]);
+                        sums = [sums[1], sums[2], sums[3], sum];
+                    }
+                },
+            );
         },
     );
     simd.sum((sums[0] + sums[1]) + (sums[2] + sums[3]))
@@ -255,55 +244,54 @@ pub(super) fn backward<S: Simd, F: Formula, const P: usize>(
     weights: &mut [Line],
     gradients: Gradients,
 ) {
-    let Gradients { error, steps, outputs: pending, biases: pending_biases } = gradients;
-    let output_lines = common_lines::<F>(pass.outputs, pass.biases)
-        .min(common_lines::<F>(pending, pending_biases));
-    assert!(steps.len() >= pass.addresses.len());
-    for_each_block::<S, P>(
+    let (error, steps) = (gradients.error, gradients.steps.as_chunks::<P>().0);
+    for_each_tile::<P>(
         pass,
         weights.len(),
-        output_lines,
         #[inline(always)]
-        |block| {
-            let (lows, highs) = block.lines::<S>();
-            // SAFETY: the block was checked against these slices, and its fields have addresses.
-            unsafe {
-                // Each register turns from the facing weights into their slopes.
-                let mut facing = block.facing::<S, F>(simd, weights, &highs);
-                for (i, b) in facing[..slots::<S, P>()].iter_mut().enumerate() {
-                    let output = block.outputs + block.first.0 + i;
-                    let (a, v) = (
-                        block.load(simd, weights, lows[i]),
-                        block.load(simd, pass.outputs, output),
-                    );
-                    let hidden = F::activate(simd, F::combine(simd, a, *b), || {
-                        block.load(simd, pass.biases, output)
-                    });
-                    let slope = F::slope(simd, v, *b, hidden);
-                    block.add(
-                        simd,
-                        weights,
-                        lows[i],
-                        *steps.get_unchecked(block.tile.0 + block.first.0 + i),
-                        slope,
-                    );
-                    block.add(simd, pending, output, error, hidden);
-                    if F::KIND == Kind::Relu {
-                        block.add(simd, pending_biases, output, error, slope);
+        |tile| {
+            let (outputs, pending) = (
+                tile.part_of(pass.outputs),
+                &mut gradients.outputs.as_chunks_mut::<P>().0[tile.number],
+            );
+            let (low_steps, high_steps) = (&steps[tile.row], &steps[tile.column]);
+            tile.for_each_block::<S>(
+                #[inline(always)]
+                |block| {
+                    // SAFETY: the tile was checked against `weights`.
+                    let mut facing = unsafe { tile.facing::<S, F>(simd, block, weights) };
+                    // Each register turns from the facing weights into their slopes.
+                    for (b, i) in facing[..slots::<S, P>()].iter_mut().zip(block.low..) {
+                        // SAFETY: as above.
+                        let line = unsafe { weights.get_unchecked_mut(tile.lows[i]) };
+                        let (a, v) = (block.load(simd, line), block.load(simd, &outputs[i]));
+                        let bias = || block.load(simd, &tile.part_of(pass.biases)[i]);
+                        let hidden = F::activate(simd, F::combine(simd, a, *b), bias);
+                        let slope = F::slope(simd, v, *b, hidden);
+                        block.add(simd, line, low_steps[i], slope);
+                        block.add(simd, &mut pending[i], error, hidden);
+                        if F::KIND == Kind::Relu {
+                            block.add(
+                                simd,
+                                &mut gradients.biases[tile.number * P + i],
+                                error,
+                                slope,
+                            );
+                        }
+                        *b = block.unless_single(simd, F::slope(simd, v, a, hidden), 0.0);
                     }
-                    *b = block.unless_single(simd, F::slope(simd, v, a, hidden), 0.0);
-                }
-                partners(simd, &mut facing);
-                for (j, &slope) in facing[..slots::<S, P>()].iter().enumerate() {
-                    block.add(
-                        simd,
-                        weights,
-                        highs[j],
-                        *steps.get_unchecked(block.tile.1 + block.first.1 + j),
-                        slope,
-                    );
-                }
-            }
+                    partners(simd, &mut facing);
+                    for (&slope, j) in facing[..slots::<S, P>()].iter().zip(block.high..) {
+                        // SAFETY: as above.
+                        block.add(
+                            simd,
+                            unsafe { weights.get_unchecked_mut(tile.highs[j]) },
+                            high_steps[j],
+                            slope,
+                        );
+                    }
+                },
+            );
         },
     );
 }
