@@ -61,7 +61,7 @@ fn quotes_are_read_whether_doubled_escaped_or_stray() {
         (r#""C:\dir\""#, r"C:\dir\"),
         (r#""{""a"": ""\""hi\"", x""}""#, r#"{"a": "\"hi\", x"}"#),
     ] {
-        for padding in ["p".repeat(1), "p".repeat(55), "p".repeat(58)] {
+        for padding in [1, 55, 58].map(|len| "p".repeat(len)) {
             let row = format!("{padding},{written},\"1\"\n");
             let expected = format!("a={padding} b={cell} label=1");
             assert_eq!(rows(format!("a,b,label\n{row}{row}")), [&*expected; 2]);

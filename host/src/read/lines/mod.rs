@@ -10,13 +10,14 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use bytemuck::{Pod, Zeroable, cast_slice};
 use pairnet_core::cell::Cell;
 use pairnet_core::sparse::MAX_FIELDS;
 use words::Words;
 
 use super::bytes::{Chunk, Text, last_line_end};
 use super::{Dialect, Expected, Format, Piece, Pieces, ReadOptions};
-use crate::table::{Column, Fault, Header, Table};
+use crate::table::{Column, Fault, Header, Table, TextColumn};
 use crate::{Error, Result};
 
 /// The positions of the columns that stand before the fields.
@@ -57,12 +58,14 @@ pub(super) fn pieces(
     }))
 }
 
-/// One weighted value of one row. An empty span stands for the number `start`.
-#[derive(Clone, Copy)]
+/// One weighted value of one row. Its first two words are laid out as a [`TextColumn`] has them.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 struct Token {
-    row: u32,
     start: u32,
-    end: u32,
+    /// One past the byte that ends the text; or 0 if the value is the number `start`.
+    next: u32,
+    row: u32,
     weight: f32,
 }
 
@@ -143,13 +146,20 @@ impl<'a> Builder<'a> {
     #[inline(always)]
     fn push(&mut self, column: usize, text: &[u8], weight: f32) {
         let start = (text.as_ptr().addr() - self.bytes.as_ptr().addr()) as u32;
-        let token = Token { row: self.row, start, end: start + text.len() as u32, weight };
+        let token = Token { row: self.row, start, next: start + text.len() as u32 + 1, weight };
         self.columns[column].tokens.push(token);
     }
 
     fn push_number(&mut self, column: usize, number: u32, weight: f32) {
-        let token = Token { row: self.row, start: number, end: number, weight };
+        let token = Token { row: self.row, start: number, next: 0, weight };
         self.columns[column].tokens.push(token);
+    }
+
+    /// Makes room for about so many rows like the first.
+    fn reserve(&mut self, rows: usize) {
+        for Growing { tokens, .. } in &mut self.columns {
+            tokens.reserve(tokens.len() * (rows + rows / 8));
+        }
     }
 
     fn set_importance(&mut self, importance: f32) {
@@ -165,6 +175,8 @@ struct Lines {
     /// Where each row starts in the chunk.
     starts: Vec<u32>,
     columns: Vec<Vec<Token>>,
+    /// The first word of each row's token, in a column that has one for every row.
+    token_words: Vec<u32>,
     importances: Vec<f32>,
     faults: Vec<Fault>,
 }
@@ -178,6 +190,9 @@ impl Lines {
             (builder.row, builder.latest) = (starts.len() as u32, LABEL);
             if let Err(cause) = grammar::read_line(layout.format, &mut words, &mut builder) {
                 faults.push(Fault { row: starts.len(), column: None, cause });
+            }
+            if starts.is_empty() {
+                builder.reserve(chunk.bytes.len() / words.position());
             }
             starts.push(start as u32);
             if builder.names.len() > layout.names.len() + MAX_FIELDS {
@@ -195,14 +210,23 @@ impl Lines {
         let mut header = Header::new(&layout.source, names, dialect);
         header.common = layout.names.len();
         let columns = columns.into_iter().map(|column| column.tokens).collect();
-        Ok(Self { chunk, header: Arc::new(header), starts, columns, importances, faults })
+        let token_words = (0..).step_by(size_of::<Token>() / 4).take(starts.len()).collect();
+        Ok(Self {
+            chunk,
+            header: Arc::new(header),
+            starts,
+            columns,
+            token_words,
+            importances,
+            faults,
+        })
     }
 
     #[inline(always)]
     fn cell(&self, token: &Token) -> Cell<'_> {
-        match &self.chunk.bytes.get(token.start as usize..token.end as usize) {
-            Some(text @ [_, ..]) => Cell::Text(text),
-            _ => Cell::Unsigned(token.start.into()),
+        match token.next as usize {
+            0 => Cell::Unsigned(token.start.into()),
+            next => Cell::Text(&self.chunk.bytes[token.start as usize..next - 1]),
         }
     }
 }
@@ -220,7 +244,12 @@ impl Table for Lines {
         let tokens = &self.columns[column];
         let is_features = self.header.dialect.format == Format::Libsvm && column == FEATURES;
         let are_single = tokens.is_sorted_by(|a, b| a.row < b.row);
-        if are_single && !is_features && tokens.iter().all(|token| token.weight == 1.0) {
+        let is_plain = |token: &Token| token.weight == 1.0 && token.next != 0;
+        if are_single && !is_features && tokens.iter().all(is_plain) {
+            if tokens.len() == self.rows() {
+                let (bytes, starts) = (&self.chunk.bytes, cast_slice(tokens));
+                return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_words }));
+            }
             let mut cells = vec![Cell::Absent; self.rows()];
             tokens.iter().for_each(|token| cells[token.row as usize] = self.cell(token));
             return Ok(Column::Cells(cells));

@@ -28,6 +28,11 @@ impl<'a> Words<'a> {
         Self { bytes, start: 0, offset: 0, stops: stops(bytes), stop: Stop::Line }
     }
 
+    /// How many bytes have been passed.
+    pub fn position(&self) -> usize {
+        self.start
+    }
+
     /// Moves on to the next line that is neither blank nor a comment, and says where it starts.
     #[inline(always)]
     pub fn next_line(&mut self, has_comments: bool) -> Option<usize> {
