@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..bench import Bench, Job, Result, notice
+from ..bench import ROOT, Bench, Job, Result, notice
 from ..engines import MODEL, PREDICTIONS
 from ..process import Command, RunError, program
 from ..report import at_least, at_most, loss, not_measured, number, paragraphs, table
@@ -18,6 +18,8 @@ SYSTEM_FASHION = Path("/usr/share/datasets/fashion-mnist")
 FILES = ["train-images-idx3", "train-labels-idx1", "t10k-images-idx3", "t10k-labels-idx1"]
 CONSTANT_LOSS = math.log(10)
 SGD = "--optimizer sgd --learning-rate 0.1 --batch-size 128"
+# The example configurations, and the accuracy in percent that each should reach.
+CONFIGURATIONS = {"mnist-softmax.xml": 92.0, "mnist-mlp.xml": 97.0}
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def run(bench: Bench) -> str:
         "Fashion-MNIST": (fashion if fashion.exists() else SYSTEM_FASHION, 88.5),
     }
     epochs, batches, defaults, missing = [], [], [], []
-    peer_latency = {}
+    configured, peer_latency = [], {}
     for name, (source, accuracy) in sources.items():
         if not all((source / f"{file}-ubyte.gz").exists() for file in FILES):
             notice(f"  SKIPPED {name}: not in {source} (see --data)")
@@ -106,6 +108,8 @@ def run(bench: Bench) -> str:
             batches.append([name, network.name, *batch])
             peer_latency[f"PyTorch, {network.name}"] = peer
         defaults.append([name, *_defaults(bench, images, accuracy)])
+        if name == "MNIST":
+            configured = [_configured(images, source, *item) for item in CONFIGURATIONS.items()]
     if not epochs:
         return ""
 
@@ -120,6 +124,7 @@ def run(bench: Bench) -> str:
         table(["Batch prediction, ns an image", "Network", *sides], batches),
         table(["One image", "Median, µs", "99th percentile, µs"], singles),
         table(["`--kind mlp` with no other settings", "Test accuracy", "Training time"], defaults),
+        table(["Configuration, on MNIST", "Test accuracy", "Training time"], configured),
         not_measured(missing, "no data"),
         f"PyTorch {version('torch')}.",
     )
@@ -145,3 +150,11 @@ def _defaults(bench: Bench, images: Images, target: float) -> list[str]:
     (result,) = bench.race({"defaults": partial(images.train, "--kind mlp")}, repeats=1).values()
     accuracy = images.evaluate()["accuracy"] * 100 if result.runs else math.nan
     return [at_least(accuracy, target, "%"), at_most(result.seconds, 15, " s")]
+
+
+def _configured(images: Images, source: Path, file: str, target: float) -> list[str]:
+    text = (ROOT / "examples" / file).read_text()
+    (images.folder / file).write_text(text.replace('="mnist/', f'="{source}/'))
+    run = images.pairnet.command(images.folder, "train", "--config", file, "-o", MODEL).run()
+    accuracy = images.evaluate()["accuracy"] * 100
+    return [f"`{file}`", at_least(accuracy, target, "%"), number(run.seconds, " s")]
