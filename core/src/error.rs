@@ -43,6 +43,9 @@ pub enum Error {
     /// The row at this position of the batch gave no finite prediction, and was not learned.
     #[error("the row gave no finite prediction")]
     NotFinite(usize),
+    /// The model or the cell needs a Cargo feature that this build has left out.
+    #[error("this needs a feature of pairnet-core that the build has left out")]
+    LeftOut,
     /// A cell cannot be read by its field's rule, for the given reason.
     #[error("{0}")]
     Cell(&'static str),

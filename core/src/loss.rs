@@ -1,7 +1,7 @@
 //! The output neuron and its cross-entropy, in forms that hold for any finite logit.
 
 /// The probability that a logit stands for.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + exp(-logit))
 }
@@ -9,7 +9,7 @@ pub fn sigmoid(logit: f32) -> f32 {
 /// `eˣ` to a relative 3·10⁻⁷, for `x` within ±87 and constant beyond. It has no branch, so a loop
 /// over it is vectorized, with the same result in every lane on every machine.
 #[inline(always)]
-fn exp(x: f32) -> f32 {
+pub(crate) fn exp(x: f32) -> f32 {
     /// Adding this rounds to a whole number, and leaves it in the low bits.
     const ROUND: f32 = 1.5 * (1 << 23) as f32;
     /// ln 2 in two parts, the first short enough to multiply exactly.

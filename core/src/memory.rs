@@ -50,11 +50,9 @@ impl<'a> Arena<'a> {
         Self(block)
     }
 
-    fn take<T: Pod>(&mut self, lines: usize, len: usize) -> Option<Piece<'a, T>> {
-        let bytes = bytemuck::cast_slice_mut::<_, u8>(self.0.split_off_mut(..lines)?);
-        let whole_items = bytes.len() - bytes.len() % size_of::<T>();
-        let room = bytemuck::try_cast_slice_mut(&mut bytes[..whole_items]).ok()?;
-        (len <= room.len()).then_some(Piece { room, len })
+    fn take(&mut self, bytes: usize) -> Option<&'a mut [u8]> {
+        let lines = self.0.split_off_mut(..bytes.div_ceil(size_of::<Line>()))?;
+        bytemuck::cast_slice_mut(lines).get_mut(..bytes)
     }
 }
 
@@ -63,11 +61,14 @@ impl<'a> Memory for Arena<'a> {
     type Buffer<T: Pod> = Piece<'a, T>;
 
     fn allocate<T: Pod>(&mut self, len: usize) -> Option<Piece<'a, T>> {
-        self.take(len.checked_mul(size_of::<T>())?.div_ceil(size_of::<Line>()), len)
+        let bytes = self.take(len.checked_mul(size_of::<T>())?)?;
+        let room = bytemuck::try_cast_slice_mut(bytes).ok()?;
+        Some(Piece { len: room.len(), room })
     }
 
     fn allocate_last<T: Pod>(&mut self, len: usize) -> Option<Piece<'a, T>> {
-        self.take(self.0.len(), len)
+        let whole = self.allocate(size_of_val(self.0) / size_of::<T>())?;
+        (len <= whole.len).then_some(Piece { len, ..whole })
     }
 }
 
@@ -82,13 +83,15 @@ impl<T> Deref for Piece<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.room[..self.len]
+        // SAFETY: `len` never passes the room. A check at every use would be 2% of a learner's code.
+        unsafe { self.room.get_unchecked(..self.len) }
     }
 }
 
 impl<T> DerefMut for Piece<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.room[..self.len]
+        // SAFETY: as in `deref`.
+        unsafe { self.room.get_unchecked_mut(..self.len) }
     }
 }
 

@@ -45,7 +45,7 @@ impl Descent {
     /// Adds the squared `gradient` to `sum`, and returns what to subtract from the weight.
     ///
     /// SGD keeps the sum too, since merging and shrinking models weigh rows by it.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn step<S: Simd>(self, simd: S, sum: &mut S::Vector, gradient: S::Vector) -> S::Vector {
         let growth = simd.mul_add(gradient, gradient, simd.splat(LEAST_GROWTH));
         *sum = simd.mul_add(*sum, simd.splat(self.keep), growth);

@@ -214,7 +214,9 @@ impl<'a> Schema<'a> {
         match (cell.category(self.missing), bin) {
             (Ok(value @ (MISSING | ABSENT)), _) => Ok(value),
             (_, Some(bin)) => Ok(bins::value(bin)),
+            (_, None) if cell.needs_doubles() => Err(Error::LeftOut),
             (category, None) if rule == Rule::Binned => category,
+            (_, None) if !cfg!(feature = "times") => Err(Error::LeftOut),
             (_, None) => Err(Error::Cell("not an ISO timestamp or a count of seconds since 1970")),
         }
     }

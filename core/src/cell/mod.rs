@@ -8,6 +8,7 @@ pub mod number;
 pub mod time;
 
 use bytemuck::{Pod, Zeroable};
+use number::{DOUBLES, Real};
 use rapidhash::v3::{DEFAULT_RAPID_SECRETS, rapidhash_v3_inline, rapidhash_v3_nano_inline};
 use time::Timestamp;
 
@@ -23,8 +24,10 @@ pub const MISSING: u32 = hash(b"");
 /// The spellings of a missing cell, besides the empty one, unless the user names others.
 pub const DEFAULT_MISSING: [&str; 6] = ["NA", "N/A", "NaN", "null", "None", "\\N"];
 
+const TIMES: bool = cfg!(feature = "times");
+
 /// The value of a canonical spelling.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub const fn hash(spelling: &[u8]) -> u32 {
     // On short input the two are one function, but only the first is sure to be inlined.
     let hash = if HAS_VECTORS && spelling.len() <= 16 {
@@ -80,7 +83,7 @@ impl Cell<'_> {
     #[inline(always)]
     pub fn category(self, missing: Missing) -> Result<u32, Error> {
         match self {
-            Self::Text(text) if HAS_VECTORS => Ok(text_category(text, &missing)),
+            Self::Text(text) if HAS_VECTORS && TIMES => Ok(text_category(text, &missing)),
             Self::Absent => Ok(ABSENT),
             _ => self.respelled_category(&missing),
         }
@@ -96,24 +99,37 @@ impl Cell<'_> {
     pub fn number(self) -> Option<f32> {
         let number = match self {
             Self::Text(text) => number::parse(text.trim_ascii())? as f32,
-            Self::Integer(integer) => integer as f64 as f32,
-            Self::Unsigned(integer) => integer as f64 as f32,
+            // One routine then serves both kinds of integer.
+            Self::Integer(integer) if !DOUBLES => {
+                integer.unsigned_abs() as f32 * integer.signum() as i32 as f32
+            }
+            Self::Integer(integer) => integer as Real as f32,
+            Self::Unsigned(integer) => integer as Real as f32,
             Self::Float(float) => float,
-            Self::Double(double) => double as f32,
-            Self::Absent | Self::Missing | Self::Time(_) => return None,
+            Self::Double(double) if DOUBLES => double as f32,
+            Self::Absent | Self::Missing | Self::Double(_) | Self::Time(_) => return None,
         };
         number.is_finite().then_some(number)
+    }
+
+    /// Whether it holds a number that only the feature `doubles` could read.
+    pub(crate) fn needs_doubles(self) -> bool {
+        let is_long = |text: &[u8]| number::parse(text.trim_ascii()).is_some_and(Real::is_nan);
+        !DOUBLES && matches!(self, Self::Text(text) if is_long(text))
     }
 
     /// The moment that this cell names: a timestamp, ISO text, or a count since 1970.
     pub fn time(self) -> Option<Timestamp> {
         match self {
+            _ if !TIMES || self.needs_doubles() => None,
             Self::Time(time) => Some(time),
             Self::Text(text) => Timestamp::parse(text.trim_ascii())
                 .or_else(|| Timestamp::from_count(number::parse(text.trim_ascii())? as i64)),
             Self::Integer(count) => Timestamp::from_count(count),
             Self::Unsigned(count) => Timestamp::from_count(count.try_into().ok()?),
-            Self::Double(count) if count.is_finite() => Timestamp::from_count(count as i64),
+            Self::Double(count) if DOUBLES && count.is_finite() => {
+                Timestamp::from_count(count as i64)
+            }
             _ => None,
         }
     }
@@ -125,6 +141,7 @@ impl Cell<'_> {
     {
         match self {
             Self::Absent | Self::Missing => {}
+            Self::Text(_) | Self::Time(_) if !TIMES => return Err(Error::LeftOut),
             Self::Text(text) => match Timestamp::parse(text.trim_ascii()) {
                 Some(time) => time.spell(room),
                 None => return Ok(plain_spelling(text)),
@@ -134,7 +151,10 @@ impl Cell<'_> {
             }
             Self::Unsigned(integer) => number::spell_decimal(false, integer, 0, room),
             Self::Float(float) => number::spell_float(float, room)?,
+            #[cfg(feature = "doubles")]
             Self::Double(double) => number::spell_float(double, room)?,
+            #[cfg(not(feature = "doubles"))]
+            Self::Double(_) => return Err(Error::LeftOut),
             Self::Time(time) => time.spell(room),
         }
         Ok(&room.bytes[..room.len])
@@ -172,7 +192,7 @@ fn is_canonical(text: &[u8]) -> bool {
 }
 
 /// The canonical spelling of text that is no timestamp: always a part of it, or a constant.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn plain_spelling(text: &[u8]) -> &[u8] {
     let lower = |word: [u8; 4]| u32::from_le_bytes(word) | 0x2020_2020;
     match *text.trim_ascii() {
@@ -234,8 +254,12 @@ impl Spelling {
 
     /// Appends `number` with zeros in front, up to `width` digits.
     fn push_digits(&mut self, number: u64, width: usize) {
-        let mut buffer = itoa::Buffer::new();
-        let digits = buffer.format(number).as_bytes();
+        let (mut buffer, mut short) = (itoa::Buffer::new(), [0; 20]);
+        let digits = if HAS_VECTORS {
+            buffer.format(number).as_bytes()
+        } else {
+            number::digits_of(number, &mut short)
+        };
         (digits.len()..width).for_each(|_| self.push(b"0"));
         self.push(digits);
     }

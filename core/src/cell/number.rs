@@ -1,12 +1,29 @@
 //! Reading and spelling numbers, without the tables of the standard library's float code, which
 //! would be half of a firmware's budget.
 
+#![allow(clippy::unnecessary_cast, reason = "the types depend on a feature")]
+
 use super::Spelling;
 use crate::Error;
 
-/// The powers of ten that a double holds exactly.
-const POWERS: [f64; 23] = {
-    let mut powers = [1.0; 23];
+/// Whether numbers are worked on in double precision, which costs a microcontroller 4 kB of code.
+/// If not, only those are read and spelled for which single precision gives the same result.
+pub(super) const DOUBLES: bool = cfg!(feature = "doubles");
+
+/// The precision that numbers are worked on in.
+#[cfg(feature = "doubles")]
+pub type Real = f64;
+#[cfg(feature = "doubles")]
+type Digits = u64;
+/// The precision that numbers are worked on in.
+#[cfg(not(feature = "doubles"))]
+pub type Real = f32;
+#[cfg(not(feature = "doubles"))]
+type Digits = u32;
+
+/// The powers of ten that a [`Real`] holds exactly.
+const POWERS: [Real; MOST_POWER + 1] = {
+    let mut powers = [1.0; MOST_POWER + 1];
     let mut exponent = 1;
     while exponent < powers.len() {
         powers[exponent] = powers[exponent - 1] * 10.0;
@@ -14,19 +31,21 @@ const POWERS: [f64; 23] = {
     }
     powers
 };
+const MOST_POWER: usize = if DOUBLES { 22 } else { 10 };
 
 /// Reads `[+-]digits[.digits][e[+-]digits]`, whole or not at all, to within a few units in the last
-/// place: far finer than the single precision in which numbers are then used.
+/// place: far finer than the single precision in which numbers are then used. Without the feature
+/// `doubles`, a number that it cannot read exactly is NaN.
 #[inline]
-pub fn parse(text: &[u8]) -> Option<f64> {
+pub fn parse(text: &[u8]) -> Option<Real> {
     let (negative, mut rest) = split_sign(text);
-    let (mut mantissa, mut exponent) = (0u64, 0i32);
+    let (mut mantissa, mut exponent): (Digits, i32) = (0, 0);
     let (mut any_digit, mut past_point) = (false, false);
     while let [byte, later @ ..] = rest {
         rest = later;
         match byte {
-            b'0'..=b'9' if mantissa < u64::MAX / 10 => {
-                mantissa = mantissa * 10 + u64::from(byte - b'0');
+            b'0'..=b'9' if mantissa < Digits::MAX / 10 => {
+                mantissa = mantissa * 10 + Digits::from(byte - b'0');
                 exponent -= i32::from(past_point);
                 any_digit = true;
             }
@@ -39,9 +58,12 @@ pub fn parse(text: &[u8]) -> Option<f64> {
             _ => return None,
         }
     }
-    let mut number = mantissa as f64;
+    if !DOUBLES && (mantissa > 1 << 24 || exponent.unsigned_abs() as usize > MOST_POWER) {
+        return any_digit.then_some(Real::NAN);
+    }
+    let mut number = mantissa as Real;
     while exponent != 0 {
-        let part = exponent.clamp(-22, 22);
+        let part = exponent.clamp(-(MOST_POWER as i32), MOST_POWER as i32);
         let power = POWERS[part.unsigned_abs() as usize];
         number = if part < 0 { number / power } else { number * power };
         exponent -= part;
@@ -96,37 +118,53 @@ pub(super) fn spell_decimal(negative: bool, digits: u64, decimals: usize, room: 
     room.push_digits(digits, decimals + 1);
     if decimals > 0 {
         room.push(b".");
-        room.bytes[room.len - decimals - 1..room.len].rotate_right(1);
+        (room.len - decimals..room.len).rev().for_each(|at| room.bytes.swap(at - 1, at));
     }
 }
 
-pub(super) trait Float: Copy + PartialEq + Into<f64> + core::fmt::Display {
+/// The digits of `number`, by long division: on a microcontroller, dividing 64 bits takes 1 kB of code.
+pub(super) fn digits_of(number: u64, room: &mut [u8; 20]) -> &[u8] {
+    let (mut bytes, mut first) = (number.to_be_bytes(), room.len());
+    while first == room.len() || u64::from_ne_bytes(bytes) != 0 {
+        let mut rest = 0;
+        for byte in &mut bytes {
+            let part = rest << 8 | u32::from(*byte);
+            (*byte, rest) = ((part / 10) as u8, part % 10);
+        }
+        first -= 1;
+        room[first] = b'0' + rest as u8;
+    }
+    &room[first..]
+}
+
+pub(super) trait Float: Copy + PartialEq + Into<Real> + core::fmt::Display {
     /// From here on, neighbouring integers share one float.
-    const EXACT_BELOW: f64;
+    const EXACT_BELOW: Real;
     /// Below this, the digits of a decimal are far enough apart to name at most one float each.
-    const SHORT_BELOW: f64;
-    fn nearest(number: f64) -> Self;
+    const SHORT_BELOW: Real;
+    fn nearest(number: Real) -> Self;
 }
 
 impl Float for f32 {
-    const EXACT_BELOW: f64 = (1u32 << 24) as f64;
-    const SHORT_BELOW: f64 = if cfg!(feature = "std") { 1e6 } else { 1e9 };
-    fn nearest(number: f64) -> Self {
+    const EXACT_BELOW: Real = (1u32 << 24) as Real;
+    const SHORT_BELOW: Real = if cfg!(feature = "std") || !DOUBLES { 1e6 } else { 1e9 };
+    fn nearest(number: Real) -> Self {
         number as f32
     }
 }
 
+#[cfg(feature = "doubles")]
 impl Float for f64 {
-    const EXACT_BELOW: f64 = (1u64 << 53) as f64;
-    const SHORT_BELOW: f64 = 1e15;
-    fn nearest(number: f64) -> Self {
+    const EXACT_BELOW: Real = (1u64 << 53) as f64;
+    const SHORT_BELOW: Real = 1e15;
+    fn nearest(number: Real) -> Self {
         number
     }
 }
 
 /// Spells a float by the fewest decimals that read back as the same float of its own precision.
 pub(super) fn spell_float<F: Float>(float: F, room: &mut Spelling) -> Result<(), Error> {
-    let number: f64 = float.into();
+    let number: Real = float.into();
     let (negative, size) = (number.is_sign_negative(), number.abs());
     if number.is_nan() {
         return Ok(());
@@ -143,9 +181,9 @@ pub(super) fn spell_float<F: Float>(float: F, room: &mut Spelling) -> Result<(),
         if decimals > 0 && scaled >= F::SHORT_BELOW {
             break;
         }
-        let digits = scaled as u64 + u64::from(scaled - (scaled as u64) as f64 >= 0.5);
-        if F::nearest((digits as f64 / power).copysign(number)) == float {
-            spell_decimal(negative, digits, decimals, room);
+        let digits = scaled as Digits + Digits::from(scaled - (scaled as Digits) as Real >= 0.5);
+        if F::nearest((digits as Real / power).copysign(number)) == float {
+            spell_decimal(negative, digits as u64, decimals, room);
             return Ok(());
         }
     }
@@ -163,5 +201,8 @@ fn spell_long_float(float: impl Float, room: &mut Spelling) -> Result<(), Error>
 
 #[cfg(not(feature = "std"))]
 fn spell_long_float(_: impl Float, _: &mut Spelling) -> Result<(), Error> {
+    if !DOUBLES {
+        return Err(Error::LeftOut);
+    }
     Err(Error::Cell("this float has too many digits for a category here; pass it as text"))
 }

@@ -119,9 +119,7 @@ impl<'a> File<'a> {
 
     /// A section, verified against its checksums. One that is not there is empty.
     pub fn section<T: Pod>(&self, tag: Tag) -> Result<&'a [T], Error> {
-        let bytes = self.bytes(tag);
-        self.verify(self.blocks_of(bytes))?;
-        cast(bytes)
+        cast(self.verified_bytes(tag)?)
     }
 
     /// A section that holds exactly one `T`, verified.
@@ -151,9 +149,9 @@ impl<'a> File<'a> {
 
     /// Compares blocks with their checksums.
     pub fn verify(&self, blocks: Range<usize>) -> Result<(), Error> {
-        let pairs = self.body.chunks(BLOCK).zip(self.checksums).enumerate();
-        for (block, (bytes, &expected)) in pairs.skip(blocks.start).take(blocks.len()) {
-            if xxh32(bytes, block_seed(self.header_checksum, block)) != expected {
+        for block in blocks.start..blocks.end.min(self.checksums.len()) {
+            let bytes = &self.body[block * BLOCK..self.body.len().min((block + 1) * BLOCK)];
+            if xxh32(bytes, block_seed(self.header_checksum, block)) != self.checksums[block] {
                 return Err(Error::Damaged(block * BLOCK));
             }
         }
@@ -168,6 +166,11 @@ impl<'a> File<'a> {
             *end = start + entry.len as usize;
             Some((entry.tag, body.get(start..*end)?))
         })
+    }
+
+    fn verified_bytes(&self, tag: Tag) -> Result<&'a [u8], Error> {
+        let bytes = self.bytes(tag);
+        self.verify(self.blocks_of(bytes)).map(|()| bytes)
     }
 
     fn bytes(&self, tag: Tag) -> &'a [u8] {

@@ -4,6 +4,7 @@ use bytemuck::{Zeroable, bytes_of, cast_slice};
 use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use super::*;
+use crate::simd::HAS_VECTORS;
 
 /// Receives a model's sections in order. Consecutive pieces with one tag form one section.
 pub type Emit<'a> = &'a mut dyn FnMut(Tag, &[u8]);
@@ -78,7 +79,7 @@ impl<F: Fn(Emit)> Writer<F> {
         let (mut block, mut filled, mut partial) = (0, 0, Xxh32::new(seed(0)));
         self.body(&mut |mut bytes| {
             while let Some((rest_of_block, later)) = bytes.split_at_checked(BLOCK - filled) {
-                let checksum = if filled == 0 {
+                let checksum = if HAS_VECTORS && filled == 0 {
                     xxh32(rest_of_block, seed(block))
                 } else {
                     partial.update(rest_of_block);

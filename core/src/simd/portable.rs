@@ -101,7 +101,19 @@ impl Simd for Scalar {
     fn sqrt(self, a: f32) -> f32 {
         #[cfg(feature = "std")]
         return a.sqrt();
-        #[cfg(not(feature = "std"))]
+        #[cfg(all(not(feature = "std"), target_arch = "arm", target_abi = "eabihf"))]
+        {
+            let mut root = a;
+            // SAFETY: the hard-float ABI implies an FPU, and only the named registers change.
+            unsafe {
+                core::arch::asm!(
+                    "vmov s0, {0}", "vsqrt.f32 s0, s0", "vmov {0}, s0",
+                    inout(reg) root, out("s0") _, options(pure, nomem, nostack),
+                );
+            }
+            root
+        }
+        #[cfg(not(any(feature = "std", all(target_arch = "arm", target_abi = "eabihf"))))]
         return libm::sqrtf(a);
     }
 

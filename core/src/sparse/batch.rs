@@ -8,6 +8,9 @@ use crate::simd::{HAS_VECTORS, LINE};
 /// Marks the address of a row that has just been given to its value, and is not seeded yet.
 pub const FRESH: u32 = 1 << 31;
 
+/// Whether a batch may have extras.
+pub(super) const LISTS: bool = cfg!(feature = "lists");
+
 /// One of several values of a field, or a value whose weight is not 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Extra {
@@ -51,9 +54,17 @@ impl<'a> Batch<'a> {
         let sound = self.values.len() == rows * fields
             && self.addresses.len() == self.values.len()
             && (self.weights.is_empty() || self.weights.len() == rows)
-            && self.extras.iter().all(inside)
-            && self.extras.is_sorted_by_key(|extra| (extra.row, extra.field));
+            && (self.extras.is_empty()
+                || LISTS
+                    && self.extras.iter().all(inside)
+                    && self.extras.is_sorted_by_key(|extra| (extra.row, extra.field)));
         if sound { Ok(rows) } else { Err(Error::BadBatch) }
+    }
+
+    /// The extras, in a way that shows the compiler when there can be none.
+    #[inline(always)]
+    pub(super) fn extras(&self) -> &[Extra] {
+        if LISTS { self.extras } else { &[] }
     }
 
     #[inline(always)]
@@ -64,6 +75,9 @@ impl<'a> Batch<'a> {
     /// The positions of the extras of `row`, given that none of them comes before `from`.
     #[inline(always)]
     pub(super) fn extras_of(&self, row: usize, from: usize) -> Range<usize> {
+        if !LISTS {
+            return 0..0;
+        }
         let in_row = self.extras[from..].iter().take_while(|extra| extra.row as usize == row);
         from..from + in_row.count()
     }
@@ -87,13 +101,18 @@ pub(super) fn pad(
     /// Each window of this is a mask for some first lanes.
     const KEEP: &[u32] = [[u32::MAX; LINE], [0; LINE]].as_flattened();
     let mut flags = 0;
+    if !HAS_VECTORS {
+        padded.fill(0);
+        for (padded, &address) in padded.iter_mut().zip(addresses).take(fields) {
+            (*padded, flags) = (resolve(address), flags | address);
+        }
+        return flags & FRESH != 0;
+    }
     for (number, padded) in padded.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
         let (rest, len) = (&addresses[number * LINE..], (fields - number * LINE).min(LINE));
         let mut line = [0; LINE];
         match rest.first_chunk::<LINE>().zip(KEEP[LINE - len..].first_chunk::<LINE>()) {
-            Some((whole, keep)) if HAS_VECTORS => {
-                line = core::array::from_fn(|lane| whole[lane] & keep[lane])
-            }
+            Some((whole, keep)) => line = core::array::from_fn(|lane| whole[lane] & keep[lane]),
             _ => line[..len].copy_from_slice(&rest[..len]),
         }
         flags = line.iter().fold(flags, |flags, address| flags | address);

@@ -29,6 +29,15 @@ impl Kind {
     pub fn name(self) -> &'static str {
         ["product", "relu", "logistic"][self as usize]
     }
+
+    /// Fails if this build has left out the code for it.
+    pub(super) fn check_built(self) -> Result<(), Error> {
+        match self {
+            Self::Relu if !cfg!(feature = "relu") => Err(Error::LeftOut),
+            Self::Logistic if !cfg!(feature = "logistic") => Err(Error::LeftOut),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The fields that meet in a unit, in ascending order.
@@ -50,7 +59,7 @@ impl Group {
     }
 
     /// How many fields it has.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn order(self) -> usize {
         self.0.iter().take_while(|&&field| field != Self::UNUSED).count()
     }
@@ -111,7 +120,11 @@ impl Shape {
     /// The kind of unit.
     #[inline(always)]
     pub fn kind(self) -> Kind {
-        [Kind::Product, Kind::Relu, Kind::Logistic][self.kind as usize % 3]
+        match self.kind {
+            1 if cfg!(feature = "relu") => Kind::Relu,
+            2 if cfg!(feature = "logistic") => Kind::Logistic,
+            _ => Kind::Product,
+        }
     }
 
     /// The hidden units for each pair.
@@ -165,8 +178,9 @@ impl<'a> Connections<'a> {
     /// Checks that every weight that a kernel will touch lies within its row or block.
     pub fn new(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Result<Self, Error> {
         let (fields, width) = (layouts.len(), shape.width());
+        let kind = [Kind::Product, Kind::Relu, Kind::Logistic].get(shape.kind as usize);
+        kind.ok_or(Error::Malformed("shape"))?.check_built()?;
         let sound_shape = (1..=MAX_FIELDS).contains(&fields)
-            && shape.kind < 3
             && width.is_power_of_two()
             && width <= LINE
             && shape.granule().is_power_of_two()

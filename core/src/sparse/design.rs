@@ -71,8 +71,8 @@ impl Design<'_> {
         } else if self.ftrl && !logistic {
             "FTRL is for logistic regression only"
         } else {
-            let (fields, width) = (self.fields as u64, self.width as u64);
-            let units = (1..=self.order as u64).map(|order| choose(fields, order)).sum::<u64>()
+            let width = self.width as u64;
+            let units = (0..self.order).map(|less| choose(self.fields, less + 1)).sum::<u64>()
                 + self.chosen().count() as u64;
             let longest_row = (0..self.fields).map(|field| self.row_len(field)).max().unwrap_or(0);
             let planes = if self.kind == Kind::Relu { 6 } else { 3 };
@@ -84,11 +84,11 @@ impl Design<'_> {
 
     /// The floats in a weight row of one field.
     pub fn row_len(&self, field: usize) -> u64 {
-        let others = self.fields as u64 - 1;
-        let complete: u64 = (3..=self.order as u64).map(|order| choose(others, order - 1)).sum();
+        let complete: u64 = (2..self.order).map(|partners| choose(self.fields - 1, partners)).sum();
         let chosen = self.chosen().filter(|group| group.fields().contains(&(field as u16))).count();
         let untiled = (complete + chosen as u64) * self.width as u64;
-        (u64::from(self.row_start(field).len) + untiled).next_multiple_of(self.granule() as u64)
+        let spare = self.granule() as u64 - 1;
+        (u64::from(self.row_start(field).len) + untiled + spare) & !spare
     }
 
     /// Fills in a layout for each field and [`Size::units`] units, and returns the shape.
@@ -218,7 +218,13 @@ impl Design<'_> {
     }
 }
 
-/// The number of ways to pick `k` of `n` things.
-fn choose(n: u64, k: u64) -> u64 {
-    (0..k).fold(1, |ways, picked| ways * n.saturating_sub(picked) / (picked + 1))
+/// The number of ways to pick `k` of `n` things, by Pascal's triangle: a device has no 64-bit division.
+fn choose(n: usize, k: usize) -> u64 {
+    let mut ways = [1, 0, 0, 0, 0];
+    for _ in 0..n {
+        for picked in (0..MAX_ORDER).rev() {
+            ways[picked + 1] += ways[picked];
+        }
+    }
+    ways[k]
 }

@@ -3,6 +3,7 @@
 //! A field with several values has the weighted sum of their rows. An 8-bit row is its bytes times
 //! one scale. No kernel knows of either.
 
+use super::batch::LISTS;
 use super::{Connections, Extra, RowLayout};
 use crate::simd::{LINE, Line, floats, floats_mut};
 
@@ -81,7 +82,7 @@ pub(super) fn gather(
         let mut term = Some((*address, 1.0));
         while let Some((address, weight)) = term {
             weights.add_row(address as usize * granule, layout, weight, sum);
-            let extra = extras.next_if(|extra| extra.field as usize == field);
+            let extra = extras.next_if(|extra| LISTS && extra.field as usize == field);
             term = extra.map(|extra| (resolve(extra.address), extra.weight));
         }
         *address = next;

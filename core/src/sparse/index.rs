@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use wide::u32x8;
 
 use super::Batch;
+use super::batch::LISTS;
 use crate::Error;
 use crate::cell::ABSENT;
 use crate::simd::{HAS_VECTORS, prefetch};
@@ -41,7 +42,7 @@ pub struct Entry {
 
 impl Bucket {
     /// The first slot that holds `value`. For [`ABSENT`] that is the first free slot.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn slot_of(&self, value: u32) -> Option<usize> {
         if !HAS_VECTORS {
             return self.values.iter().position(|&held| held == value);
@@ -56,6 +57,10 @@ impl Bucket {
         self.values[SLOTS - 1] != ABSENT
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.slot_of(ABSENT).unwrap_or(SLOTS)
+    }
+
     pub(super) fn get(&self, slot: usize) -> Entry {
         Entry { value: self.values[slot], address: self.addresses[slot], count: self.counts[slot] }
     }
@@ -68,7 +73,7 @@ impl Bucket {
 
     /// The values that it holds.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        (0..SLOTS).map(|slot| self.get(slot)).take_while(|entry| entry.value != ABSENT)
+        (0..self.len()).map(|slot| self.get(slot))
     }
 }
 
@@ -85,7 +90,7 @@ pub(super) fn after(bucket: usize, buckets: usize) -> usize {
 }
 
 /// The bucket and slot of `value` in one field's table. `visit` sees each bucket that is read.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(super) fn probe<'t>(
     table: &'t [Bucket],
     value: u32,
@@ -185,18 +190,20 @@ impl<'a> Index<'a> {
     /// Fills in the addresses of a batch, and returns the greatest of them.
     pub(super) fn locate(&self, batch: &mut Batch) -> u32 {
         let mut greatest = 0;
-        self.aim(batch);
+        if HAS_VECTORS {
+            self.aim(batch);
+        }
         for (at, &value) in batch.values.iter().enumerate() {
             fetch_ahead(self.buckets, batch.addresses, at);
-            let bucket = &self.buckets[batch.addresses[at] as usize];
-            batch.addresses[at] = match bucket.slot_of(value) {
-                Some(slot) => bucket.addresses[slot],
-                None if bucket.is_full() => self.find_overflowed(at, value),
-                None => 0,
+            let home = HAS_VECTORS.then(|| &self.buckets[batch.addresses[at] as usize]);
+            batch.addresses[at] = match home.map(|bucket| (bucket, bucket.slot_of(value))) {
+                Some((bucket, Some(slot))) => bucket.addresses[slot],
+                Some((bucket, None)) if !bucket.is_full() => 0,
+                _ => self.search(at, value),
             };
             greatest = greatest.max(batch.addresses[at]);
         }
-        for extra in batch.extras.iter_mut() {
+        for extra in batch.extras.iter_mut().take_while(|_| LISTS) {
             extra.address = self.find(extra.field as usize, extra.value);
             greatest = greatest.max(extra.address);
         }
@@ -204,7 +211,7 @@ impl<'a> Index<'a> {
     }
 
     #[cold]
-    fn find_overflowed(&self, at: usize, value: u32) -> u32 {
+    fn search(&self, at: usize, value: u32) -> u32 {
         self.find(at % self.regions.len(), value)
     }
 

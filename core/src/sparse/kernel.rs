@@ -21,7 +21,7 @@ pub(super) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     /// `parameters` are the output weights followed by the biases.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn new(connections: &Connections, parameters: &'a [Line], addresses: &'a [u32]) -> Self {
         let (outputs, biases) = parameters.split_at(connections.shape.output_lines as usize);
         Self {
@@ -80,7 +80,7 @@ pub(super) struct Kernel<S, F, const P: usize> {
 
 impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
     /// The logit, less the output neuron's bias.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn forward(self, connections: &Connections, pass: Pass, weights: &[Line]) -> f32 {
         if F::KIND == Kind::Logistic {
             return logistic::forward(pass, floats(weights));

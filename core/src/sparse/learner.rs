@@ -4,6 +4,7 @@ use bytemuck::{bytes_of, cast_slice};
 
 use super::network::{Frame, NO_ROOM, block_lines};
 use super::sections::{self, Training};
+use super::step::Scratch;
 use super::vocabulary::LOAD;
 use super::{Batch, Design, FRESH, Network, Predictor, Settings, Vocabulary, Weights};
 use crate::Error;
@@ -48,12 +49,12 @@ impl<M: Memory> Learner<M> {
         max_values: Option<u32>,
     ) -> Result<Self, Error> {
         let saved = Predictor::open_unverified(file)?;
-        let (Weights::Floats(weights), Some((settings, saved_max))) =
-            (saved.weights, saved_settings(file)?)
-        else {
+        let (Weights::Floats(weights), true) = (saved.weights, file.has(sections::TRAINING)) else {
             return Err(Error::NoTrainingState);
         };
-        let Training { end, counters, .. } = *file.record(sections::TRAINING)?;
+        let training: &Training = file.record(sections::TRAINING)?;
+        let Training { end, counters, max_values: saved_max, .. } = *training;
+        let settings = training.settings()?;
         let null_row = saved.connections.stride(saved.connections.longest_row);
         if !(null_row..=last_end(&saved.connections, weights.len())).contains(&end) {
             return Err(Error::Malformed("row address"));
@@ -90,16 +91,13 @@ impl<M: Memory> Learner<M> {
     /// A row that gives no finite prediction leaves the model exactly as it was. If there is no room
     /// for a new value, the row is not learned, and the model stays usable.
     pub fn learn_row(&mut self, row: &mut Batch, scratch: &mut [Line]) -> Result<f32, Error> {
-        if row.labels.len() != 1
-            || scratch.len() < self.network.scratch_lines(!row.extras.is_empty())
-        {
-            return Err(if row.labels.len() == 1 {
-                Error::Full("scratch")
-            } else {
-                Error::BadBatch
-            });
+        if row.labels.len() != 1 {
+            return Err(Error::BadBatch);
         }
         let (predictor, mut logit) = (self.predictor(), [0.0]);
+        if scratch.len() < Scratch::lines(&predictor.connections, !row.extras().is_empty()) {
+            return Err(Error::Full("scratch"));
+        }
         predictor.locate(row)?;
         predictor.score_without_offset(row, scratch, &mut logit)?;
         self.vocabulary.check_room(row)?;
@@ -145,11 +143,17 @@ pub fn saved_settings(file: &File) -> Result<Option<(Settings, u32)>, Error> {
     if !file.has(sections::TRAINING) {
         return Ok(None);
     }
-    let Training { seed, method, rate, keep, l1, l2, negative_rate, max_values, .. } =
-        *file.record(sections::TRAINING)?;
-    let method = *Method::ALL.get(method as usize).ok_or(Error::Malformed("settings"))?;
-    let rate = (rate != 0.0).then_some(rate);
-    Ok(Some((Settings { method, rate, keep, l1, l2, negative_rate, seed }, max_values)))
+    let training: &Training = file.record(sections::TRAINING)?;
+    Ok(Some((training.settings()?, training.max_values)))
+}
+
+impl Training {
+    fn settings(&self) -> Result<Settings, Error> {
+        let Self { seed, method, rate, keep, l1, l2, negative_rate, .. } = *self;
+        let method = *Method::ALL.get(method as usize).ok_or(Error::Malformed("settings"))?;
+        let rate = (rate != 0.0).then_some(rate);
+        Ok(Settings { method, rate, keep, l1, l2, negative_rate, seed })
+    }
 }
 
 /// The lines of an [`Arena`](crate::memory::Arena) that resuming `saved` takes.

@@ -6,7 +6,7 @@ use super::recipe::Recipe;
 use super::sections::{self, Counters, Head};
 use super::step::{Scratch, Stepper};
 use super::{
-    Batch, Connections, Design, FRESH, Predictor, RowLayout, Settings, Size, Unit, Weights,
+    Batch, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
 };
 use crate::Error;
 use crate::file::{Emit, File};
@@ -31,6 +31,7 @@ pub(super) struct Frame<M: Memory> {
 
 impl<M: Memory> Frame<M> {
     pub fn new(memory: &mut M, design: &Design, settings: Settings) -> Result<Self, Error> {
+        design.kind.check_built()?;
         let size = design.size()?;
         if size.longest_row > Size::MAX_ROW || size.units > Size::MAX_UNITS {
             return Err(Error::Design("the network has too many units"));
@@ -61,7 +62,7 @@ impl<M: Memory> Frame<M> {
         if sums.len() != saved.parameters.len() || pending.len() != saved.parameters.len() {
             return Err(Error::Malformed("section length"));
         }
-        let mut frame = Self {
+        let frame = Self {
             head: saved.head,
             counters,
             settings,
@@ -71,7 +72,7 @@ impl<M: Memory> Frame<M> {
             sums: memory.copy(sums).ok_or(NO_ROOM)?,
             pending: memory.copy(pending).ok_or(NO_ROOM)?,
         };
-        frame.set_settings(settings).map_err(|_| Error::Malformed("settings"))?;
+        frame.check(settings).map_err(|_| Error::Malformed("settings"))?;
         Ok(frame)
     }
 
@@ -79,15 +80,21 @@ impl<M: Memory> Frame<M> {
         Connections::measure(self.head.shape, &self.layouts, &self.units)
     }
 
-    fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
+    fn check(&self, settings: Settings) -> Result<(), Error> {
         settings.check()?;
-        let ftrl_rows =
-            self.head.shape.granule() == 1 && self.layouts.iter().all(|row| row.len == 3);
+        let ftrl_rows = self.head.shape.kind() == Kind::Logistic
+            && self.head.shape.granule() == 1
+            && self.layouts.iter().all(|row| row.len == 3);
         if ftrl_rows != (settings.method == Method::Ftrl) {
             return Err(Error::Design(
                 "FTRL keeps rows of its own, so a model has it from the start or never",
             ));
         }
+        Ok(())
+    }
+
+    fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
+        self.check(settings)?;
         // The bias has learned the old share of negatives; predictions must not jump.
         let offset = libm::logf(settings.negative_rate);
         if self.head.rows > 0 && settings.negative_rate != self.settings.negative_rate {
@@ -163,17 +170,15 @@ impl<M: Memory> Network<M> {
         if batch.labels.len() != rows || logits.len() != rows {
             return Err(Error::BadBatch);
         }
-        let extras = batch.extras.iter().map(|extra| &extra.address);
-        let greatest = batch
-            .addresses
-            .iter()
-            .chain(extras)
-            .fold(0, |most, address| most.max(address & !FRESH));
+        let mut greatest = batch.addresses.iter().fold(0, |most, at| most.max(at & !FRESH));
+        for extra in batch.extras() {
+            greatest = greatest.max(extra.address & !FRESH);
+        }
         let end = greatest + connections.stride(connections.longest_row);
         self.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
         let stepper = Stepper {
             recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),
-            scratch: Scratch::new(&connections, scratch, !batch.extras.is_empty())?,
+            scratch: Scratch::new(&connections, scratch, !batch.extras().is_empty())?,
             weights: &mut self.weights,
             connections,
             head,

@@ -2,7 +2,7 @@
 
 use bytemuck::{bytes_of, cast_slice};
 
-use super::batch::{known, pad};
+use super::batch::{LISTS, known, pad};
 use super::gather::gather;
 use super::index::{Index, probe};
 use super::kernel::{Kernel, Pass, Work, dispatch};
@@ -12,6 +12,8 @@ use super::{Batch, Connections, Extra, Kind, Weights, table};
 use crate::Error;
 use crate::file::{Emit, File};
 use crate::simd::{Backend, Line, Simd, floats};
+
+const BYTES: bool = cfg!(feature = "i8");
 
 /// Scores rows. It is cheap to copy and can be shared between threads; each caller brings scratch.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,9 @@ impl<'a> Predictor<'a> {
         let buckets = file.unverified_section(sections::BUCKETS)?;
         let index = Index::new(layouts.len(), file.section(sections::REGIONS)?, buckets)?;
         let weights = if file.has(sections::BYTE_WEIGHTS) {
+            if !BYTES {
+                return Err(Error::LeftOut);
+            }
             Weights::Bytes(file.unverified_section(sections::BYTE_WEIGHTS)?)
         } else {
             Weights::Floats(file.unverified_section(sections::FLOAT_WEIGHTS)?)
@@ -101,7 +106,7 @@ impl<'a> Predictor<'a> {
 
     /// The scratch that predicting needs. Float models need less if no batch has `extras`.
     pub fn scratch_lines(&self, extras: bool) -> usize {
-        let gathers = extras || matches!(self.weights, Weights::Bytes(_));
+        let gathers = extras || BYTES && matches!(self.weights, Weights::Bytes(_));
         self.connections.field_lines() + if gathers { self.connections.gathered_lines } else { 0 }
     }
 
@@ -151,7 +156,7 @@ impl<'a> Predictor<'a> {
         if batch.addresses.len() != logits.len() * self.connections.fields() {
             return Err(Error::BadBatch);
         }
-        let scratch = self.split_scratch(scratch, !batch.extras.is_empty())?;
+        let scratch = self.split_scratch(scratch, !batch.extras().is_empty())?;
         dispatch(self.backend, self.head.shape, Scoring { predictor: self, batch, scratch, logits })
     }
 
@@ -206,7 +211,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// One row as a kernel takes it: padded addresses, and the block that they point into.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn prepare<'s>(
         &'s self,
         addresses: &[u32],
@@ -215,7 +220,8 @@ impl<'a> Predictor<'a> {
     ) -> (Pass<'s>, &'s [Line]) {
         pad(addresses, self.connections.fields(), scratch.addresses, known);
         let weights = match self.weights {
-            Weights::Floats(lines) if extras.is_empty() => lines,
+            Weights::Floats(lines) if !LISTS || extras.is_empty() => lines,
+            _ if !BYTES && !LISTS => unreachable!("refused at open"),
             weights => {
                 gather(
                     &self.connections,

@@ -3,8 +3,10 @@
 use super::{Connections, Design, Kind, MAX_ORDER, RowLayout};
 use crate::Error;
 use crate::cell::hash;
+use crate::loss::exp;
 use crate::optimizer::{Descent, Ftrl, Method};
 use crate::random::noise;
+use crate::simd::{Scalar, Simd};
 
 /// Output weights and biases are updated once in this many rows, which costs no accuracy.
 pub(super) const ROWS_PER_UPDATE: u64 = 32;
@@ -157,7 +159,7 @@ impl Recipe {
         let rows = constants.rows.descent(method, keep);
         Self {
             rows: Descent {
-                rate: rate * libm::sqrtf(width as f32),
+                rate: rate * Scalar.sqrt(width as f32),
                 settled_sum: constants.settled_sum,
                 ..rows
             },
@@ -186,19 +188,21 @@ impl Recipe {
         let mut first = Constants::of(self.kind).first_output;
         for (order, first) in first.iter_mut().enumerate().filter(|_| self.kind != Kind::Logistic) {
             let units = connections.units.iter().filter(|unit| unit.group.order() == order + 1);
-            *first *= libm::powf((units.count() as f32 / SMALL[order]).max(1.0), SHRINK[order]);
+            *first *=
+                exp(SHRINK[order] * libm::logf((units.count() as f32 / SMALL[order]).max(1.0)));
         }
         sums.fill(UNUSED);
         let biases = connections.shape.output_lines as usize * crate::simd::LINE;
         for unit in connections.units {
             let width = connections.width_of(unit);
-            let outputs = parameters.iter_mut().enumerate().skip(unit.output as usize);
-            for (output, v) in outputs.take(width) {
+            for output in unit.output as usize..unit.output as usize + width {
                 let sign =
                     if self.kind == Kind::Relu { noise(self.seed, output as u32) } else { 1.0 };
-                let size = first[unit.group.order() - 1] / libm::sqrtf(width as f32);
-                *v = size.copysign(sign);
-                sums.iter_mut().skip(output).step_by(biases).for_each(|sum| *sum = 0.0);
+                let size = first[unit.group.order() - 1] / Scalar.sqrt(width as f32);
+                (parameters[output], sums[output]) = (size.copysign(sign), 0.0);
+                if self.kind == Kind::Relu {
+                    sums[biases + output] = 0.0;
+                }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Learning from rows, one after another: forward pass, error, seeding, backward pass.
 
-use super::batch::{known, pad};
+use super::batch::{LISTS, known, pad};
 use super::gather::gather;
 use super::kernel::{Gradients, Kernel, Pass, Work, dispatch};
 use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED};
@@ -73,6 +73,11 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        !LISTS || self.extras.is_empty()
+    }
+
     /// Visits every value that has a weight row, with its field's damping: ‖weights‖⁻¹, at most 1.
     /// Without that, a hundred tags would move their field's row a hundred times as far as one.
     #[inline(always)]
@@ -81,6 +86,9 @@ impl<'a> Row<'a> {
             if address != 0 {
                 visit(Extra { row: 0, field, value, weight: 1.0, address }, 1.0);
             }
+        }
+        if self.is_plain() {
+            return;
         }
         for extras in self.extras.chunk_by(|a, b| a.field == b.field) {
             let squares: f32 = extras.iter().map(|extra| extra.weight * extra.weight).sum();
@@ -107,11 +115,10 @@ impl Work for Learning<'_, '_> {
     fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output {
         let Self { mut stepper, batch, logits, scored } = self;
         let fields = stepper.connections.fields();
-        let rows = batch.values.chunks_exact(fields).zip(batch.addresses.chunks_exact(fields));
         let mut extras = 0..0;
-        for (at, (((values, addresses), &label), logit)) in
-            rows.zip(batch.labels).zip(logits).enumerate()
-        {
+        for (at, logit) in logits.iter_mut().enumerate() {
+            let (cells, label) = (at * fields..(at + 1) * fields, batch.labels[at]);
+            let (values, addresses) = (&batch.values[cells.clone()], &batch.addresses[cells]);
             extras = batch.extras_of(at, extras.end);
             let row = Row { values, addresses, extras: &batch.extras[extras.clone()] };
             let any_fresh = stepper.load(row, &batch.addresses[at * fields..]);
@@ -151,10 +158,10 @@ impl Stepper<'_> {
     }
 
     /// Sets scratch up for a row, with its fresh values as unseen, and says whether it has any.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn load(&mut self, row: Row, addresses_on: &[u32]) -> bool {
         let mut any_fresh = pad(addresses_on, row.addresses.len(), self.scratch.addresses, known);
-        if row.extras.is_empty() {
+        if row.is_plain() {
             let (weights, granule) = (floats(self.weights), self.connections.shape.granule());
             let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
             for (sum, (layout, &address)) in self.scratch.sums.iter_mut().zip(fields) {
@@ -182,13 +189,13 @@ impl Stepper<'_> {
         row: Row,
     ) -> f32 {
         let pass = Pass::new(&self.connections, self.parameters, self.scratch.addresses);
-        let weights = if row.extras.is_empty() { &*self.weights } else { &*self.scratch.gathered };
+        let weights = if row.is_plain() { &*self.weights } else { &*self.scratch.gathered };
         self.head.bias + kernel.forward(&self.connections, pass, weights)
     }
 
     /// An example weight over `Σ w² / Σ w`. The scale of the weights then does not matter, and very
     /// uneven ones teach as much as their effective number of rows, not more.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn relative_weight(&mut self, weight: f32) -> f32 {
         let Counters { weight_total, typical_weight, .. } = self.counters;
         *weight_total += weight;
@@ -202,7 +209,7 @@ impl Stepper<'_> {
 
     /// Gives fresh rows their first weights, and points scratch at them. This follows the forward
     /// pass, so that `learn` returns what `predict` would have.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn seed(&mut self, row: Row) {
         let granule = self.connections.shape.granule();
         row.for_each_value(
@@ -221,7 +228,7 @@ impl Stepper<'_> {
             .iter_mut()
             .zip(row.addresses)
             .for_each(|(padded, address)| *padded = address & !FRESH);
-        if !row.extras.is_empty() {
+        if !row.is_plain() {
             let seeded = |address| address & !FRESH;
             gather(
                 &self.connections,
@@ -248,7 +255,7 @@ impl Stepper<'_> {
         }
         // Plain rows are stepped in place. Gathered rows take a step of 1, which leaves their slopes
         // as the difference from a copy, to be shared out among the values.
-        let in_place = row.extras.is_empty();
+        let in_place = row.is_plain();
         if in_place {
             self.choose_steps(kernel.simd, error);
         } else {
@@ -275,7 +282,7 @@ impl Stepper<'_> {
     }
 
     /// Asks the optimizer for every field's step at once. The null row must not move.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
         let Scratch { addresses, sums, steps, .. } = &mut self.scratch;
         let lines = sums.as_chunks_mut::<LINE>().0.iter_mut().zip(steps.as_chunks_mut::<LINE>().0);
@@ -291,7 +298,7 @@ impl Stepper<'_> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn store_sums(&mut self) {
         let (weights, granule) = (floats_mut(self.weights), self.connections.shape.granule());
         let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
@@ -301,7 +308,7 @@ impl Stepper<'_> {
     }
 
     /// Steps the row of each value along the slopes of its field's gathered row.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn share_out(&mut self, row: Row, error: f32) {
         let granule = self.connections.shape.granule();
         let (after, before) = (floats(self.scratch.gathered), floats(self.scratch.before));
@@ -323,7 +330,7 @@ impl Stepper<'_> {
     }
 
     /// FTRL sets each weight from its two sums, and needs no backward pass.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn follow_the_leader(&mut self, row: Row, error: f32) {
         let granule = self.connections.shape.granule();
         row.for_each_value(
@@ -339,7 +346,7 @@ impl Stepper<'_> {
     }
 
     /// Applies the pending gradients of the output weights and biases.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn update_parameters<S: Simd>(&mut self, simd: S) {
         let [parameters, sums, pending] =
             [&mut *self.parameters, &mut *self.sums, &mut *self.pending]

@@ -72,9 +72,10 @@ fn for_each_register<S: Simd>(
     mut visit: impl FnMut(&Unit, usize, usize),
 ) {
     for unit in units {
+        let order = unit.group.order();
         for lane in (0..width / S::LANES).map(|register| register * S::LANES) {
             // The arms are alike, but each is compiled for a known order.
-            match unit.group.order() {
+            match order {
                 2 if HAS_VECTORS => visit(unit, 2, lane),
                 3 if HAS_VECTORS => visit(unit, 3, lane),
                 order => visit(unit, order, lane),

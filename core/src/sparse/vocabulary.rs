@@ -11,6 +11,7 @@ use crate::Error;
 use crate::cell::ABSENT;
 use crate::file::Emit;
 use crate::memory::{Buffer, Memory};
+use crate::simd::HAS_VECTORS;
 
 /// The mean number of values in a bucket beyond which a table doubles.
 pub(super) const LOAD: u32 = 4;
@@ -85,16 +86,21 @@ impl<M: Memory> Vocabulary<M> {
     pub fn admit(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let fields = self.regions.len();
         let (rows, mut extras) = (batch.rows(fields)?, 0..0);
-        self.index().aim(batch);
+        if HAS_VECTORS {
+            self.index().aim(batch);
+        }
         // Rows of weight 0 and extras must take their turns; other rows can be taken all at once.
-        let at_once =
-            if batch.weights.is_empty() && batch.extras.is_empty() { rows.max(1) } else { 1 };
-        for row in (0..rows).step_by(at_once) {
+        let together = HAS_VECTORS && batch.weights.is_empty() && batch.extras.is_empty();
+        let at_once = if together { rows.max(1) } else { 1 };
+        for row in (0..rows / at_once).map(|turn| turn * at_once) {
             let (learned, mut at, end) =
                 (batch.weight(row) > 0.0, row * fields, (row + at_once) * fields);
-            while let Some(stranger) =
+            // Where code must be small, every value takes the general way.
+            while let Some(stranger) = if HAS_VECTORS {
                 greet(&mut self.buckets, &batch.values[..end], batch.addresses, at, learned)
-            {
+            } else {
+                (at < end).then_some(at)
+            } {
                 batch.addresses[stranger] =
                     self.address_of(stranger % fields, batch.values[stranger], learned)?;
                 at = stranger + 1;
@@ -109,14 +115,19 @@ impl<M: Memory> Vocabulary<M> {
 
     /// Fails unless the unseen values of a located row can all be given weight rows.
     pub(super) fn check_room(&self, row: &Batch) -> Result<(), Error> {
-        let plain = row.values.iter().zip(&*row.addresses).enumerate();
-        let extras =
-            row.extras.iter().map(|extra| (extra.field as usize, (&extra.value, &extra.address)));
-        let needed = plain.chain(extras).filter_map(|(field, (&value, &address))| {
-            let is_new = value != ABSENT && address == 0;
-            (is_new && self.regions[field].values < self.max_values).then(|| self.strides[field])
-        });
-        if needed.fold(self.end, u32::saturating_add) <= self.limit { Ok(()) } else { Err(NO_ROWS) }
+        let mut end = self.end;
+        let mut count = |field: usize, value: u32, address: u32| {
+            if value != ABSENT && address == 0 && self.regions[field].values < self.max_values {
+                end = end.saturating_add(self.strides[field]);
+            }
+        };
+        for field in 0..row.values.len() {
+            count(field, row.values[field], row.addresses[field]);
+        }
+        for extra in row.extras() {
+            count(extra.field as usize, extra.value, extra.address);
+        }
+        if end <= self.limit { Ok(()) } else { Err(NO_ROWS) }
     }
 
     fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
@@ -203,17 +214,19 @@ fn greet(
 }
 
 fn rehash(old: &[Bucket], new: &mut [Bucket]) -> Option<()> {
-    old.iter().flat_map(Bucket::entries).try_for_each(|entry| index::insert(new, entry))
+    old.iter().try_for_each(|old| old.entries().try_for_each(|entry| index::insert(new, entry)))
 }
 
 /// Copies a saved table that should hold `values` values, with addresses below `end`.
 fn restore(saved: &[Bucket], table: &mut [Bucket], values: u32, end: u32) -> Result<(), Error> {
     let mut held = 0;
     let sound = saved.iter().all(|bucket| {
-        let len = bucket.entries().count();
+        let len = bucket.len();
         held += len;
-        bucket.addresses[..len].iter().all(|address| (1..end).contains(address))
-            && bucket.values[len..].iter().chain(&bucket.addresses[len..]).all(|&free| free == 0)
+        (0..index::SLOTS).all(|slot| match (bucket.values[slot], bucket.addresses[slot]) {
+            (_, address) if slot < len => (1..end).contains(&address),
+            free => free == (ABSENT, 0),
+        })
     });
     if !sound || held != values as usize || values.div_ceil(LOAD) as usize > saved.len() {
         Err(Error::Malformed("value index"))
@@ -257,7 +270,7 @@ fn evict(table: &mut [Bucket], dice: u32) -> u32 {
 fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> Entry {
     let buckets = table.len();
     let take = |bucket: &mut Bucket, slot: usize| {
-        let (entry, last) = (bucket.get(slot), bucket.entries().count() - 1);
+        let (entry, last) = (bucket.get(slot), bucket.len() - 1);
         bucket.set(slot, bucket.get(last));
         bucket.set(last, Entry::default());
         entry
