@@ -2,6 +2,7 @@
 
 mod commands;
 mod durability;
+mod export;
 mod models;
 mod reading;
 mod sandbox;
