@@ -42,7 +42,10 @@ const EXAMPLES: &str = "Examples:
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        if self.valid.iter().any(|path| path == Path::new("-")) {
+        let is_stream = |path: &PathBuf| {
+            path == Path::new("-") || path.exists() && !path.is_file() && !path.is_dir()
+        };
+        if self.valid.iter().any(is_stream) {
             return Err(Error::Usage("--valid is read twice, so it must be a file".to_owned()));
         }
         let (model, valid) = (Model::open(&self.model)?, self.reading.data(&self.valid));
