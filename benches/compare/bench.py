@@ -56,7 +56,7 @@ class Bench:
     @cached_property
     def pairnet(self) -> Pairnet:
         """pairnet with default settings; built from the checkout unless a binary was given."""
-        return Pairnet("pairnet", binary=self.binary or _build("pairnet-cli", "pairnet"))
+        return Pairnet("pairnet", binary=self.binary or build("pairnet-cli", "pairnet"))
 
     def records(self, name: str, **environment: str) -> list[dict[str, Any]]:
         """The figures of one in-process benchmark of `pairnet-benches`."""
@@ -127,7 +127,7 @@ def _median(runs: list[Result]) -> Result:
     return Result(seconds, statistics.median(run.loss for run in runs), len(runs))
 
 
-def _build(package: str, binary: str) -> Path:
+def build(package: str, binary: str) -> Path:
     notice(f"Building {package}")
     Command(["cargo", "build", "--release", "-p", package], ROOT).run()
     metadata = Command(["cargo", "metadata", "--no-deps", "--format-version=1"], ROOT).run().json()

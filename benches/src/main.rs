@@ -1,5 +1,6 @@
 //! In-process benchmarks. Each job prints a JSON list of records, which `benches/run` reports.
 
+mod c;
 mod dense;
 mod rows;
 mod serve;
@@ -17,6 +18,7 @@ const JOBS: &[(&str, Job)] = &[
     ("kernel", sparse::kernel),
     ("latency", rows::latency),
     ("ranking", rows::ranking),
+    ("c-call", c::call),
     ("dense-latency", dense::latency),
     ("serve", serve::load),
 ];

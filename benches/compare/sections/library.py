@@ -1,13 +1,13 @@
 """Inside one process: the kernel beside the memory floor, one row's latency, and ranking."""
 
-from ..bench import Bench
+from ..bench import Bench, build
 from ..report import at_most, number, paragraphs, table
 
 TARGET_VALUES = 1 << 16
 
 
 def run(bench: Bench) -> str:
-    return paragraphs(_kernel(bench), _latency(bench), _ranking(bench))
+    return paragraphs(_kernel(bench), _latency(bench), _ranking(bench), _c_call(bench))
 
 
 def _kernel(bench: Bench) -> str:
@@ -49,3 +49,16 @@ def _ranking(bench: Bench) -> str:
         for record in bench.records("ranking")
     ]
     return table(["Whole rows, ns a candidate", "Shared context, ns a candidate", "Gain"], rows)
+
+
+def _c_call(bench: Bench) -> str:
+    build("pairnet-c", "libpairnet.so")
+    rows = [
+        [
+            number(record["rust_ns"]),
+            number(record["c_ns"]),
+            at_most(record["c_ns"] / record["rust_ns"], 1.1),
+        ]
+        for record in bench.records("c-call")
+    ]
+    return table(["Rust, ns a row", "Shared C library, ns a row", "Of Rust"], rows)
