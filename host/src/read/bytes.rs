@@ -65,7 +65,7 @@ impl Bytes {
         let reader =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.reader);
         let bytes = Self { reader: Box::new(reader), ..self };
-        let (buffer, line) = (Vec::new(), 1);
+        let (buffer, line) = (vec![0; 2 * CHUNK], 1);
         Text { bytes, buffer, filled: 0, line, after_return: false, begun: false, ended: false }
     }
 }
