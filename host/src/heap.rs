@@ -20,8 +20,12 @@ pub fn memory_limit() -> usize {
             unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
         #[cfg(not(unix))]
         let (pages, size) = (-1, 1);
-        usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(size as usize)) / 4
-            * 3
+        let physical =
+            usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(size as usize));
+        let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
+            .ok()
+            .and_then(|text| text.trim().parse().ok());
+        physical.min(container.unwrap_or(usize::MAX)) / 4 * 3
     });
     *LIMIT
 }

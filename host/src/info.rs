@@ -94,8 +94,15 @@ impl Predictor<'_> {
             row_bytes: usize::from(connections.layouts()[field].len) * if is_i8 { 1 } else { 4 },
         };
         let fields: Vec<_> = self.core.index().regions().iter().enumerate().map(field).collect();
-        let bytes_per_value: u64 =
-            fields.iter().map(|field| field.row_bytes as u64 + INDEX_BYTES_PER_VALUE).sum();
+        // A field that is over a lowered cap keeps its size.
+        let memory_cap = |max_values: u32| {
+            let most = |field: &FieldInfo| {
+                (field.row_bytes as u64 + INDEX_BYTES_PER_VALUE)
+                    * u64::from(max_values.max(field.values))
+            };
+            fields.iter().map(most).fold(0, u64::saturating_add)
+        };
+        let memory_cap = training.map_or(0, |(_, max_values)| memory_cap(max_values));
         let largest = fields.iter().fold(1, |most, field| field.values.max(most));
         let is_logistic = shape.kind() == Kind::Logistic;
         Info {
@@ -117,7 +124,7 @@ impl Predictor<'_> {
                 forget: settings.keep,
                 negative_rate: settings.negative_rate,
                 max_values,
-                memory_cap: bytes_per_value.saturating_mul(max_values.into()),
+                memory_cap,
                 device_max_values: largest,
                 device_bytes: device::learner_lines(&self.core, largest) * size_of::<Line>(),
                 seed: settings.seed,

@@ -121,6 +121,11 @@ impl<M: Memory> Network<M> {
         &self.frame.head
     }
 
+    /// The share of positives among the last million or so rows that it has learned from.
+    pub fn positive_share(&self) -> f32 {
+        self.frame.counters.positive_share
+    }
+
     /// How it learns.
     pub fn settings(&self) -> Settings {
         self.frame.settings

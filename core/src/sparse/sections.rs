@@ -68,8 +68,8 @@ pub(super) struct Training {
 pub(super) struct Counters {
     /// The bias's sum of squared gradients.
     pub bias_sum: f32,
-    /// `Σ w` over the example weights so far.
-    pub weight_total: f32,
-    /// `Σ w² / Σ w`, by which example weights are divided.
+    /// The recent mean of the example weights, by which each is divided.
     pub typical_weight: f32,
+    /// The recent share of positives, which tells whether a run of one label is a surprise.
+    pub positive_share: f32,
 }

@@ -14,6 +14,9 @@ use crate::simd::{Backend, LINE, Line, Scalar, Simd, floats, floats_mut};
 /// Beyond this logit the error is as good as constant, and its square would turn subnormal.
 const SATURATED: f32 = 30.0;
 
+/// Running means count no more rows than this, beyond which a float could not follow them.
+const RECENT_ROWS: u64 = 1 << 20;
+
 /// A network's buffers, borrowed for one batch.
 pub(super) struct Stepper<'a> {
     pub connections: Connections<'a>,
@@ -130,7 +133,7 @@ impl Work for Learning<'_, '_> {
             }
             if batch.weight(at) > 0.0 {
                 let miss = sigmoid(logit.clamp(-SATURATED, SATURATED)) - f32::from(label);
-                let error = miss * stepper.relative_weight(batch.weight(at));
+                let error = miss * stepper.count_row(label, batch.weight(at));
                 // This fills the wait for the error, on which all that follows depends.
                 kernel.fetch_ahead(&stepper.connections, stepper.weights, batch.addresses, at);
                 if any_fresh {
@@ -193,18 +196,22 @@ impl Stepper<'_> {
         self.head.bias + kernel.forward(&self.connections, pass, weights)
     }
 
-    /// An example weight over `Σ w² / Σ w`. The scale of the weights then does not matter, and very
-    /// uneven ones teach as much as their effective number of rows, not more.
+    /// Counts a row, and returns its example weight relative to the recent mean, so that the scale of
+    /// the weights does not matter. That is cut off at √rows, or one heavy row would undo all others.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn relative_weight(&mut self, weight: f32) -> f32 {
-        let Counters { weight_total, typical_weight, .. } = self.counters;
-        *weight_total += weight;
-        if weight == *typical_weight {
+    fn count_row(&mut self, positive: bool, weight: f32) -> f32 {
+        let Counters { typical_weight, positive_share, .. } = self.counters;
+        self.head.rows += 1;
+        let rows = self.head.rows.min(RECENT_ROWS) as u32 as f32;
+        *positive_share += (f32::from(positive) - *positive_share) / rows;
+        if self.head.rows == 1 || weight == *typical_weight {
+            *typical_weight = weight;
             return 1.0;
         }
-        let share = weight / *weight_total;
-        *typical_weight = (1.0 - share) * *typical_weight + share * weight;
-        weight / *typical_weight
+        let relative = (weight / *typical_weight).min(Scalar.sqrt(rows));
+        // The mean is over the last eighth or so of the rows, so that it soon forgets an early outlier.
+        *typical_weight *= 1.0 + (relative - 1.0) * 8.0 / rows.max(16.0);
+        relative
     }
 
     /// Gives fresh rows their first weights, and points scratch at them. This follows the forward
@@ -249,7 +256,6 @@ impl Stepper<'_> {
         error: f32,
     ) {
         self.head.bias -= self.recipe.bias.step(Scalar, &mut self.counters.bias_sum, error);
-        self.head.rows += 1;
         if F::KIND == Kind::Logistic && self.recipe.ftrl.is_some() {
             return self.follow_the_leader(row, error);
         }

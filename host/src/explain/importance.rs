@@ -76,6 +76,22 @@ impl Classes {
         Self { of_row, scales: sums.iter().map(|sum| 1.0 / sum).collect() }
     }
 
+    /// Each row's effect. The values that occur only once share their mean, or an id whose labels the
+    /// model has learned by heart would rank first.
+    fn recurring(&self, effects: &[f32], curvatures: &[f32]) -> impl Iterator<Item = f32> {
+        let mut rows = vec![0u32; effects.len()];
+        self.of_row.iter().for_each(|&class| rows[class as usize] += 1);
+        let lone =
+            self.of_row.iter().zip(curvatures).filter(|&(&class, _)| rows[class as usize] == 1);
+        let add = |(sum, total), (&class, curvature): (&u32, &f32)| {
+            (sum + effects[class as usize] * curvature, total + curvature)
+        };
+        let (sum, total) = lone.fold((0.0, f32::MIN_POSITIVE), add);
+        self.of_row.iter().map(move |&class| {
+            if rows[class as usize] == 1 { sum / total } else { effects[class as usize] }
+        })
+    }
+
     /// Takes each class's mean off `residuals`, and adds it to `effects`.
     fn absorb(&self, residuals: &mut [f32], curvatures: &[f32], effects: &mut [f32]) {
         let mut means = vec![0.0; self.scales.len()];
@@ -109,26 +125,60 @@ impl Predictor<'_> {
     /// Ranks the fields and pairs by what they add to the predictions for `data`, which needs no labels.
     pub fn importance(&self, data: &Data) -> Result<Importance> {
         let (mut rows, summary) = self.spread_sample(data)?;
+        let (units, scores) = (self.core.connections().units(), self.unit_scores(&mut rows)?);
+        let mut order = Vec::from_iter(0..units.len());
+        order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let of_order = |wanted: std::ops::RangeInclusive<usize>| {
+            order.iter().filter(move |&&unit| wanted.contains(&units[unit].group.order()))
+        };
+        let names = self.field_names();
+        let ranked = |&unit: &usize| Ranked {
+            fields: names_of(&units[unit], &names).into_iter().map(String::from).collect(),
+            score: scores[unit],
+        };
+        let cross_flag = |&unit: &usize| {
+            let readings = units[unit]
+                .group
+                .fields()
+                .iter()
+                .flat_map(|&field| self.schema.readings_of(field.into()));
+            let mut names: Vec<_> =
+                readings.map(|reading| self.schema.reading_name(reading)).collect();
+            names.dedup();
+            format!("--cross {}", shell_word(&names.join(",")))
+        };
+        Ok(Importance {
+            rows: rows.len() as u64,
+            fields: of_order(1..=1).map(ranked).collect(),
+            pairs: of_order(2..=2).map(ranked).collect(),
+            interactions: of_order(3..=4).map(ranked).collect(),
+            cross_flags: of_order(2..=2).take(5).map(cross_flag).collect::<Vec<_>>().join(" "),
+            summary,
+        })
+    }
+
+    /// The score of each line of the connection table.
+    fn unit_scores(&self, rows: &mut Rows) -> Result<Vec<f64>> {
         let mut scratch = crate::Scratch::default();
         let curvatures: Vec<_> = self
-            .logits(&mut rows, &mut scratch)?
+            .logits(rows, &mut scratch)?
             .iter()
             .map(|&logit| sigmoid(logit) * sigmoid(-logit))
             .collect();
         let classes: Vec<_> = (0..rows.fields)
             .into_par_iter()
-            .map(|field| Classes::new(&rows, field, &curvatures))
+            .map(|field| Classes::new(rows, field, &curvatures))
             .collect();
         let no_effects = |field: usize| vec![0.0; classes[field].scales.len()];
         let mut effects: Vec<_> = (0..rows.fields).map(no_effects).collect();
         let (units, mut scores) = (self.core.connections().units(), Vec::new());
-        for some in units.chunks(UNITS_AT_A_TIME) {
+        for (first, some) in (0..).step_by(UNITS_AT_A_TIME).zip(units.chunks(UNITS_AT_A_TIME)) {
             let mut contributions = vec![0.0; rows.len() * some.len()];
             contributions.par_chunks_mut(some.len()).enumerate().try_for_each_init(
                 Vec::new,
                 |lines, (row, out)| {
                     self.core.contributions(
-                        scores.len(),
+                        first,
                         rows.addresses_of(row),
                         rows.extras_of(row),
                         self.fit(lines),
@@ -159,40 +209,11 @@ impl Predictor<'_> {
                 }
             }
         }
-        for (field, (classes, effects)) in classes.iter().zip(&effects).enumerate() {
-            scores[field] =
-                score(classes.of_row.iter().map(|&class| effects[class as usize]), &curvatures);
+        // The table starts with each field's single, which has left nothing over.
+        for (single, (classes, effects)) in scores.iter_mut().zip(classes.iter().zip(&effects)) {
+            *single = score(classes.recurring(effects, &curvatures), &curvatures);
         }
-
-        let mut order = Vec::from_iter(0..units.len());
-        order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-        let of_order = |wanted: std::ops::RangeInclusive<usize>| {
-            order.iter().filter(move |&&unit| wanted.contains(&units[unit].group.order()))
-        };
-        let names = self.field_names();
-        let ranked = |&unit: &usize| Ranked {
-            fields: names_of(&units[unit], &names).into_iter().map(String::from).collect(),
-            score: scores[unit],
-        };
-        let cross_flag = |&unit: &usize| {
-            let readings = units[unit]
-                .group
-                .fields()
-                .iter()
-                .flat_map(|&field| self.schema.readings_of(field.into()));
-            let mut names: Vec<_> =
-                readings.map(|reading| self.schema.reading_name(reading)).collect();
-            names.dedup();
-            format!("--cross {}", shell_word(&names.join(",")))
-        };
-        Ok(Importance {
-            rows: rows.len() as u64,
-            fields: of_order(1..=1).map(ranked).collect(),
-            pairs: of_order(2..=2).map(ranked).collect(),
-            interactions: of_order(3..=4).map(ranked).collect(),
-            cross_flags: of_order(2..=2).take(5).map(cross_flag).collect::<Vec<_>>().join(" "),
-            summary,
-        })
+        Ok(scores)
     }
 
     /// Every row of `data`, or every second, fourth and so on, to stay within `MOST_ROWS`.

@@ -25,7 +25,7 @@ pub enum Format {
 
 impl Format {
     /// The format that a file's extension stands for, under any compression's.
-    pub(super) fn of(path: &Path) -> Option<Self> {
+    pub fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
         let extension = name.split('.').skip(1).filter(|extension| !compressed(extension)).last();

@@ -87,8 +87,11 @@ impl Stream {
         Some([first].into_iter().chain(rest.take(most - 1)).collect())
     }
 
-    /// The pieces that have been read so far, without waiting for more.
+    /// The pieces that have been read so far and cannot be read again, as a file's can.
     pub fn take_read(&mut self) -> Vec<Piece> {
+        if self.size.is_some() {
+            return Vec::new();
+        }
         self.take(self.returned.len() + Self::round_len() + 1, Duration::ZERO).unwrap_or_default()
     }
 
@@ -102,13 +105,13 @@ impl Stream {
         let (mut tables, mut held) = (Vec::new(), 0);
         while held < rows || tables.is_empty() {
             let Some(pieces) = self.take(1, Duration::from_millis(50)) else { break };
-            if pieces.is_empty() && !keep_waiting() {
-                break;
-            }
             for piece in pieces {
                 let table = piece()?;
                 held += table.rows();
                 tables.push(table);
+            }
+            if !keep_waiting() {
+                break;
             }
         }
         Ok(tables)

@@ -194,7 +194,7 @@ pub(crate) fn check_agreements(
     agreements: impl IntoIterator<Item = (&'static str, bool)>,
 ) -> Result<()> {
     agreements.into_iter().find(|(_, agrees)| !agrees).map_or(Ok(()), |(option, _)| {
-        Err(Error::Usage(format!("{option} contradicts the model that is being resumed; leave it out, or train a new model")))
+        Err(Error::Usage(format!("{option} contradicts the model that is being resumed, which `pairnet info` describes; leave it out, or train a new model")))
     })
 }
 

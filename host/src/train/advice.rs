@@ -1,10 +1,14 @@
 //! What stands out in the training data, said with the option that deals with it.
 
+use std::collections::HashSet;
+
 use pairnet_core::cell::ABSENT;
 
 use super::monitor::Tally;
-use crate::text::{quoted, shell_word};
-use crate::{Learner, Rows, Schema};
+use crate::schema::find_label;
+use crate::table::{Table, name_key};
+use crate::text::{listed, quoted, shell_word};
+use crate::{Learner, Result, Rows, Schema, Unseen};
 
 /// The first rows, on which a field is tested for giving the label away.
 const SAMPLED_ROWS: usize = 10_000;
@@ -63,10 +67,8 @@ impl Clues {
             let plain = column
                 .filter(|&column| schema.is_plain(column))
                 .map(|column| shell_word(&schema.columns()[column]));
-            let values = u64::from(region.values) + u64::from(region.evicted);
-            if let Some(column) =
-                plain.as_ref().filter(|_| rows >= 100 && (rows / 10 * 9..=rows).contains(&values))
-            {
+            let is_unique = rows >= 100 && (rows / 10 * 9..=rows).contains(&region.values.into());
+            if let Some(column) = plain.as_ref().filter(|_| is_unique) {
                 advice.push(format!("{name} is nearly unique, so it teaches little and makes the model large: --ignore {column}"));
             }
             if let Some(column) = plain.as_ref().filter(|_| self.decides_label(field)) {
@@ -102,4 +104,39 @@ impl Clues {
         let mean = sum / count;
         count >= 3.0 && squares / count - mean * mean > 0.05 * mean * (1.0 - mean)
     }
+}
+
+/// How the first tables of a resumed run differ from what the model has learned from.
+pub(super) fn changes(learner: &Learner, first: &[Box<dyn Table>]) -> Result<Vec<String>> {
+    let (schema, predictor, mut unseen) =
+        (learner.schema(), learner.predictor(), Unseen::default());
+    for mut rows in super::encode_sample(schema, first).flatten() {
+        predictor.core.locate(&mut rows.batch())?;
+        predictor.count_unseen(&rows, &mut unseen);
+    }
+    let mut changes = if predictor.core.head().rows > 0 {
+        predictor.unseen_warnings(&unseen)
+    } else {
+        Vec::new()
+    };
+    if let Some(header) =
+        first.first().map(|table| table.header()).filter(|header| !header.dialect.format.is_open())
+    {
+        let trained: HashSet<_> =
+            schema.origin.trained_columns.iter().map(|name| name_key(name)).collect();
+        let label = find_label(header, schema.label().map(|label| &*label.column)).ok();
+        let is_new = |&at: &usize| {
+            !trained.is_empty()
+                && Some(at) != label
+                && !header.is_incidental(at)
+                && !trained.contains(&name_key(&header.names[at]))
+        };
+        let new = listed((0..header.names.len()).filter(is_new).map(|at| &header.names[at]));
+        changes.extend((!new.is_empty()).then(|| {
+            format!(
+                "the model has no field for {new}; to learn from new columns, train a new model"
+            )
+        }));
+    }
+    Ok(changes)
 }

@@ -1,21 +1,19 @@
-//! Training a sparse model on whole inputs: the schema, the epochs, validation and checkpoints.
+//! Training a sparse model on whole inputs: its options and report, and how a run begins.
 
 mod advice;
 mod monitor;
 mod pipeline;
+mod run;
 mod split;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use monitor::Monitor;
 pub use monitor::RecentLoss;
 pub(crate) use monitor::diverged;
-use pipeline::{Feed, Pipeline};
 use serde::Serialize;
 pub(crate) use split::is_held_out;
-use split::{Holdout, Stored};
 
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::Metrics;
@@ -23,9 +21,7 @@ use crate::read::Stream;
 use crate::schema::{SchemaOptions, find_label, infer};
 use crate::score::no_rows;
 use crate::table::Table;
-use crate::{
-    Data, Error, Learner, LearningOptions, Model, NetworkOptions, Result, Schema, Skipped,
-};
+use crate::{Data, Error, Learner, LearningOptions, NetworkOptions, Result, Schema, Skipped};
 
 /// How to train. The default is one pass with the pair network, in the order of the rows.
 #[derive(Clone, Default)]
@@ -163,7 +159,7 @@ impl Training {
             self.network.build(&schema, &self.learning, || distinct_values(&schema, &sample))?;
         let mut learner = Learner::assemble(core, schema)?;
         stream.put_back(sample);
-        let report = rayon::scope(|_| self.fit(&mut learner, data, stream, observer))?;
+        let report = run::fit(self, &mut learner, data, stream, observer)?;
         Ok((learner, report))
     }
 
@@ -187,8 +183,13 @@ impl Training {
             learner.schema.origin.label =
                 label.map(|column| crate::schema::Label { column, positive, negative: None });
         }
-        let stream = data.open(learner.schema.expected())?;
-        rayon::scope(|_| self.fit(learner, data, stream, observer))
+        let mut stream = data.open(learner.schema.expected())?;
+        let first = stream.sample(1, || !observer.should_stop())?;
+        let changes = advice::changes(learner, &first)?;
+        stream.put_back(first);
+        let mut report = run::fit(self, learner, data, stream, observer)?;
+        report.advice.extend(changes);
+        Ok(report)
     }
 
     fn infer_schema(
@@ -220,105 +221,6 @@ impl Training {
             return Ok((infer(&self.schema, &sample, label_at, true)?, sample));
         }
         Ok((schema, sample))
-    }
-
-    fn fit(
-        &self,
-        learner: &mut Learner,
-        data: &Data,
-        stream: Stream,
-        observer: &mut dyn Observer,
-    ) -> Result<Report> {
-        let (schema, seed, epochs) =
-            (learner.schema.clone(), learner.settings().seed, self.epochs.unwrap_or(1));
-        let encoder = Encoder::new(&schema, Purpose::Learning, data.options.skip_bad_rows);
-        let mut report = Report::default();
-        let mut holdout =
-            Holdout::new(self.validation.as_ref(), &schema, seed, &mut report.skipped)?;
-        let (mut stream, mut stored, mut best) = (Some(stream), None, None);
-        if self.shuffle || epochs > 1 && !data.is_repeatable()? {
-            stored = stream
-                .take()
-                .map(|stream| {
-                    Stored::read(stream, &encoder, &mut holdout, &mut report.skipped, observer)
-                })
-                .transpose()?;
-        }
-        for epoch in 1..=epochs {
-            let mut monitor = Monitor::new(epoch, learner, self.allow_sorted || self.shuffle);
-            if let Some(stored) = &mut stored {
-                let seed = seed ^ learner.core.network.head().rows.rotate_left(32);
-                let feed = stored.feed(self.shuffle.then_some(seed));
-                report.stopped = self.pass(learner, feed, None, &mut monitor, observer)?;
-            } else {
-                let feed =
-                    (stream.take().map_or_else(|| data.open(schema.expected()), Ok)?, &encoder);
-                report.stopped =
-                    self.pass(learner, feed, Some(&mut holdout), &mut monitor, observer)?;
-                holdout.restart();
-            }
-            if epoch == 1 {
-                monitor.fill(&mut report, learner);
-            }
-            if report.rows == 0 && learner.core.network.head().rows == 0 {
-                return Err(no_rows(data, &report.skipped));
-            }
-            let ended =
-                Epoch { epoch, log_loss: monitor.log_loss(), valid: holdout.metrics(learner)? };
-            observer.epoch_ended(&ended);
-            let is_last = epoch == epochs || report.stopped;
-            if report
-                .valid()
-                .zip(ended.valid)
-                .is_none_or(|(best, new)| new.log_loss < best.log_loss)
-            {
-                report.kept_epoch = epoch;
-                best = (ended.valid.is_some() && !is_last).then(|| learner.to_bytes());
-            }
-            report.epochs.push(ended);
-            if is_last {
-                break;
-            }
-        }
-        if let Some(bytes) = best {
-            *learner = Model::from_bytes(&bytes)?.learner()?;
-        }
-        if let Some(label) =
-            learner.schema.origin.label.as_mut().filter(|label| label.positive.is_some())
-        {
-            label.negative = encoder.labels.negative().cloned();
-        }
-        Ok(report)
-    }
-
-    /// Learns from all that `feed` has, with checkpoints. Returns whether the observer ended it.
-    fn pass(
-        &self,
-        learner: &mut Learner,
-        mut feed: impl Feed,
-        mut holdout: Option<&mut Holdout>,
-        monitor: &mut Monitor,
-        observer: &mut dyn Observer,
-    ) -> Result<bool> {
-        let mut saved_rows = learner.core.network.head().rows;
-        loop {
-            let pause_at = self
-                .checkpoints
-                .as_ref()
-                .and_then(|(_, interval)| Instant::now().checked_add(*interval));
-            let pipeline = Pipeline { learner, holdout: holdout.as_deref_mut(), monitor, observer };
-            let end = pipeline.run(&mut feed, pause_at)?;
-            monitor.check()?;
-            let rows = learner.core.network.head().rows;
-            match (end, &self.checkpoints) {
-                (pipeline::End::Paused, Some((path, _))) if rows > saved_rows => {
-                    learner.save(path)?;
-                    saved_rows = rows;
-                }
-                (pipeline::End::Paused, _) => {}
-                (end, _) => return Ok(end == pipeline::End::Stopped),
-            }
-        }
     }
 }
 

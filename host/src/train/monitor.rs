@@ -113,6 +113,8 @@ pub(super) struct Monitor {
     epoch: usize,
     /// What turns a logit of learning into one of predicting.
     offset: f32,
+    /// The share of positives that the model knew before, or 0.
+    known_share: f64,
     allow_sorted: bool,
     all: Tally,
     /// `all`, as it stood when the current window began.
@@ -124,9 +126,17 @@ pub(super) struct Monitor {
 
 impl Monitor {
     pub fn new(epoch: usize, learner: &Learner, allow_sorted: bool) -> Self {
-        let (all, offset) = (Tally::default(), learner.core.network.head().offset);
-        let (runs, clues, skipped) = Default::default();
-        Self { epoch, offset, allow_sorted, all, before_window: all, runs, clues, skipped }
+        Self {
+            epoch,
+            offset: learner.core.network.head().offset,
+            known_share: learner.core.network.positive_share().into(),
+            allow_sorted,
+            all: Tally::default(),
+            before_window: Tally::default(),
+            runs: Runs::default(),
+            clues: Clues::default(),
+            skipped: Skipped::default(),
+        }
     }
 
     pub fn is_first_pass(&self) -> bool {
@@ -148,8 +158,6 @@ impl Monitor {
         logits: &[f32],
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        /// No guess is this bad for so long: even odds lose 0.69.
-        const HOPELESS: f64 = 4.0;
         self.skipped.add(&rows.skipped);
         self.clues.count_labels(rows);
         for (row, ((loss, &positive), logit)) in
@@ -163,16 +171,9 @@ impl Monitor {
             self.all.push(loss, positive, rows.weight(row));
             self.runs.push(positive);
             if self.all.rows.is_multiple_of(WINDOW) {
-                let loss = self.all.least_loss_since(&self.before_window);
+                self.check_window()?;
                 self.clues.count_window(WINDOW, self.all.positives - self.before_window.positives);
                 self.before_window = self.all;
-                if loss > HOPELESS {
-                    self.check_order()?;
-                    return Err(diverged(
-                        self.all.rows,
-                        &format!("the log loss of the last {WINDOW} rows is {loss:.2}"),
-                    ));
-                }
             }
         }
         observer.predictions(
@@ -185,20 +186,40 @@ impl Monitor {
     /// Fails if the model that has come of these rows should not be saved.
     pub fn check(&self) -> Result<()> {
         self.check_order()?;
+        self.check_window()?;
         self.all.divergence().map_or(Ok(()), |sign| Err(diverged(self.all.rows, &sign)))
+    }
+
+    /// Fails if the rows of the current window have lost more than any sound guess would: even odds
+    /// lose 0.69, and a few surprises are allowed for.
+    fn check_window(&self) -> Result<()> {
+        const HOPELESS: f64 = 4.0;
+        const SURPRISES: f64 = 25.0;
+        let rows = (self.all.rows - self.before_window.rows) as f64;
+        let loss = self.all.least_loss_since(&self.before_window);
+        if loss * rows > HOPELESS * rows.max(SURPRISES) {
+            self.check_order()?;
+            let sign = format!("the log loss of the last {rows} rows is {}", shown(loss));
+            return Err(diverged(self.all.rows, &sign));
+        }
+        Ok(())
     }
 
     /// Rows sorted by label give a model that knows only the last label, and a splendid loss.
     ///
     /// A run's surprise is its length × −ln(its label's share). The greatest is 12 to 14 in shuffled
     /// data, about 220 in a year of flights in time order, and over 600 in orders that do damage.
+    /// Where a label is too rare to surprise so much, it shows as too few runs.
     fn check_order(&self) -> Result<()> {
-        let limit = if self.runs.count <= 3 { 25.0 } else { 400.0 };
-        let counts = [self.all.rows - self.all.positives, self.all.positives];
-        let surprise = |label: usize| {
-            self.runs.longest[label] as f64 * (self.all.rows as f64 / counts[label] as f64).ln()
-        };
-        match (0..2).find(|&label| !self.allow_sorted && surprise(label) > limit) {
+        let [positives, rows] = [self.all.positives, self.all.rows].map(|count| count as f64);
+        let expected_runs = 2.0 * positives * (1.0 - positives / rows);
+        let limit = if self.runs.count as f64 <= expected_runs / 10.0 { 25.0 } else { 400.0 };
+        // Rows of one label are measured against what the model knew.
+        let share = if self.runs.count > 1 { positives / rows } else { self.known_share };
+        let surprise =
+            |label: usize| -(self.runs.longest[label] as f64) * [1.0 - share, share][label].ln();
+        let is_sorted = |&label: &usize| share > 0.0 && share < 1.0 && surprise(label) > limit;
+        match (0..2).find(is_sorted).filter(|_| !self.allow_sorted) {
             Some(label) => Err(Error::Data(format!(
                 "the rows look sorted by label ({} {} in a row), which gives a useless model; add --shuffle, or --allow-sorted if the order is real",
                 self.runs.longest[label],
@@ -216,6 +237,11 @@ impl Monitor {
         report.skipped.add(&self.skipped);
         report.advice = self.clues.advice(learner, &self.all);
     }
+}
+
+/// A loss, which can be as large as a float.
+fn shown(loss: f64) -> String {
+    if loss < 1e4 { format!("{loss:.2}") } else { format!("{loss:.1e}") }
 }
 
 pub(crate) fn diverged(row: u64, sign: &str) -> Error {

@@ -21,7 +21,7 @@ use crate::read::{Piece, Stream};
 use crate::{Learner, Result, Rows};
 
 /// How long an idle run waits for input before it looks at the clock and its observer again.
-const PATIENCE: Duration = Duration::from_millis(20);
+pub(super) const PATIENCE: Duration = Duration::from_millis(20);
 
 /// A source of batches, which are made in parallel.
 pub(super) trait Feed {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use pairnet_core::cell::hash;
 use rayon::prelude::*;
 
-use super::pipeline::Feed;
+use super::pipeline::{Feed, PATIENCE};
 use super::{Observer, Validation};
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::{Metrics, Scores};
 use crate::read::Stream;
 use crate::score::no_rows;
-use crate::{Error, Learner, Result, Rows, Schema, Scratch, Skipped};
+use crate::{Error, Learner, Result, Rows, Schema, Scratch, Skipped, Unseen};
 
 /// The rows in a batch that is made from memory.
 const BATCH_ROWS: usize = 1024;
@@ -73,6 +73,16 @@ impl Holdout {
         (self.sifted, self.collecting) = (0, false);
     }
 
+    /// Warnings about validation data that has just been measured, and is spelled otherwise.
+    pub fn unseen_warnings(&self, learner: &Learner) -> Vec<String> {
+        let mut unseen = Unseen::default();
+        for rows in self.rows.iter().filter(|_| self.share.is_none()) {
+            learner.predictor().count_unseen(rows, &mut unseen);
+        }
+        let warnings = learner.predictor().unseen_warnings(&unseen);
+        warnings.iter().map(|warning| format!("in the validation rows, {warning}")).collect()
+    }
+
     /// The model's metrics on the validation rows, if there is any validation.
     pub fn metrics(&mut self, learner: &Learner) -> Result<Option<Metrics>> {
         let predictor = learner.predictor();
@@ -115,27 +125,22 @@ pub(super) struct Stored {
 
 impl Stored {
     pub fn read(
-        stream: Stream,
-        encoder: &Encoder,
+        mut feed: (Stream, &Encoder),
         holdout: &mut Holdout,
         skipped: &mut Skipped,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
         let mut all = Rows::default();
-        stream.for_each(
-            || encoder.is_settled(),
-            |table| encoder.encode(table),
-            |rows| {
-                let rows = holdout.sift(rows);
+        while let Some(pieces) = feed.take(Stream::round_len(), PATIENCE) {
+            if observer.should_stop() {
+                return Err(Error::Data("stopped before any row was learned".to_owned()));
+            }
+            for rows in pieces.into_par_iter().map(&feed.worker()).collect::<Vec<_>>() {
+                let rows = holdout.sift(rows?);
                 skipped.add(&rows.skipped);
                 all.extend(&rows, 0..rows.len());
-                if observer.should_stop() {
-                    Err(Error::Data("stopped before any row was learned".to_owned()))
-                } else {
-                    Ok(())
-                }
-            },
-        )?;
+            }
+        }
         Ok(Self { order: (0..all.len()).collect(), rows: all })
     }
 

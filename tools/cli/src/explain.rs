@@ -18,7 +18,7 @@ use crate::show;
 pub struct Explain {
     /// A trained model
     model: PathBuf,
-    /// Rows like those that the model is used on; labels are not needed
+    /// Rows like those that the model is used on, best not learned from; labels are not needed
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Write CSV with each row's largest contributions, which with the rest sum to its logit

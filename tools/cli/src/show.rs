@@ -6,10 +6,11 @@ use std::path::Path;
 
 use pairnet::info::FieldInfo;
 use pairnet::metrics::Metrics;
+use pairnet::read::Format;
 use pairnet::save::Replacement;
 use pairnet::score::Summary;
-use pairnet::text::printable;
-use pairnet::{Data, Error, Result};
+use pairnet::text::{printable, quoted};
+use pairnet::{Data, Error, Model, Result};
 use serde::Serialize;
 
 /// Prints a result, and a line break.
@@ -42,6 +43,18 @@ pub fn summary(summary: &Summary) {
 pub fn check_output(output: &Path, data: &[&Data]) -> Result<()> {
     data.iter().try_for_each(|data| data.check_not_at(output))?;
     Replacement::check(output)
+}
+
+/// Like [`check_output`], and also fails on data that `-o` has taken from a list of files.
+pub fn check_model_output(output: &Path, data: &[&Data]) -> Result<()> {
+    check_output(output, data)?;
+    if Format::of(output).is_some() && output.is_file() && Model::open(output).is_err() {
+        let name = quoted(&output.to_string_lossy());
+        return Err(Error::Usage(format!(
+            "{name} is a data file, not a model; write to another file"
+        )));
+    }
+    Ok(())
 }
 
 /// Gives `write` standard output, or a file that replaces `path` if and when it succeeds.

@@ -90,7 +90,7 @@ struct Network {
     /// The most values that a field keeps; beyond it the rarest make room [default: 1048576]
     #[arg(long, value_name = "N")]
     max_values: Option<u32>,
-    /// Add units for this group of 3 or 4 fields (repeats)
+    /// Add units for this group of up to 4 fields (repeats)
     #[arg(long, value_name = "A,B,C")]
     interaction: Vec<String>,
     /// Give units to all groups of up to 2, 3 or 4 fields [default: 2]
@@ -223,7 +223,10 @@ impl Train {
                 "a model is saved to a file, not to standard output".to_owned(),
             ));
         }
-        self.output.iter().try_for_each(|path| show::check_output(path, data))?;
+        if self.output.is_some() && self.output == self.learning.predictions {
+            return Err(Error::Usage("the model and the predictions need a file each".to_owned()));
+        }
+        self.output.iter().try_for_each(|path| show::check_model_output(path, data))?;
         let models = Data::new(self.resume.iter().chain(&self.output).filter(|path| path.exists()));
         self.learning.predictions.iter().try_for_each(|path| {
             data.iter().chain([&&models]).try_for_each(|data| data.check_not_at(path))

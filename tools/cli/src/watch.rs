@@ -29,6 +29,8 @@ pub struct Watch<'a> {
     /// Draws only on a terminal.
     bar: ProgressBar,
     signalled: Arc<AtomicBool>,
+    /// Whether the reader of the predictions has gone.
+    is_unheard: bool,
     epochs: usize,
     predictions: Option<&'a mut (dyn Write + Send)>,
 }
@@ -36,7 +38,7 @@ pub struct Watch<'a> {
 impl<'a> Watch<'a> {
     pub fn new(epochs: usize, predictions: Option<&'a mut (dyn Write + Send)>) -> Result<Self> {
         let bar = ProgressBar::new(BAR_STEPS).with_finish(ProgressFinish::AndClear);
-        Ok(Self { bar, signalled: catch_signals()?, epochs, predictions })
+        Ok(Self { bar, signalled: catch_signals()?, is_unheard: false, epochs, predictions })
     }
 
     fn tell(&self, text: &str) {
@@ -46,7 +48,7 @@ impl<'a> Watch<'a> {
 
 impl Observer for Watch<'_> {
     fn should_stop(&mut self) -> bool {
-        self.signalled.load(Ordering::Relaxed) || self.bar.is_finished()
+        self.signalled.load(Ordering::Relaxed) || self.is_unheard
     }
 
     fn progress(&mut self, &Progress { epoch, rows, share, log_loss }: &Progress) {
@@ -71,7 +73,7 @@ impl Observer for Watch<'_> {
         match out.write_all(&lines).and_then(|()| out.flush()) {
             // The reader has had enough, but what was learned must still be saved.
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {
-                self.bar.finish_and_clear()
+                self.is_unheard = true;
             }
             written => written.map_err(Error::io("the predictions"))?,
         }

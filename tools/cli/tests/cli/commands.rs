@@ -141,6 +141,14 @@ fn explain_ranks_planted_pairs_above_strong_fields() {
 }
 
 #[test]
+fn an_id_that_is_learned_by_heart_does_not_rank() {
+    let sandbox =
+        Sandbox::with("data.csv", generate(5000, 5, &[u32::MAX, 4], |row| 0.3 * f64::from(row[1])));
+    sandbox.ok("train data.csv -o m");
+    assert_eq!(sandbox.json("explain m data.csv")["fields"][0]["fields"][0], "b");
+}
+
+#[test]
 fn a_rows_contributions_and_the_rest_sum_to_its_logit() {
     for options in [
         "--negative-rate 0.5",

@@ -89,6 +89,7 @@ fn an_output_never_replaces_a_file_that_is_being_read() {
     for words in [
         "train small.csv -o ./small.csv",
         "train small.csv -o link",
+        "train -o small.csv large.csv",
         "train large.csv --valid small.csv -o small.csv",
         "train small.csv --predictions small.csv",
         "train small.csv --predictions twin",
@@ -132,10 +133,12 @@ fn replacing_a_model_does_not_disturb_a_process_that_has_it_mapped() {
 fn divergence_stops_with_the_rows_number_and_saves_nothing() {
     let (sandbox, old) = with_old_model();
     sandbox.write("long.csv", clicks(20_000, 3));
+    sandbox.write("short.csv", clicks(60, 3));
     for words in [
         "long.csv --optimizer sgd --learning-rate 1000",
         "long.csv --learning-rate 300 --checkpoint-every 0s",
         "small.csv --kind logistic --learning-rate 50",
+        "short.csv --resume m --learning-rate 200",
     ] {
         sandbox.says(1, &format!("train {words} -o m"), "diverged at row ");
         assert!(sandbox.read("m") == old, "{words}");

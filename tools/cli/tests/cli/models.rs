@@ -120,6 +120,11 @@ fn example_weights_work_at_any_scale_and_however_uneven() {
     );
     assert!(measure("log_loss", &|row, _| if row % 50 == 7 { 1e4 } else { 1.0 }) < plain + 0.06);
     assert!(measure("log_loss", &|row, _| 10f64.powi(row as i32 % 7 - 3)) < plain + 0.03);
+    for outlier in [0, 15_000] {
+        assert!(
+            measure("log_loss", &|row, _| if row == outlier { 1e9 } else { 1.0 }) < plain + 0.01
+        );
+    }
     assert!(measure("calibration", &|_, positive| if positive { 10.0 } else { 1.0 }) > 1.7);
 }
 

@@ -200,3 +200,38 @@ fn impossible_options_are_bad_usage() {
         sandbox.says(2, &format!("train data.csv {options}"), "error");
     }
 }
+
+#[test]
+fn sorted_rows_are_noticed_with_rare_positives_and_on_resume() {
+    let part = |rows: usize, label: u8| {
+        (0..rows).map(|row| format!("{label},v{0},v{0},v{0},v{0}\n", row % 3)).collect::<String>()
+    };
+    let sandbox = Sandbox::with(
+        "rare.csv",
+        format!("label,a,b,c,d\n{0}{1}{0}{1}", part(10_000, 0), part(20, 1)),
+    );
+    sandbox.says(1, "train rare.csv", "sorted by label");
+    sandbox.write("mixed.csv", clicks(2000, 8));
+    sandbox.write("positives.csv", "label,a,b,c,d\n".to_owned() + &part(20_000, 1));
+    sandbox.ok("train mixed.csv -o m");
+    let before = sandbox.read("m");
+    sandbox.says(1, "train positives.csv --resume m -o m --checkpoint-every 0s", "sorted by label");
+    assert!(sandbox.read("m") == before);
+}
+
+#[test]
+fn resuming_says_what_has_changed_in_the_data() {
+    let sandbox = Sandbox::with("data.csv", clicks(2000, 9));
+    sandbox.ok("train data.csv -o m");
+    assert!(!sandbox.ends(0, "train data.csv --resume m --valid data.csv").1.contains("note"));
+    sandbox.write("upper.csv", clicks(200, 9).to_uppercase().replace('\n', ",more\n"));
+    sandbox.says(0, "train upper.csv --resume m", "100% of the values of 'b' are unseen");
+    sandbox.says(0, "train upper.csv --resume m", "no field for 'more'");
+    sandbox.says(
+        0,
+        "train data.csv --valid upper.csv",
+        "in the validation rows, 100% of the values",
+    );
+    sandbox.write("empty.csv", "label,a,b,c,d\n");
+    sandbox.says(1, "train empty.csv --resume m", "there are no rows");
+}
