@@ -41,7 +41,7 @@ pub unsafe extern "C" fn pairnet_learner_resume(
     model: *const Model,
     learner: *mut *mut Learner,
 ) -> Status {
-    unsafe { hand_over(learner, || Ok(Learner(item(model)?.model.learner()?))) }
+    unsafe { hand_over(learner, || Ok(Learner(item(model)?.host().learner()?))) }
 }
 
 /// Learns from a row, whose `weight` is usually 1. Unless `probability` is NULL, it gets what

@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use pairnet::{Rows, Scratch, dense};
 
 use crate::cell::Cell;
-use crate::pointer::{cells, item, item_mut, items, items_mut};
+use crate::pointer::{cells, item, item_mut, items, items_mut, texts};
 use crate::status::{Fault, Result, Status, guard};
 
 /// The rows of a batch that are scored together, so that their values stay in the cache.
@@ -18,9 +18,21 @@ thread_local! {
     pub static SCRATCH: RefCell<(Scratch, Rows, dense::Scratch)> = RefCell::default();
 }
 
+/// The sparse model's view, kept because making it would be a twentieth of a call.
+/// cbindgen:ignore
+type View<'a> = Option<pairnet::Predictor<'a>>;
+
+self_cell::self_cell!(
+    struct Opened {
+        owner: pairnet::Model,
+        #[covariant]
+        dependent: View,
+    }
+);
+
 /// An immutable model. Any number of threads can predict with one at once.
 pub struct Model {
-    pub(crate) model: pairnet::Model,
+    opened: Opened,
     columns: Vec<CString>,
     classes: Vec<CString>,
 }
@@ -32,7 +44,16 @@ impl Model {
             Ok(dense) => (texts(dense.schema().columns()), texts(dense.classes())),
             Err(_) => (texts(model.predictor()?.schema().columns()), Vec::new()),
         };
-        Ok(Self { model, columns, classes })
+        Ok(Self { opened: Opened::new(model, |model| model.predictor().ok()), columns, classes })
+    }
+
+    pub fn host(&self) -> &pairnet::Model {
+        self.opened.borrow_owner()
+    }
+
+    fn predictor(&self) -> Result<&pairnet::Predictor<'_>> {
+        let view = self.opened.borrow_dependent().as_ref();
+        view.ok_or_else(|| pairnet_core::Error::WrongFamily("sparse").into())
     }
 }
 
@@ -129,7 +150,7 @@ pub unsafe extern "C" fn pairnet_predict(
     columns: usize,
     probability: *mut f32,
 ) -> Status {
-    guard(|| unsafe { predict(&item(model)?.model.predictor()?, row, columns, probability) })
+    guard(|| unsafe { predict(item(model)?.predictor()?, row, columns, probability) })
 }
 
 #[inline]
@@ -139,9 +160,13 @@ pub unsafe fn predict(
     columns: usize,
     probability: *mut f32,
 ) -> Result {
-    let (row, probability) = unsafe { (cells(row, columns)?, item_mut(probability)?) };
-    *probability = SCRATCH.with_borrow_mut(|(scratch, ..)| predictor.predict_row(row, scratch))?;
-    Ok(())
+    SCRATCH.with_borrow_mut(|(scratch, ..)| unsafe {
+        *item_mut(probability)? = match texts(row, columns) {
+            Some(row) => predictor.predict_row(row, scratch)?,
+            None => predictor.predict_row(cells(row, columns)?, scratch)?,
+        };
+        Ok(())
+    })
 }
 
 /// Gives a probability to each of `rows` rows, whose cells lie row after row.
@@ -154,7 +179,7 @@ pub unsafe extern "C" fn pairnet_predict_batch(
     probabilities: *mut f32,
 ) -> Status {
     guard(|| {
-        let predictor = unsafe { item(model) }?.model.predictor()?;
+        let predictor = unsafe { item(model) }?.predictor()?;
         let table = unsafe { items(table, rows.saturating_mul(columns)) }?;
         let stretches = unsafe { items_mut(probabilities, rows) }?.chunks_mut(STRETCH);
         SCRATCH.with_borrow_mut(|(scratch, batch, _)| {
@@ -192,7 +217,7 @@ pub unsafe extern "C" fn pairnet_predict_candidates(
     probabilities: *mut f32,
 ) -> Status {
     guard(|| unsafe {
-        let (predictor, out) = (item(model)?.model.predictor()?, items_mut(probabilities, count)?);
+        let (predictor, out) = (item(model)?.predictor()?, items_mut(probabilities, count)?);
         let (context, varying) =
             (cells(context, context_columns)?, items(varying, varying_columns)?);
         let candidates = cells(candidates, count.saturating_mul(varying_columns))?;
@@ -215,7 +240,8 @@ pub unsafe extern "C" fn pairnet_classify(
     classes: usize,
 ) -> Status {
     guard(|| unsafe {
-        let (predictor, numbers) = (item(model)?.model.dense_predictor()?, items(numbers, inputs)?);
+        let (predictor, numbers) =
+            (item(model)?.host().dense_predictor()?, items(numbers, inputs)?);
         if classes != predictor.classes().len() {
             return Err(Fault::Argument("there must be one probability for each class"));
         }
