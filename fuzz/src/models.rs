@@ -6,6 +6,7 @@
 use std::sync::LazyLock;
 
 use pairnet::core::file::{Emit, Writer};
+use pairnet::export::{ExportOptions, Precision};
 use pairnet::{Data, Kind, Method, Model, Result, Training, dense};
 
 use crate::{assert_probabilities, on_one_thread};
@@ -21,6 +22,7 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     };
     let training = dense::Training { hidden: Some(vec![3]), epochs: Some(1), ..Default::default() };
     let (dense, _) = training.run(&Data::bytes(ROWS)).unwrap();
+    let small = ExportOptions { precision: Some(Precision::I8), max_bytes: None };
     vec![
         sparse(|_| {}),
         sparse(|training| training.network.order = Some(3)),
@@ -34,7 +36,8 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
             training.schema.crosses = vec![vec!["a".to_owned(), "c".to_owned()]];
         }),
         dense.to_bytes(),
-        dense.predictor().export(dense::Precision::I8).unwrap(),
+        dense.predictor().export(Precision::I8).unwrap(),
+        Model::from_bytes(&sparse(|_| {})).unwrap().export(small).unwrap().bytes,
     ]
 });
 

@@ -40,6 +40,10 @@ impl<'a> Predictor<'a> {
             return Err(Error::WrongFamily("sparse"));
         }
         let head: Head = *file.record(sections::HEAD)?;
+        // The offset is added after a logit has been checked.
+        if !head.offset.is_finite() {
+            return Err(Error::Malformed("offset"));
+        }
         let (layouts, units) = (file.section(sections::LAYOUTS)?, file.section(sections::UNITS)?);
         let connections = Connections::new(head.shape, layouts, units)?;
         let parameters = file.section(sections::PARAMETERS)?;

@@ -2,6 +2,7 @@
 
 use std::io::{Seek, SeekFrom, Write};
 
+use pairnet::core::file::{Emit, Writer};
 use pairnet::{Model, Scratch};
 
 use crate::support::{cells, data, rows, trained};
@@ -80,4 +81,24 @@ fn a_large_model_opens_unread_and_fails_only_the_rows_that_depend_on_its_damage(
         drop(model);
         set(at, bytes[at]);
     }
+}
+
+#[test]
+fn an_offset_that_is_no_number_is_refused_even_with_the_right_checksums() {
+    let model = Model::from_bytes(&trained(&rows(50, 5), |_| ()).to_bytes()).unwrap();
+    let with_offset = |offset: f32| {
+        let sections = |emit: Emit| {
+            for (tag, bytes) in model.file().sections() {
+                let mut bytes = bytes.to_vec();
+                if tag == *b"SPAR" {
+                    bytes[32..36].copy_from_slice(&offset.to_le_bytes());
+                }
+                emit(tag, &bytes);
+            }
+        };
+        let mut file = Vec::new();
+        Writer::new(sections).write(&mut |bytes| file.extend_from_slice(bytes));
+        Model::from_bytes(&file)
+    };
+    assert!(with_offset(-1.0).is_ok() && with_offset(f32::NAN).is_err());
 }
