@@ -9,9 +9,10 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 pub use write::{Emit, Writer};
-use xxhash_rust::xxh32::xxh32;
+use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use crate::Error;
+use crate::simd::HAS_VECTORS;
 
 const _: () = assert!(cfg!(target_endian = "little"), "models are read in place, little-endian");
 
@@ -60,6 +61,16 @@ const fn header_end(sections: usize) -> usize {
     size_of::<Header>() + sections * size_of::<Entry>()
 }
 
+/// Writing needs the streaming form of the hash, and a device that learns has room for only one.
+fn checksum(bytes: &[u8], seed: u32) -> u32 {
+    if HAS_VECTORS {
+        return xxh32(bytes, seed);
+    }
+    let mut stream = Xxh32::new(seed);
+    stream.update(bytes);
+    stream.digest()
+}
+
 fn block_seed(header_checksum: u32, block: usize) -> u32 {
     header_checksum.wrapping_add(block as u32)
 }
@@ -91,7 +102,7 @@ impl<'a> File<'a> {
             return Err(Error::Damaged(0));
         }
         let front = bytes.get(..header_end(header.sections as usize)).ok_or(Error::CutShort)?;
-        if xxh32(&front[CHECKED_FROM..], 0) != header.checksum {
+        if checksum(&front[CHECKED_FROM..], 0) != header.checksum {
             return Err(Error::Damaged(0));
         }
         let entries: &[Entry] = cast(&front[size_of::<Header>()..])?;
@@ -151,7 +162,7 @@ impl<'a> File<'a> {
     pub fn verify(&self, blocks: Range<usize>) -> Result<(), Error> {
         for block in blocks.start..blocks.end.min(self.checksums.len()) {
             let bytes = &self.body[block * BLOCK..self.body.len().min((block + 1) * BLOCK)];
-            if xxh32(bytes, block_seed(self.header_checksum, block)) != self.checksums[block] {
+            if checksum(bytes, block_seed(self.header_checksum, block)) != self.checksums[block] {
                 return Err(Error::Damaged(block * BLOCK));
             }
         }

@@ -1,10 +1,8 @@
 //! Writing the container, straight from a model's own buffers.
 
 use bytemuck::{Zeroable, bytes_of, cast_slice};
-use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use super::*;
-use crate::simd::HAS_VECTORS;
 
 /// Receives a model's sections in order. Consecutive pieces with one tag form one section.
 pub type Emit<'a> = &'a mut dyn FnMut(Tag, &[u8]);

@@ -56,11 +56,12 @@ pub fn input() -> &'static [u8] {
     black_box(include_bytes!(env!("FIRMWARE_ROWS")))
 }
 
+/// Receives a row's cells and its label.
+pub type Visit<'a> = &'a mut dyn FnMut(&[Cell], bool) -> Result<(), Error>;
+
 /// Gives each row's cells and label. A row is a label byte, then for each cell a type byte, two
 /// bytes of length, and the cell's own bytes.
-pub fn for_each_row(
-    visit: &mut dyn FnMut(&[Cell], bool) -> Result<(), Error>,
-) -> Result<(), Error> {
+pub fn for_each_row(visit: Visit) -> Result<(), Error> {
     let (mut input, mut cells) = (input(), [Cell::Missing; COLUMNS]);
     while let Some(&label) = input.split_off_first() {
         for cell in &mut cells {
