@@ -84,7 +84,21 @@ impl Ftrl {
         let after = Scalar.sqrt(*n);
         *z += gradient - (after - before) / self.rate * *weight;
         let excess = Scalar.max(z.abs() - self.l1, 0.0);
-        *weight = excess.copysign(-*z) / ((self.smoothing + after) / self.rate + self.l2);
+        *weight = excess.copysign(-*z) / self.stiffness(after);
+    }
+
+    /// Makes `z` agree with a weight and an `n` that have been set from outside.
+    pub fn reconcile(self, [weight, n, z]: &mut [f32; 3]) {
+        *z = if *weight == 0.0 {
+            z.clamp(-self.l1, self.l1)
+        } else {
+            -*weight * self.stiffness(Scalar.sqrt(*n)) - self.l1.copysign(*weight)
+        };
+    }
+
+    #[inline(always)]
+    fn stiffness(self, root: f32) -> f32 {
+        (self.smoothing + root) / self.rate + self.l2
     }
 }
 

@@ -124,7 +124,8 @@ impl Model {
         Self::copy(bytes, "the model")
     }
 
-    fn copy(bytes: &[u8], name: &str) -> Result<Self> {
+    /// Like [`Model::from_bytes`], with a name for messages.
+    pub fn copy(bytes: &[u8], name: &str) -> Result<Self> {
         let pages = Heap.copy(bytes).ok_or(pairnet_core::Error::Full("the model"))?;
         let model = Self::new(Bytes::Private(pages), name)?;
         model.verify().map(|()| model)
@@ -143,6 +144,11 @@ impl Model {
             model.verify_blocks(blocks)?;
         }
         Ok(model)
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The file's bytes, which may not be verified yet.
@@ -262,7 +268,7 @@ impl Model {
         Ok(())
     }
 
-    fn error(&self, source: pairnet_core::Error) -> Error {
+    pub(crate) fn error(&self, source: pairnet_core::Error) -> Error {
         Error::Model { name: self.name.clone(), source }
     }
 }

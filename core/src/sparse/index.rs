@@ -183,8 +183,14 @@ impl<'a> Index<'a> {
     /// The address of a value's row, or 0 if it has none.
     #[inline(always)]
     pub fn find(&self, field: usize, value: u32) -> u32 {
+        self.entry(field, value).map_or(0, |entry| entry.address)
+    }
+
+    /// A value's entry, if it has a row.
+    #[inline(always)]
+    pub fn entry(&self, field: usize, value: u32) -> Option<Entry> {
         let table = self.table(field);
-        probe(table, value, |_| {}).map_or(0, |(bucket, slot)| table[bucket].addresses[slot])
+        probe(table, value, |_| {}).map(|(bucket, slot)| table[bucket].get(slot))
     }
 
     /// Fills in the addresses of a batch, and returns the greatest of them.

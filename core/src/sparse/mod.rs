@@ -13,6 +13,7 @@
 //! | `gather` | Multi-valued fields and 8-bit rows as plain rows |
 //! | `predictor`, `learner`, `step` | The two faces of a model, and one step of learning |
 //! | `ranking` | Many candidates that share a context |
+//! | `merge` | One model of copies that were trained apart |
 //! | `recipe` | Every constant of training |
 
 mod batch;
@@ -23,6 +24,7 @@ pub mod index;
 mod kernel;
 mod learner;
 mod logistic;
+mod merge;
 mod network;
 mod predictor;
 mod ranking;
@@ -40,6 +42,7 @@ pub use design::{Design, MAX_FIELDS, Size};
 pub use gather::{Weights, row_scale};
 pub(crate) use learner::arena_lines;
 pub use learner::{Learner, saved_settings};
+pub use merge::{Merge, Trained};
 pub use network::Network;
 pub use predictor::Predictor;
 pub use recipe::Settings;

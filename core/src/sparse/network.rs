@@ -24,8 +24,8 @@ pub(super) struct Frame<M: Memory> {
     layouts: M::Buffer<RowLayout>,
     units: M::Buffer<Unit>,
     /// The output weights, then any biases; and in the same layout their sums and pending gradients.
-    parameters: M::Buffer<Line>,
-    sums: M::Buffer<Line>,
+    pub parameters: M::Buffer<Line>,
+    pub sums: M::Buffer<Line>,
     pending: M::Buffer<Line>,
 }
 
@@ -78,6 +78,10 @@ impl<M: Memory> Frame<M> {
 
     pub fn connections(&self) -> Connections<'_> {
         Connections::measure(self.head.shape, &self.layouts, &self.units)
+    }
+
+    pub fn recipe(&self) -> Recipe {
+        Recipe::new(self.head.shape.kind(), self.head.shape.width(), &self.settings)
     }
 
     fn check(&self, settings: Settings) -> Result<(), Error> {

@@ -14,6 +14,11 @@ pub(super) const ROWS_PER_UPDATE: u64 = 32;
 /// Marks, among the sums of squared gradients, a lane that belongs to no unit.
 pub(super) const UNUSED: f32 = -1.0;
 
+/// The most that merging stretches a copy's move. All the fields of a row chase the same error, so
+/// together they arrive sooner than one would; and twice a move that has arrived is as far from the
+/// goal as no move, so from 2 on rounds can diverge.
+pub(super) const MOST_STRETCH: f64 = 1.8;
+
 /// How a learner learns. Unlike its shape, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
@@ -96,6 +101,8 @@ struct Constants {
     rows: Pace,
     /// See [`Descent::settled_sum`].
     settled_sum: f32,
+    /// Multiplied by the learning rate: how fast merging takes a row's steps to arrive.
+    pull: f32,
     /// The output weights and the hidden units' biases.
     parameters: Pace,
     bias: Pace,
@@ -109,6 +116,7 @@ impl Constants {
     const PRODUCT: Self = Self {
         rows: Pace { adagrad: 0.85, first_sum: 0.15, sgd: 0.05 },
         settled_sum: 1500.0,
+        pull: 0.55,
         parameters: Pace { adagrad: 0.06, first_sum: 1.0, sgd: 0.001 },
         bias: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.003 },
         spread: [0.08, 0.3],
@@ -117,6 +125,7 @@ impl Constants {
     const RELU: Self = Self {
         rows: Pace { adagrad: 0.6, first_sum: 2.7, sgd: 0.1 },
         settled_sum: f32::INFINITY,
+        pull: 5.0,
         parameters: Pace { adagrad: 0.06, first_sum: 3.0, sgd: 0.001 },
         spread: [0.03, 0.03],
         first_output: [0.43; MAX_ORDER],
@@ -125,6 +134,7 @@ impl Constants {
     const LOGISTIC: Self = Self {
         rows: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
         settled_sum: f32::INFINITY,
+        pull: 5.0,
         spread: [0.0; 2],
         first_output: [1.0; MAX_ORDER],
         ..Self::PRODUCT
@@ -147,6 +157,8 @@ pub(super) struct Recipe {
     pub bias: Descent,
     /// Replaces `rows`, if chosen.
     pub ftrl: Option<Ftrl>,
+    /// How fast merging takes a row's steps to arrive.
+    pub pull: f32,
     kind: Kind,
     spread: [f32; 2],
     seed: u32,
@@ -166,6 +178,7 @@ impl Recipe {
             parameters: constants.parameters.descent(method, 1.0),
             bias: constants.bias.descent(method, keep),
             ftrl: (method == Method::Ftrl).then_some(Ftrl { rate, smoothing: 1.0, l1, l2 }),
+            pull: constants.pull * rate,
             kind,
             spread: constants.spread,
             seed: hash(&settings.seed.to_le_bytes()),

@@ -130,6 +130,15 @@ impl<M: Memory> Vocabulary<M> {
         if end <= self.limit { Ok(()) } else { Err(NO_ROWS) }
     }
 
+    /// The address of a value's row, which is a new one if it had none. Its count becomes `count`.
+    pub(super) fn place(&mut self, field: usize, value: u32, count: u8) -> Result<u32, Error> {
+        let address = self.address_of(field, value, true)? & !FRESH;
+        let table = &mut self.buckets[self.regions[field].range()];
+        let (bucket, slot) = probe(table, value, |_| {}).ok_or(NO_ROOM)?;
+        table[bucket].counts[slot] = count;
+        Ok(address)
+    }
+
     fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
         let table = &mut self.buckets[self.regions[field].range()];
         let learned = learned && value != ABSENT;

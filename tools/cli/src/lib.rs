@@ -8,6 +8,7 @@ mod explain;
 mod export;
 mod info;
 mod inspect;
+mod merge;
 mod options;
 mod predict;
 mod serve;
@@ -46,6 +47,7 @@ enum Command {
     Info(info::Info),
     Serve(serve::Serve),
     Export(export::Export),
+    Merge(merge::Merge),
 }
 
 impl Command {
@@ -59,6 +61,7 @@ impl Command {
             Self::Info(command) => command.run(),
             Self::Serve(command) => command.run(),
             Self::Export(command) => command.run(),
+            Self::Merge(command) => command.run(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod durability;
 mod export;
+mod merging;
 mod models;
 mod reading;
 mod sandbox;
