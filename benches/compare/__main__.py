@@ -28,6 +28,7 @@ SECTIONS = [
     "extras",
     "accuracy",
     "dense",
+    "python",
 ]
 
 

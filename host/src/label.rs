@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing};
+use pairnet_core::cell::{ABSENT, Cell, DEFAULT_MISSING, MISSING, Missing};
 use serde::{Deserialize, Serialize};
 
+use crate::schema::{Schema, SchemaOptions, markers};
 use crate::table::Header;
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result};
@@ -47,6 +48,34 @@ pub struct Label {
     pub positive: Option<String>,
     /// The other class, if `positive` is set and another label has been seen.
     pub negative: Option<String>,
+}
+
+impl Label {
+    /// Whether data with these two classes should name them, which a front end that knows each row's
+    /// class can choose. If not, 0 and 1 serve: either they are a usual pair, or reading could not
+    /// tell them from each other or from a missing cell.
+    pub fn needs_names(negative: &str, positive: &str, options: &SchemaOptions) -> bool {
+        let markers =
+            options.missing.as_ref().map_or_else(|| markers(&DEFAULT_MISSING), |it| markers(it));
+        let is_missing =
+            |text: &str| Cell::from(text).category(Missing::new(&markers)) == Ok(MISSING);
+        let is_usual = is_usual_positive(positive) && NEGATIVES.contains(&&*class_key(negative));
+        let are_alike = class_key(negative) == class_key(positive);
+        !(is_usual || are_alike || is_missing(negative) || is_missing(positive))
+    }
+}
+
+impl Schema {
+    /// Whether a cell is a positive label, by the rule that training reads labels with.
+    pub fn read_label(&self, cell: Cell) -> Result<bool> {
+        let usual = Label::default();
+        let label = self.label().unwrap_or(&usual);
+        let positive = Labels::new(label, self.core().missing()).read(cell);
+        positive.map_err(|cause| Error::Row {
+            place: format!("column {}", quoted(&label.column)),
+            cause,
+        })
+    }
 }
 
 /// What two spellings of one class have in common.

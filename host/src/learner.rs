@@ -8,10 +8,8 @@ use pairnet_core::simd::Line;
 use pairnet_core::sparse;
 
 use crate::heap::Heap;
-use crate::label::Labels;
 use crate::novelty::Novelty;
 use crate::save::{Fingerprint, model_bytes, save_model, write_model};
-use crate::schema::Label;
 use crate::table::Entry;
 use crate::{Cell, Error, LearningOptions, Model, NetworkOptions, Predictor, Result, Rows, Schema};
 
@@ -76,6 +74,14 @@ impl Learner {
         Ok(())
     }
 
+    /// Names the column of example weights in the data to come, or says that there is none.
+    /// Data without a header is no longer expected to have the earlier one.
+    pub fn set_weight_column(&mut self, column: Option<String>) {
+        let origin = &mut self.schema.origin;
+        let earlier = std::mem::replace(&mut origin.weight, column);
+        origin.trained_columns.retain(|name| Some(name) != earlier.as_ref());
+    }
+
     /// A view of the model as it stands.
     pub fn predictor(&self) -> Predictor<'_> {
         Predictor {
@@ -88,13 +94,7 @@ impl Learner {
 
     /// Whether a cell is a positive label, by the rule that training reads labels with.
     pub fn read_label(&self, cell: Cell) -> Result<bool> {
-        let usual = Label::default();
-        let label = self.schema.label().unwrap_or(&usual);
-        let positive = Labels::new(label, self.schema.core().missing()).read(cell);
-        positive.map_err(|cause| Error::Row {
-            place: format!("column {}", crate::text::quoted(&label.column)),
-            cause,
-        })
+        self.schema.read_label(cell)
     }
 
     /// Learns from one row, given as to [`Predictor::predict_row`], and returns what that would have.

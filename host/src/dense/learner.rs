@@ -35,6 +35,13 @@ impl Learner {
         Model::open(path)?.dense_learner()
     }
 
+    /// Names the column of example weights in the data to come, or says that there is none.
+    /// Data without a header is no longer expected to have the earlier one.
+    pub fn set_weight_column(&mut self, column: Option<String>) {
+        let earlier = std::mem::replace(&mut self.schema.weight, column);
+        self.schema.trained_columns.retain(|name| Some(name) != earlier.as_ref());
+    }
+
     /// A view of the model as it stands.
     pub fn predictor(&self) -> Predictor<'_> {
         Predictor { core: self.core.predictor(), schema: &self.schema, user: &self.user }

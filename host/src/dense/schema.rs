@@ -34,7 +34,7 @@ pub struct Schema {
     pub(super) typical_weight: f32,
     missing: Option<Vec<String>>,
     /// Empty if they were `columns` and then the label.
-    trained_columns: Vec<String>,
+    pub(super) trained_columns: Vec<String>,
     pub(super) dialect: Dialect,
     #[serde(skip)]
     pub(super) classes: Vec<String>,

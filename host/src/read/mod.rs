@@ -56,6 +56,25 @@ pub struct ReadOptions {
     pub label_file: Option<PathBuf>,
 }
 
+impl ReadOptions {
+    /// The delimiter that a user has written, or why it is none.
+    pub fn delimiter(text: &str) -> Result<u8, &'static str> {
+        match text.as_bytes() {
+            b"\\t" | b"tab" => Ok(b'\t'),
+            &[byte] if !b"\"\n\r".contains(&byte) => Ok(byte),
+            _ => Err("give one ASCII character, other than a quote or a line break, or 'tab'"),
+        }
+    }
+
+    /// The decimal mark that a user has written, or why it is none.
+    pub fn decimal(text: &str) -> Result<u8, &'static str> {
+        match text.as_bytes() {
+            &[mark @ (b'.' | b',')] => Ok(mark),
+            _ => Err("give a point or a comma"),
+        }
+    }
+}
+
 /// How an input turned out to be written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -15,10 +15,10 @@ pub struct Reading {
     #[arg(long, value_parser = format)]
     format: Option<Format>,
     /// The character between cells [default: comma, tab, semicolon or bar, whichever fits]
-    #[arg(long, value_name = "C", value_parser = delimiter)]
+    #[arg(long, value_name = "C", value_parser = ReadOptions::delimiter)]
     delimiter: Option<u8>,
     /// The decimal mark, . or , which also drops separators between thousands
-    #[arg(long, value_name = "C", value_parser = decimal)]
+    #[arg(long, value_name = "C", value_parser = ReadOptions::decimal)]
     decimal: Option<u8>,
     /// The first row is data; columns are named 1, 2, … or as in training
     #[arg(long)]
@@ -130,23 +130,6 @@ pub fn lists(uses: &[String]) -> Vec<Vec<String>> {
 
 fn format(name: &str) -> Result<Format, String> {
     Format::named(name).ok_or_else(|| "no such format".to_owned())
-}
-
-fn delimiter(text: &str) -> Result<u8, String> {
-    match text.as_bytes() {
-        b"\\t" | b"tab" => Ok(b'\t'),
-        &[byte] if !b"\"\n\r".contains(&byte) => Ok(byte),
-        _ => {
-            Err("give one ASCII character, other than a quote or a line break, or 'tab'".to_owned())
-        }
-    }
-}
-
-fn decimal(text: &str) -> Result<u8, String> {
-    match text.as_bytes() {
-        &[mark @ (b'.' | b',')] => Ok(mark),
-        _ => Err("give a point or a comma".to_owned()),
-    }
 }
 
 fn column_and_separator(text: &str) -> Result<(String, String), String> {

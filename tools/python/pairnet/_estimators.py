@@ -1,0 +1,248 @@
+"""The estimators, and the functions that give one: `load` and `merge`.
+
+A parameter has the name of the command's option. `None` is the command's default, or for a model
+that goes on learning, whatever it has.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from ._base import Classifier
+from ._explanation import Explanation
+from ._fitted import Fitted, unused
+from ._inputs import Column, FilePath, warn
+from ._labels import encode
+from ._native import Engine
+
+Columns: TypeAlias = Sequence[Column] | None
+Groups: TypeAlias = Sequence[Sequence[Column]] | None
+Separators: TypeAlias = Mapping[Column, str] | None
+Times: TypeAlias = Mapping[Column, str | None] | Sequence[Column] | None
+Seed: TypeAlias = int | np.random.RandomState | None
+
+
+class SparseClassifier(Classifier):
+    """A model of two classes that learns from categories, one row at a time if need be."""
+
+    def learn_one(
+        self, x: dict[Any, Any], y: Any, w: float = 1.0, *, classes: ArrayLike | None = None
+    ) -> None:
+        """Learns from one row of weight `w`. A row that fails leaves the model as it was.
+
+        If this is the first row, its keys become the columns: categories, unless named `numeric`.
+        It then needs `classes`, unless they are 0/1, -1/1, False/True or no/yes.
+        """
+        try:
+            fitted = self._fitted
+            position = fitted.positions[y]
+        except (AttributeError, KeyError):
+            self._learn_stranger(x, y, w, classes)
+        else:
+            fitted.engine.learn_one(x, position, w)
+
+    def _learn_stranger(self, x: dict[Any, Any], y: Any, w: float, given: ArrayLike | None) -> None:
+        """Learns from the first row, or from one whose label is not among the classes."""
+        seen, _ = encode([y])
+        known = seen if given is None else encode(given)[0]
+        if not self.__sklearn_is_fitted__():
+            classes, _, naming = self._first_classes(known, may_guess=given is None)
+            columns = list(map(str, x))
+            label = unused("label", columns)
+            options = self._options(None, label=label, **naming)
+            first = Fitted(Engine.untrained(options, [*columns, label]), classes)
+            first.engine.learn_one(x, classes.positions_of(seen)[0], w)
+            if self._begin_with(first) is first:
+                return
+        self._fitted = fitted = self._fitted.knowing(known)
+        fitted.engine.learn_one(x, fitted.classes.positions_of(seen)[0], w)
+
+    def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
+        """The probability of each class, for one row. Before any learning, the odds are even."""
+        try:
+            fitted = self._fitted
+        except AttributeError:
+            return {False: 0.5, True: 0.5}
+        probability = fitted.engine.predict_one(x)
+        negative, positive = fitted.labels
+        return {negative: 1.0 - probability, positive: probability}
+
+    def explain(self, X: Any, *, per_row: bool = False, top: int = 5) -> Explanation:
+        """Ranks the fields and pairs by the log loss that the model would lose on `X` without them.
+
+        With `per_row`, it lists the `top` largest contributions to each row's logit, and then the
+        rest of the logit, whose `fields` is null.
+        """
+        fitted = self._model()
+        source = self._unlabelled(fitted, X)
+        if per_row:
+            columns, warnings = fitted.engine.contributions(source, top, self._threads())
+            warn(warnings)
+            types = {"row": pa.int64(), "fields": pa.string(), "contribution": pa.float32()}
+            return Explanation(pa.table(list(columns), schema=pa.schema(types)))
+        text, heat_map, warnings = fitted.engine.importance(source, self._threads())
+        warn(warnings)
+        ranking = json.loads(text)
+        rows = [
+            {"kind": kind, "fields": "*".join(ranked["fields"]), "score": ranked["score"]}
+            for kind in ("field", "pair", "interaction")
+            for ranked in ranking[f"{kind}s"]
+        ]
+        rows.sort(key=lambda row: -row["score"])
+        best_pairs = [tuple(ranked["fields"]) for ranked in ranking["pairs"][:5]]
+        return Explanation(pa.Table.from_pylist(rows), heat_map, best_pairs)
+
+
+class PairNetClassifier(SparseClassifier):
+    """The pair network: hidden units for every pair of fields, learned in one pass.
+
+    `docs/python.md` lists the parameters.
+    """
+
+    def __init__(
+        self,
+        *,
+        unit: str | None = None,
+        width: int | None = None,
+        order: int | None = None,
+        interactions: Groups = None,
+        pairs: Groups = None,
+        positive: object = None,
+        only: Columns = None,
+        ignore: Columns = None,
+        numeric: Columns = None,
+        categorical: Columns = None,
+        multi: Separators = None,
+        value_weights: Separators = None,
+        time: Times = None,
+        crosses: Groups = None,
+        missing: Sequence[str] | None = None,
+        bins: int | None = None,
+        sample_rows: int | None = None,
+        max_values: int | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        forget: float | None = None,
+        negative_rate: float | None = None,
+        epochs: int | None = None,
+        holdout: float | None = None,
+        shuffle: bool = True,
+        allow_sorted: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class LogisticClassifier(SparseClassifier):
+    """Logistic regression with a weight for every value of every field, learned in one pass.
+
+    `docs/python.md` lists the parameters.
+    """
+
+    _kind: ClassVar[dict[str, bool]] = {"logistic": True}
+
+    def __init__(
+        self,
+        *,
+        l1: float | None = None,
+        l2: float | None = None,
+        positive: object = None,
+        only: Columns = None,
+        ignore: Columns = None,
+        numeric: Columns = None,
+        categorical: Columns = None,
+        multi: Separators = None,
+        value_weights: Separators = None,
+        time: Times = None,
+        crosses: Groups = None,
+        missing: Sequence[str] | None = None,
+        bins: int | None = None,
+        sample_rows: int | None = None,
+        max_values: int | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        forget: float | None = None,
+        negative_rate: float | None = None,
+        epochs: int | None = None,
+        holdout: float | None = None,
+        shuffle: bool = True,
+        allow_sorted: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class MLPClassifier(Classifier):
+    """A multilayer perceptron on numbers, which it scales itself, for any number of classes.
+
+    `hidden=()` is softmax regression. `docs/python.md` lists the parameters.
+    """
+
+    _kind: ClassVar[dict[str, bool]] = {"dense": True}
+
+    def __init__(
+        self,
+        *,
+        hidden: Sequence[int] | None = None,
+        activation: str | None = None,
+        only: Columns = None,
+        ignore: Columns = None,
+        missing: Sequence[str] | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        holdout: float | None = None,
+        shuffle: bool = True,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Takes one step on one row. An earlier fit must have set the columns' scales."""
+        self._model()
+        self.partial_fit({str(key): [cell] for key, cell in x.items()}, [y], sample_weight=[w])
+
+
+def load(source: FilePath | bytes) -> PairNetClassifier | LogisticClassifier | MLPClassifier:
+    """Maps a model file, whether the command or `save` wrote it; or copies a file's bytes."""
+    engine = Engine(source) if isinstance(source, bytes) else Engine.open(source)
+    info = json.loads(engine.info())
+    estimator: PairNetClassifier | LogisticClassifier | MLPClassifier
+    if info["kind"] == "pairs":
+        estimator = PairNetClassifier(unit=info["unit"], width=info["width"])
+    elif info["kind"] == "logistic":
+        estimator = LogisticClassifier()
+    else:
+        estimator = MLPClassifier(hidden=tuple(info["sizes"][1:-1]), activation=info["activation"])
+    estimator._fitted = Fitted(engine)
+    return estimator
+
+
+Sparse = TypeVar("Sparse", bound=SparseClassifier)
+
+
+def merge(models: Iterable[Sparse], *, base: Sparse | None = None) -> Sparse:
+    """A new estimator that knows what all of `models` have learned, with the first's parameters.
+
+    `base` is the one that each was copied from before it went on learning. Without it, they must
+    have begun alike: with the same fields, bins and `random_state`.
+    """
+    models = list(models)
+    fitted = [model._model() for model in models]
+    if len({tuple(one.labels) for one in fitted if not one.classes.guessed}) > 1:
+        raise ValueError("the models cannot be merged, since they differ in their classes")
+    engine = Engine.merge(
+        [one.engine.to_bytes() for one in fitted], None if base is None else base.to_bytes()
+    )
+    merged: Sparse = clone(models[0])
+    merged._fitted = Fitted(engine, min(fitted, key=lambda one: one.classes.guessed).classes)
+    return merged

@@ -1,0 +1,120 @@
+"""A model together with its classes: binding rows in memory to its columns, and labels to it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ._inputs import Files, Frame, name_key, numbered
+from ._labels import Classes, usual_pair
+from ._native import Engine, Source, spellings
+
+
+class Fitted:
+    """Only the engine changes, under its own lock. Anything else that changes makes a new one."""
+
+    def __init__(self, engine: Engine, classes: Classes | None = None) -> None:
+        if classes is not None:
+            engine.set_note("classes", classes.note())
+        info = json.loads(engine.info())
+        self.engine = engine
+        self.classes = classes or Classes.of_model(info)
+        self.labels: list[Any] = self.classes.labels.tolist()
+        #: Each label's position in the model.
+        self.positions = {label: at for at, label in enumerate(self.labels)}
+        #: The model's position of each class, in the sorted order that scikit-learn expects.
+        self.order = np.argsort(self.classes.labels)
+        self.is_dense = "classes" in info
+        self.columns: list[str] = info["columns"]
+        self.weight: str | None = info["weight"]
+        label = {"column": info["label"]} if self.is_dense else info["label"] or {}
+        self.label: str = label.get("column") or unused("label", self.columns)
+        #: The training data's columns, less its label and weight.
+        self.features: list[str] = [
+            name for name in info["trained_columns"] if name not in (self.label, self.weight)
+        ]
+        #: How a label column must spell the classes.
+        self.names: list[str] = info.get("classes", ["0", "1"])
+        if label.get("positive"):
+            self.names = [label["negative"] or spellings(self.labels)[0], label["positive"]]
+
+    def knowing(self, labels: NDArray[Any]) -> "Fitted":
+        """Itself, or if these labels show its guess at the classes to be wrong, a corrected one."""
+        if not self.classes.guessed or self.positions.keys() >= set(labels.tolist()):
+            return self
+        if len(labels) == 1:
+            labels = usual_pair(labels)
+        pair = list(self.labels)
+        for label in labels.tolist():
+            pair[self.engine.read_label(label)] = label
+        return Fitted(self.engine, Classes(np.array(pair)))
+
+    def names_of(self, frame: Frame, estimator: str) -> list[str]:
+        """The names of a frame's columns. If it has none, they are the training data's."""
+        if frame.names is not None:
+            return frame.names
+        for names in (self.features, self.columns):
+            if len(names) == len(frame.columns):
+                return names
+        raise ValueError(
+            f"X has {len(frame.columns)} features, but {estimator} is expecting "
+            f"{len(self.features)} features as input"
+        )
+
+    def takes_matrix(self, frame: Frame) -> bool:
+        return (
+            self.is_dense and frame.matrix is not None and len(frame.columns) == len(self.columns)
+        )
+
+    def unlabelled(self, data: Files | Frame, estimator: str) -> Source:
+        if isinstance(data, Files):
+            return Source.files(data)
+        names = self.names_of(data, estimator)
+        if self.takes_matrix(data):
+            return Source.matrix(_numbers(data), None, None)
+        return Source.table(data.table(names, self.columns))
+
+    def has_named_features(self) -> bool:
+        return not set(self.features) <= set(numbered(len(self.features) + 2))
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is learned about each row of a frame."""
+
+    #: The label column, the spellings of the classes, and each row's position among those.
+    label: str
+    names: list[str]
+    codes: NDArray[np.uint32]
+    weight: str | None
+    weights: NDArray[np.float32] | None
+
+    def beside(self, table: pa.Table) -> Source:
+        added = {self.label: pa.DictionaryArray.from_arrays(self.codes, self.names)}
+        if self.weight is not None and self.weights is not None:
+            added[self.weight] = pa.array(self.weights)
+        taken = set(map(name_key, added))
+        table = table.select(
+            [at for at, name in enumerate(table.column_names) if name_key(name) not in taken]
+        )
+        for name, column in added.items():
+            table = table.append_column(name, column)
+        return Source.table(table)
+
+    def beside_matrix(self, frame: Frame) -> Source:
+        return Source.matrix(_numbers(frame), (self.names, self.codes), self.weights)
+
+
+def _numbers(frame: Frame) -> NDArray[Any]:
+    matrix = np.asarray(frame.matrix)
+    return np.ascontiguousarray(matrix, np.uint8 if matrix.dtype == np.uint8 else np.float32)
+
+
+def unused(name: str, taken: list[str]) -> str:
+    keys = set(map(name_key, taken))
+    while name_key(name) in keys:
+        name += "_"
+    return name

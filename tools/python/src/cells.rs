@@ -1,0 +1,153 @@
+//! Python objects as cells, and dicts as rows.
+
+use pairnet::Cell;
+use pairnet::read::Dialect;
+use pairnet::schema::{Label, SchemaOptions};
+use pairnet::table::{Entry, Header};
+use pairnet::text::{quoted, spelling};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString};
+
+use crate::work::exception;
+
+/// The cell of a built-in scalar, or `None` for any other object.
+#[inline]
+fn builtin<'a>(object: &'a Bound<PyAny>) -> Option<Cell<'a>> {
+    if let Ok(text) = object.cast_exact::<PyString>() {
+        text.to_str().ok().map(Cell::from)
+    } else if object.is_exact_instance_of::<PyInt>() {
+        object.extract::<i64>().ok().map(Cell::from)
+    } else if let Ok(number) = object.cast::<PyFloat>() {
+        Some(number.value().into())
+    } else if let Ok(truth) = object.cast::<PyBool>() {
+        Some(truth.is_true().into())
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        Some(bytes.as_bytes().into())
+    } else {
+        object.is_none().then_some(Cell::Missing)
+    }
+}
+
+/// What an object stands for, in a form that cells can borrow from.
+enum Held<'py> {
+    /// A built-in scalar.
+    Scalar(Bound<'py, PyAny>),
+    Float(f32),
+    List(Vec<(Held<'py>, f32)>),
+}
+
+impl<'py> Held<'py> {
+    /// Anything but a built-in scalar is `pairnet._cells.simplify`'s to explain.
+    #[inline]
+    fn new(object: Bound<'py, PyAny>) -> PyResult<Self> {
+        static SIMPLIFY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        if builtin(&object).is_some() {
+            return Ok(Self::Scalar(object));
+        }
+        let simple =
+            SIMPLIFY.import(object.py(), "pairnet._cells", "simplify")?.call1((object,))?;
+        if builtin(&simple).is_some() {
+            Ok(Self::Scalar(simple))
+        } else if let Ok(items) = simple.extract::<Vec<(Bound<PyAny>, f32)>>() {
+            let item = |(object, weight)| Ok((Self::scalar(object)?, weight));
+            items.into_iter().map(item).collect::<PyResult<_>>().map(Self::List)
+        } else {
+            simple.extract().map(Self::Float)
+        }
+    }
+
+    fn scalar(object: Bound<'py, PyAny>) -> PyResult<Self> {
+        match Self::new(object)? {
+            Self::List(_) => Err(PyTypeError::new_err(
+                "a list or dict stands where a single value is needed: each such argument must be a string, a number, a date or None",
+            )),
+            scalar => Ok(scalar),
+        }
+    }
+
+    #[inline]
+    fn cell(&self) -> Cell<'_> {
+        match self {
+            Self::Scalar(object) => builtin(object).unwrap_or(Cell::Absent),
+            &Self::Float(number) => number.into(),
+            Self::List(_) => Cell::Absent,
+        }
+    }
+}
+
+/// Calls `with` on the cell of one object.
+pub fn with_cell<T>(object: Bound<PyAny>, with: impl FnOnce(Cell) -> T) -> PyResult<T> {
+    Ok(with(Held::scalar(object)?.cell()))
+}
+
+/// Each object as text that is read as the object would be. A missing one is empty.
+#[pyfunction]
+pub fn spellings(objects: &Bound<PyAny>) -> PyResult<Vec<String>> {
+    let spell = |cell: Cell| match cell {
+        // A float too large to be exact has no canonical spelling, but is still a number.
+        Cell::Double(number) if cell.spell(|_| ()).is_err() => format!("{number:e}"),
+        _ => spelling(cell),
+    };
+    objects.try_iter()?.map(|object| with_cell(object?, spell)).collect()
+}
+
+/// Whether a label column should spell out these two classes, rather than have 0 and 1.
+#[pyfunction]
+pub fn needs_names(negative: &str, positive: &str, missing: Option<Vec<String>>) -> bool {
+    Label::needs_names(negative, positive, &SchemaOptions { missing, ..SchemaOptions::default() })
+}
+
+/// A model's columns as keys of a dict.
+pub struct Keys(Vec<Py<PyString>>);
+
+impl Keys {
+    pub fn new(py: Python, columns: &[String]) -> Self {
+        Self(columns.iter().map(|name| PyString::intern(py, name).unbind()).collect())
+    }
+
+    /// Calls `with` on an entry for each column. Keys bind as the names in a file's header do.
+    #[inline]
+    pub fn with_row<T>(
+        &self,
+        row: &Bound<PyDict>,
+        with: impl FnOnce(&[Entry]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (mut held, mut header) = (Vec::with_capacity(self.0.len()), None);
+        for key in &self.0 {
+            let object = match row.get_item(key)? {
+                Some(object) => object,
+                None => find(row, key.to_str(row.py())?, &mut header)?,
+            };
+            held.push(Held::new(object).inspect_err(|error| {
+                _ = error.add_note(row.py(), format!("in column {}", quoted(&key.to_string())))
+            })?);
+        }
+        let mut items = Vec::new();
+        for held in &held {
+            if let Held::List(list) = held {
+                items.extend(list.iter().map(|(item, weight)| (item.cell(), *weight)));
+            }
+        }
+        let mut items = &items[..];
+        with(&Vec::from_iter(held.iter().map(|held| match held {
+            Held::List(list) => Entry::List(items.split_off(..list.len()).unwrap_or_default()),
+            scalar => scalar.cell().into(),
+        })))
+    }
+}
+
+/// The value of a key that is spelled otherwise than its column, or is no string.
+#[cold]
+fn find<'py>(
+    row: &Bound<'py, PyDict>,
+    column: &str,
+    header: &mut Option<Header>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let header = header.get_or_insert_with(|| {
+        let names = row.keys().iter().map(|key| key.to_string()).collect();
+        Header::new("the row", names, Dialect::default())
+    });
+    row.values().get_item(header.position(column).map_err(exception)?)
+}

@@ -1,0 +1,39 @@
+//! `pairnet._native`: the host library as Python sees it. `pairnet/_native.pyi` has the types.
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `engine` | One model, behind a lock |
+//! | `options` | Keyword arguments as the host's options |
+//! | `data` | Files, Arrow streams and arrays as data |
+//! | `cells` | Python objects as cells, and dicts as rows |
+//! | `work` | Threads, the GIL, Ctrl-C and exceptions |
+
+mod cells;
+mod data;
+mod engine;
+mod options;
+mod work;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the command, and returns its exit status.
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| pairnet_cli::run(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        cells::{needs_names, spellings},
+        data::Source,
+        engine::Engine,
+        run_command,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,201 @@
+"""One logical row gives one prediction, whatever holds it."""
+
+import datetime as dt
+import decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+
+import pairnet
+from pairnet import MLPClassifier, PairNetClassifier
+
+DAY, MOMENT = dt.date(2024, 2, 29), dt.datetime(2024, 2, 29, 13, 5, 1)
+
+#: Three cells as a file has them, and ways in which pandas may hold them.
+SPELLINGS = {
+    "7,-12,": [
+        pd.Series([7, -12, np.nan]),
+        pd.Series([7, -12, None], dtype="Int64"),
+        pd.Series([7, -12, None], dtype="int16[pyarrow]"),
+        pd.Series([7, -12, None], dtype="category"),
+        pd.Series([7, -12, np.nan], dtype="Sparse[float]"),
+        pd.Series(np.array([7, -12, np.nan], ">f8")),
+        pd.Series([np.int8(7), " -12.0", pd.NA], dtype=object),
+    ],
+    "0.1,2.50,NaN": [
+        pd.Series([0.1, 2.5, None], dtype="float32"),
+        pd.Series([0.1, 2.5, None], dtype="Float64"),
+        pd.Series([np.float32(0.1), decimal.Decimal("2.50"), np.nan], dtype=object),
+    ],
+    "a,7,NA": [
+        pd.Series(["a", "7", None], dtype="string"),
+        pd.Series([np.str_("a"), 7, None], dtype=object),
+        pd.Series(["a", 7.0, None], dtype="category"),
+    ],
+    "True,false,null": [
+        pd.Series([True, False, None], dtype="boolean"),
+        pd.Series([True, np.False_, None], dtype=object),
+    ],
+    "2024-02-29,2024-02-29 13:05:01,": [
+        pd.Series([DAY, MOMENT, pd.NaT], dtype=object),
+        pd.Series([DAY, MOMENT, None], dtype="datetime64[ns]"),
+    ],
+    "12345678901234567890123,9007199254740993,1.5": [
+        pd.Series([12345678901234567890123, 2**53 + 1, 1.5], dtype=object)
+    ],
+}
+
+
+@pytest.mark.parametrize("texts", SPELLINGS)
+def test_typed_cells_score_as_their_text_does(texts, command, scores):
+    cells = texts.split(",")
+    lines = [f"{int(n % 4 <= at)},{cell}" for n in range(40) for at, cell in enumerate(cells)]
+    Path("train.csv").write_text("\n".join(["label,x", *lines]))
+    command("train train.csv -o m.pnet")
+    expected, model = scores("m.pnet train.csv")[:3], pairnet.load("m.pnet")
+    unseen = model.predict_proba_one({"x": "unseen"})[1]
+    assert len({*expected.tolist(), unseen}) == 4
+    for column in SPELLINGS[texts]:
+        assert model.predict_proba(column.to_frame("x"))[:, 1].tolist() == expected.tolist(), column
+        assert [
+            model.predict_proba_one({"x": cell})[1] for cell in column.array
+        ] == expected.tolist()
+
+
+def test_the_command_and_pandas_train_the_same_model_and_score_alike(flights, command, scores):
+    flights[:30_000].to_csv("train.csv", index=False)
+    command("train train.csv -o command.pnet")
+    frame = pd.read_csv("train.csv")
+    X, y = frame.drop(columns="label"), frame["label"]
+    expected = scores("command.pnet train.csv")
+    np.testing.assert_array_equal(pairnet.load("command.pnet").predict_proba(frame)[:, 1], expected)
+    for arguments in [(X, y), (frame, "label"), ("train.csv",), (pl.from_pandas(frame), "label")]:
+        PairNetClassifier(shuffle=False).fit(*arguments).save("python.pnet")
+        np.testing.assert_array_equal(scores("python.pnet train.csv"), expected)
+
+
+def test_the_command_resumes_and_measures_a_model_with_named_classes(clicks, command):
+    X, y = clicks
+    frame = X.assign(verdict=np.array(["ham", "spam"])[y])
+    frame.to_csv("train.csv", index=False)
+    model = PairNetClassifier().fit(X, frame["verdict"], sample_weight=np.full(len(X), 2))
+    model.save("m.pnet")
+    command("train train.csv --resume m.pnet -o m.pnet")
+    model.partial_fit(X, frame["verdict"])
+    np.testing.assert_array_equal(pairnet.load("m.pnet").predict_proba(X), model.predict_proba(X))
+
+
+def test_classes_stay_sorted_when_the_commands_positive_is_the_lesser(clicks, command, scores):
+    X, y = clicks
+    X.assign(label=np.array(["timely", "late"])[y]).to_csv("train.csv", index=False)
+    command("train train.csv --positive late -o m.pnet")
+    model = pairnet.load("m.pnet")
+    assert model.classes_.tolist() == ["late", "timely"]
+    np.testing.assert_array_equal(model.predict_proba(X)[:, 0], scores("m.pnet train.csv"))
+
+
+def test_a_dense_model_is_shared_with_the_command(command, scores):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "c"])
+    X.assign(label=X.to_numpy().argmax(axis=1)).to_csv("train.csv", index=False)
+    command("train train.csv --kind mlp --hidden 8 -o m.pnet")
+    model, expected = pairnet.load("m.pnet"), scores("m.pnet train.csv --proba")
+    assert (model.hidden, model.classes_.tolist()) == ((8,), [0, 1, 2])
+    for data in (X, X[["c", "a", "b"]], X.to_numpy(), scipy.sparse.csr_array(X), "train.csv"):
+        np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-6)
+
+
+def test_dropped_leading_zeros_are_warned_of(command):
+    lines = [f"{n % 2},0{n % 7}" for n in range(200)]
+    Path("train.csv").write_text("\n".join(["label,zip", *lines]))
+    command("train train.csv -o m.pnet")
+    with pytest.warns(pairnet.DataWarning, match="100% of the values of 'zip' are unseen"):
+        pairnet.load("m.pnet").predict_proba(pd.read_csv("train.csv"))
+
+
+def test_every_container_gives_the_same_scores(clicks):
+    X, y = clicks
+    model = PairNetClassifier().fit(X, y)
+    table = pa.Table.from_pandas(X)
+    for data in [
+        X[["noise", "device", "site"]].rename(columns=str.upper).assign(other=object()),
+        X.set_index(X["site"].rename("device")),
+        pl.from_pandas(X).with_columns(pl.col("site").cast(pl.Categorical)),
+        pa.concat_tables([table[:7], table[7:]]),
+        table.to_reader(100),
+        X.to_dict("list"),
+        X.to_records(index=False),
+        X.to_numpy(),
+        X.to_numpy().astype(str),
+        X.to_numpy().tolist(),
+        pd.DataFrame(X.to_numpy()),
+    ]:
+        np.testing.assert_array_equal(model.predict_proba(data), model.predict_proba(X))
+    assert model.predict_proba(X[:0]).shape == (0, 2)
+
+
+def test_columns_without_names_are_the_commands_numbered_ones(clicks, command, scores):
+    X, y = clicks
+    array = X.assign(site=X["site"].str[1:]).to_numpy(float)
+    model = PairNetClassifier(ignore=[2]).fit(array, y, sample_weight=np.ones(len(y)))
+    assert (model.info()["columns"], model.n_features_in_) == (["1", "2"], 3)
+    assert not hasattr(model, "feature_names_in_")
+    model.save("m.pnet")
+    np.savetxt("rows.csv", array, "%d", ",")
+    np.testing.assert_array_equal(
+        model.predict_proba(array)[:, 1], scores("m.pnet rows.csv --no-header")
+    )
+
+
+def test_names_need_not_be_text_and_may_clash_with_the_label(clicks):
+    X, y = clicks
+    X = X.set_axis([2020, ("a", 1), "label"], axis=1)
+    model = PairNetClassifier(categorical=[2020]).fit(X, y)
+    assert model.feature_names_in_.tolist() == ["2020", "('a', 1)", "label"]
+    assert model.score(X.iloc[:, ::-1], y) > 0.85
+
+
+def test_a_list_in_a_cell_is_its_values():
+    tags, y = [["a", "b"], ["b"], ["c", "a"], []] * 50, [1, 0, 1, 0] * 50
+    listed = pairnet.LogisticClassifier(multi={"tags": "+"}).fit({"tags": tags}, y)
+    expected = listed.predict_proba({"tags": ["a+b", "b"]})[:, 1].tolist()
+    assert listed.predict_proba({"tags": tags[:2]})[:, 1].tolist() == expected
+    assert [listed.predict_proba_one({"tags": it})[1] for it in ({"b", "a"}, {"b": 1})] == expected
+    assert expected[0] > 0.5 > expected[1]
+
+
+def test_files_take_the_commands_reading_options(tmp_path):
+    (path := tmp_path / "rows.txt").write_text("1:a\n0:b\nx:c\n")
+    files = pairnet.Files(path, delimiter=":", no_header=True, skip_bad_rows=True)
+    with pytest.warns(pairnet.DataWarning, match="1 bad row"):
+        assert PairNetClassifier().fit(files, "1").report_["rows"] == 2
+
+
+def test_errors_have_the_commands_words(clicks, command):
+    Path("bad.csv").write_text("label,a\n1,x\n2,y\n")
+    with pytest.raises(ValueError, match="line 3") as raised:
+        PairNetClassifier().fit("bad.csv")
+    assert command("train bad.csv", 1) == f"error: {raised.value}\n"
+    with pytest.raises(FileNotFoundError, match="absent"):
+        pairnet.load("absent.pnet")
+    with pytest.raises(ValueError, match=r"bad\.csv: "):
+        pairnet.load("bad.csv")
+
+
+def test_data_that_cannot_be_used_says_why(clicks):
+    X, y = clicks
+    model = PairNetClassifier().fit(X, y)
+    with pytest.raises(ValueError, match="no column is named 'site'"):
+        model.predict(X.drop(columns="site"))
+    with pytest.raises(ValueError, match="row 1, column 'device'"):
+        model.predict(X.assign(device=2.0**60))
+    with pytest.raises(TypeError, match="before one-hot encoding"):
+        model.predict(scipy.sparse.eye(3))
+    with pytest.raises(ValueError, match="row 2: the label is missing"):
+        model.fit(X[:3], pd.Series([0, None, 1], dtype="Int64"))
+    with pytest.raises(ValueError, match="'s4' is not a finite number"):
+        MLPClassifier().fit(X.assign(site="s4"), y)
