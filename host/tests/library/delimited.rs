@@ -112,6 +112,8 @@ fn a_first_row_of_data_does_not_pass_for_a_header() {
 fn the_delimiter_of_headerless_rows_does_not_depend_on_how_they_arrive() {
     let options = ReadOptions { no_header: true, ..ReadOptions::default() };
     assert_eq!(rows_of("1;a,b,c\n0;d\n1;e\n", &options), ["1=1 2=a,b,c", "1=0 2=d", "1=1 2=e"]);
+    assert_eq!(rows_of("1;\"a\nb\"\n0;c\n", &options), ["1=1 2=a\nb", "1=0 2=c"]);
+    assert_eq!(rows_of("\"a\" \"1\n\"b\" c\n", &options).len(), 2);
 }
 
 #[test]

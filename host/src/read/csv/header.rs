@@ -127,6 +127,7 @@ impl<'a> Search<'a> {
         // R's write.table puts spaces between quoted cells.
         let first_line = text.waiting().split(|byte| b"\n\r".contains(byte)).next();
         let is_spaced = self.options.delimiter.is_none()
+            && !self.options.no_header
             && first_line.is_some_and(|line| {
                 line.starts_with(b"\"") && memchr::memmem::find(line, b"\" \"").is_some()
             });
@@ -154,6 +155,10 @@ impl<'a> Search<'a> {
     /// The first row of headerless input, if it alone settles the delimiter.
     fn plain_first_row<'l>(&self, lines: &'l [Line], first: Option<usize>) -> Option<&'l Line> {
         let ways = lines.iter().filter(|line| self.headerless && Some(line.span.start) == first);
+        // For some delimiter, the row may go on inside quotes.
+        if ways.clone().count() < self.delimiters.len() {
+            return None;
+        }
         let known = known_names(self.options, self.expected).len();
         let fits = |line: &&Line| [line.cells.len(), line.cells.len() + 1].contains(&known);
         let as_trained = |line: &&Line| Some(line.delimiter) == self.expected.dialect.delimiter;
