@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -56,12 +56,11 @@ class Bench:
     @cached_property
     def pairnet(self) -> Pairnet:
         """pairnet with default settings; built from the checkout unless a binary was given."""
-        return Pairnet("pairnet", binary=self.binary or build("pairnet-cli", "pairnet"))
+        return Pairnet("pairnet", binary=self.binary or built() / "pairnet")
 
     def records(self, name: str, **environment: str) -> list[dict[str, Any]]:
         """The figures of one in-process benchmark of `pairnet-benches`."""
-        arguments = ["cargo", "run", "--quiet", "--release", "-p", "pairnet-benches", "--", name]
-        return list(Command(arguments, ROOT, environment).run().json())
+        return list(Command([built() / "pairnet-benches", name], ROOT, environment).run().json())
 
     def generated(self, shape: Shape) -> Dataset:
         return self._datasets.setdefault(shape, shape.dataset(self.cache / "data"))
@@ -127,8 +126,11 @@ def _median(runs: list[Result]) -> Result:
     return Result(seconds, statistics.median(run.loss for run in runs), len(runs))
 
 
-def build(package: str, binary: str) -> Path:
-    notice(f"Building {package}")
-    Command(["cargo", "build", "--release", "-p", package], ROOT).run()
+@cache
+def built() -> Path:
+    """The folder with the command, the benchmarks and the C library, built together in release."""
+    notice("Building pairnet")
+    packages = [f"--package=pairnet-{name}" for name in ("cli", "benches", "c")]
+    Command(["cargo", "build", "--release", *packages], ROOT).run()
     metadata = Command(["cargo", "metadata", "--no-deps", "--format-version=1"], ROOT).run().json()
-    return Path(metadata["target_directory"]) / "release" / binary
+    return Path(metadata["target_directory"]) / "release"

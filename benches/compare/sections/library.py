@@ -1,6 +1,6 @@
 """Inside one process: the kernel beside the memory floor, one row's latency, and ranking."""
 
-from ..bench import Bench, build
+from ..bench import Bench
 from ..report import at_most, number, paragraphs, table
 
 TARGET_VALUES = 1 << 16
@@ -52,7 +52,6 @@ def _ranking(bench: Bench) -> str:
 
 
 def _c_call(bench: Bench) -> str:
-    build("pairnet-c", "libpairnet.so")
     rows = [
         [
             number(record["rust_ns"]),
