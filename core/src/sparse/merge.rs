@@ -174,18 +174,19 @@ impl Merge<'_> {
             sum: model.counters.bias_sum,
         });
 
-        let total = |count: fn(&Trained) -> f64| {
-            let base = self.base.as_ref().map_or(0.0, count);
-            base + self.copies.iter().map(|copy| count(copy) - base).sum::<f64>()
+        let shared = self.base.map_or(0, |base| base.predictor.head.rows);
+        let own_rows = |copy: &Trained| copy.predictor.head.rows.saturating_sub(shared);
+        let rows = self.copies.iter().map(own_rows).fold(0, u64::saturating_add);
+        let mean = |of: fn(&Counters) -> f32| {
+            let term = |copy: &Trained| {
+                own_rows(copy) as f64 / rows as f64 * f64::from(of(&copy.counters))
+            };
+            self.copies.iter().map(term).sum::<f64>() as f32
         };
-        let weight_total = total(|model| model.counters.weight_total.into());
-        let squares = total(|model| {
-            f64::from(model.counters.weight_total) * f64::from(model.counters.typical_weight)
-        });
-        frame.head.rows = total(|model| model.predictor.head.rows as f64) as u64;
-        if weight_total > 0.0 && squares > 0.0 {
-            frame.counters.weight_total = weight_total as f32;
-            frame.counters.typical_weight = (squares / weight_total) as f32;
+        frame.head.rows = shared.saturating_add(rows);
+        if rows > 0 {
+            frame.counters.typical_weight = mean(|counters| counters.typical_weight);
+            frame.counters.positive_share = mean(|counters| counters.positive_share);
         }
     }
 
