@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use pairnet_core::cell::{ABSENT, Cell, DEFAULT_MISSING, MISSING, Missing};
 use serde::{Deserialize, Serialize};
 
+use crate::read::Format;
 use crate::schema::{Schema, SchemaOptions, markers};
 use crate::table::Header;
 use crate::text::{listed, quoted, spelling};
@@ -30,6 +31,10 @@ pub fn find_label(header: &Header, given: Option<&str>) -> Result<usize> {
         .collect::<Result<_>>()?;
     match usual[..] {
         [only] => Ok(only),
+        [] if header.dialect.format == Format::Idx => Err(Error::Usage(format!(
+            "{} holds images, which are for the dense networks: train with --kind mlp --label-file LABELS",
+            header.source
+        ))),
         [] => Err(header.lacks("name the label column with --label")),
         _ => Err(Error::Data(format!(
             "{}: any of {} could be the label; choose with --label",
@@ -93,6 +98,11 @@ pub(crate) fn is_usual(text: &str) -> bool {
     is_usual_positive(text) || NEGATIVES.contains(&&*class_key(text))
 }
 
+/// Whether a label's cell gives no class. `--missing 0` is meant for the other columns.
+pub(crate) fn is_missing_label(cell: Cell, missing: Missing) -> bool {
+    matches!(cell.category(missing), Ok(MISSING | ABSENT)) && !is_usual(&spelling(cell))
+}
+
 /// Reads the labels of one run, and notices a third class.
 #[derive(Debug)]
 pub(crate) struct Labels<'a> {
@@ -132,7 +142,7 @@ impl<'a> Labels<'a> {
     fn check(&self, cell: Cell) -> Result<bool, String> {
         let text = spelling(cell);
         let key = class_key(&text);
-        let is_missing = matches!(cell.category(self.missing), Ok(MISSING | ABSENT));
+        let is_missing = is_missing_label(cell, self.missing);
         match self.positive {
             Some(positive) if class_key(positive) == key => return Ok(true),
             _ if is_missing => return Err("the label is missing".to_owned()),

@@ -1,7 +1,7 @@
 //! Writing a file so that it is either the old one or the whole new one, whatever happens.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
@@ -30,6 +30,16 @@ impl Fingerprint {
         let metadata = file.metadata()?;
         file.take(pairnet_core::file::ALIGN as u64).read_to_end(&mut header)?;
         Ok(Self { len: metadata.len(), modified: metadata.modified()?, header })
+    }
+
+    /// The end of the file at `path`, if it has this fingerprint. That holds each block's checksum,
+    /// so two undamaged models with the same end are the same.
+    pub fn checksums(&self, path: &Path) -> Option<Vec<u8>> {
+        // Four bytes for each block of 4,096, the last of which may be short.
+        let start = self.len.saturating_sub(self.len / 1024 + 4);
+        let (mut file, mut end) = (File::open(path).ok()?, Vec::new());
+        file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut end)).ok()?;
+        self.matches(path).then_some(end)
     }
 
     /// Whether the file at `path` has this fingerprint.

@@ -20,7 +20,7 @@ pub struct Summary {
     /// The bad rows that were passed over.
     pub skipped: Skipped,
     /// A warning for each field that has far more unseen values than it had late in training,
-    /// and one for fields that the model lacks.
+    /// and one for fields that the model lacks; for a dense model, one for numbers in another unit.
     pub warnings: Vec<String>,
 }
 

@@ -12,7 +12,7 @@ use pairnet_core::dense::{Activation, Method};
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::Training;
+use super::{Declared, Training};
 use crate::read::ReadOptions;
 use crate::text::{bytes, printable, quoted};
 use crate::train::Validation;
@@ -52,7 +52,8 @@ pub struct Config {
 impl Config {
     /// Reads a configuration. Its relative paths start from its own folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut content) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut content = Vec::new();
         let file = std::fs::File::open(path);
         file.and_then(|file| file.take(MAX_CONFIG as u64 + 1).read_to_end(&mut content))
             .map_err(Error::io(path))?;
@@ -86,10 +87,8 @@ impl Config {
         let find = |name: &str| elements.iter().find(|element| element.name == name);
         let needed = |name: &str| find(name).ok_or_else(|| (0, format!("there is no <{name}>")));
         let count = |name: &str| find(name).map(|element| element.count(&element.text)).transpose();
-        let (model, layers) = (
-            needed("ModelSetting")?,
-            elements.iter().filter(|element| element.name == "hiddenLayer"),
-        );
+        let model = needed("ModelSetting")?;
+        let layers = elements.iter().filter(|element| element.name == "hiddenLayer");
         let hidden: Vec<_> =
             layers.map(|layer| layer.count(layer.needed("size")?)).collect::<Parsed<_>>()?;
         match (&*model.needed("type")?.to_lowercase(), hidden.is_empty()) {
@@ -118,8 +117,10 @@ impl Config {
                 .map(|element| element.data(folder))
                 .transpose()?
                 .map(Validation::Data),
-            declared: [count("FeatureNumber")?, count("CategoryNumber")?]
-                .map(|count| count.map(|count| count as usize)),
+            declared: Declared {
+                inputs: count("FeatureNumber")?.map(|count| count as usize),
+                classes: count("CategoryNumber")?.map(|count| count as usize),
+            },
             ..Training::default()
         };
         Ok(Self {
@@ -145,8 +146,8 @@ fn elements(text: &[u8]) -> Parsed<Vec<Element>> {
     let mut reader = Reader::from_reader(text);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().check_end_names = false;
-    let (mut elements, mut open) =
-        (Vec::<Element>::new(), Vec::<usize>::with_capacity(MAX_NESTING));
+    let mut elements = Vec::<Element>::new();
+    let mut open = Vec::<usize>::with_capacity(MAX_NESTING);
     loop {
         let offset = reader.buffer_position() as usize;
         let event = reader

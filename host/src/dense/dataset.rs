@@ -46,9 +46,14 @@ pub(super) struct Dataset {
 
 impl Dataset {
     pub fn read(stream: Stream, encoder: &Encoder, observer: &mut dyn Observer) -> Result<Self> {
-        let (inputs, (examples, skipped, classes)) =
-            (Heap.allocate(0).ok_or(NO_ROOM)?, Default::default());
-        let mut dataset = Self { inputs, examples, skipped, classes, are_pixels: true, rows: 0 };
+        let mut dataset = Self {
+            inputs: Heap.allocate(0).ok_or(NO_ROOM)?,
+            examples: Vec::new(),
+            skipped: Skipped::default(),
+            classes: HashMap::new(),
+            are_pixels: true,
+            rows: 0,
+        };
         stream.for_each(
             || true,
             |table| encoder.encode(table),
@@ -115,10 +120,24 @@ impl Dataset {
         &self.inputs[example.span.start as usize..example.span.end as usize]
     }
 
+    /// The position of a column whose unscaled numbers go up by one with each row.
+    pub fn row_counter(&self) -> Option<usize> {
+        const FEWEST_ROWS: usize = 20;
+        let lead = |example: &Example, index: u32| {
+            let input = self.list(example).iter().find(|input| input.index == index);
+            input.map_or(0.0, |input| f64::from(input.value)) - f64::from(example.row)
+        };
+        let probe = self.examples.get(FEWEST_ROWS - 1)?;
+        let counts = |&index: &u32| {
+            self.examples.iter().all(|example| lead(example, index) == lead(probe, index))
+        };
+        self.list(probe).iter().map(|input| input.index).find(counts).map(|index| index as usize)
+    }
+
     /// The scalings that suit these unscaled `examples`, one for each input.
     pub fn fit_scalings(&self, examples: &[Example], schema: &Schema) -> Vec<Scaling> {
-        let (rows, width) =
-            (examples.iter().map(|example| self.list(example)), schema.columns.len());
+        let rows = examples.iter().map(|example| self.list(example));
+        let width = schema.columns.len();
         if schema.listed {
             let lasts = self.examples.iter().filter_map(|example| self.list(example).last());
             scaling::for_columns(
@@ -146,8 +165,8 @@ impl Dataset {
             return Ok(());
         }
         // A zero of a centred column is no longer zero, so the lists are made anew.
-        let (mut scaled, mut numbers) =
-            (Heap.allocate(0).ok_or(NO_ROOM)?, vec![0.0; scalings.len()]);
+        let mut scaled = Heap.allocate(0).ok_or(NO_ROOM)?;
+        let mut numbers = vec![0.0; scalings.len()];
         let mut end = 0u32;
         for at in 0..self.examples.len() {
             numbers.fill(0.0);

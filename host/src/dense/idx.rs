@@ -30,7 +30,7 @@ pub(crate) fn is_in_name(word: &str) -> bool {
 pub(crate) fn pieces(images: Bytes, labels: Option<Bytes>) -> Result<Pieces> {
     let (mut images, mut labels) = (Array::open(images)?, labels.map(Array::open).transpose()?);
     check_pair(&images, labels.as_ref())?;
-    let dialect = Dialect { format: Format::Idx, headerless: true, ..Dialect::default() };
+    let dialect = Dialect { format: Format::Idx, ..Dialect::default() };
     let header = header(&images.bytes.name, images.width, labels.iter().count(), dialect);
     let mut ended = false;
     let mut next = move || {

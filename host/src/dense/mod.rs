@@ -20,6 +20,7 @@
 //! row's non-zero numbers, or a [`Matrix`] in memory. A saved [`Model`](crate::Model) gives a
 //! [`Predictor`] or a [`Learner`] again.
 
+mod advice;
 mod config;
 mod dataset;
 mod export;
@@ -44,4 +45,4 @@ pub use pairnet_core::dense::{Activation, Method};
 pub use predictor::{Prediction, Predictor, Scratch};
 pub use schema::{MAX_CLASSES, MAX_INPUTS, Schema};
 pub use score::{Evaluation, Group};
-pub use train::{DEFAULT_HIDDEN, Epoch, Report, Training};
+pub use train::{DEFAULT_HIDDEN, Declared, Epoch, Report, Training};

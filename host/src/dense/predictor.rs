@@ -24,7 +24,6 @@ pub struct Predictor<'a> {
 pub struct Scratch {
     lines: Vec<Line>,
     probabilities: Vec<f32>,
-    /// A number for each column, and infinity for one that has not been given.
     numbers: Vec<f32>,
     inputs: Vec<Input>,
 }
@@ -78,30 +77,6 @@ impl<'a> Predictor<'a> {
                 "the row has {given} cells, but the model needs one for each of {columns}"
             )));
         }
-        self.predict_placed(entries.iter().map(|&entry| entry.into()).enumerate(), scratch)
-    }
-
-    /// Classifies a row whose entries come with the names of their columns, in any order. Those of
-    /// other columns are passed over.
-    pub fn predict_named<'e, 's>(
-        &self,
-        entries: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Entry<'e>>)>,
-        scratch: &'s mut Scratch,
-    ) -> Result<Prediction<'s>> {
-        let entries = entries.into_iter();
-        self.predict_placed(
-            entries.filter_map(|(name, entry)| {
-                Some((self.schema.position(name.as_ref())?, entry.into()))
-            }),
-            scratch,
-        )
-    }
-
-    fn predict_placed<'e, 's>(
-        &self,
-        entries: impl Iterator<Item = (usize, Entry<'e>)>,
-        scratch: &'s mut Scratch,
-    ) -> Result<Prediction<'s>> {
         let Scratch { lines, probabilities, numbers, inputs } = scratch;
         let (columns, missing) = (&self.schema.columns, self.schema.missing());
         let fault = |column: usize, cause| Error::Row {
@@ -109,19 +84,15 @@ impl<'a> Predictor<'a> {
             cause,
         };
         numbers.clear();
-        numbers.resize(columns.len(), f32::INFINITY);
         inputs.clear();
-        for (column, entry) in entries {
+        for (column, &entry) in entries.iter().enumerate() {
             let read = match self.schema.listed {
-                _ if numbers[column] != f32::INFINITY => Err("the row has it twice".to_owned()),
-                true => push_list(entry, Some(self.core.scalings()), inputs).map(|()| 0.0),
-                false => read_entry(entry, missing),
+                true => push_list(entry.into(), Some(self.core.scalings()), inputs),
+                false => read_entry(entry.into(), missing).map(|number| numbers.push(number)),
             };
-            numbers[column] = read.map_err(|cause| fault(column, cause))?;
+            read.map_err(|cause| fault(column, cause))?;
         }
-        if let Some(column) = numbers.iter().position(|&number| number == f32::INFINITY) {
-            return Err(fault(column, "the row lacks it; give null if it is missing".to_owned()));
-        } else if !self.schema.listed {
+        if !self.schema.listed {
             return self.classify(numbers, lines, probabilities);
         }
         self.make_room(lines, probabilities);

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing, number};
+use pairnet_core::cell::{Cell, Missing, number};
 use pairnet_core::dense::{Batch, Input, Scaling, Span, compact};
 
 use super::matrix::{Matrix, Numbers};
 use super::schema::{class_name, label_position, read_number};
 use super::{MAX_INPUTS, Schema};
 use crate::encode::{Purpose, read_cells, read_weights};
+use crate::label::is_missing_label;
 use crate::table::{Entry, Fault, Table};
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result, Skipped};
@@ -193,7 +194,7 @@ impl Encoder<'_> {
             let name = class_name(cell);
             if let Some(class) = known.iter().position(|class| *class == name) {
                 Ok(class as u32)
-            } else if matches!(cell.category(missing), Ok(MISSING | ABSENT)) {
+            } else if is_missing_label(cell, missing) {
                 Err("the label is missing".to_owned())
             } else if known.is_empty() {
                 rows.classes.push(name);

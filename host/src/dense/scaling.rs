@@ -2,8 +2,9 @@
 
 use pairnet_core::dense::{Input, Scaling};
 
-/// A column with at least this share of zeros is not centred: its zeros stay zeros, which cost
-/// nothing, and a rare number does not become a huge one.
+/// A column with at least this share of zeros is not centred, if its mean is within a standard
+/// deviation of zero anyway: its zeros stay zeros, which cost nothing, and a rare number does not
+/// become a huge one.
 const SPARSE_SHARE: f64 = 0.1;
 
 /// What is known about the numbers of one column that are not zero.
@@ -24,7 +25,7 @@ pub(super) fn for_images<'a>(rows: impl Iterator<Item = &'a [Input]>) -> Scaling
 }
 
 /// A scaling for each of `width` columns: to mean 0 and standard deviation 1 if it `may_centre` and
-/// has few zeros, and otherwise so that its other numbers have a root mean square of 1.
+/// is not sparse, and otherwise so that its other numbers have a root mean square of 1.
 pub(super) fn for_columns<'a>(
     rows: impl Iterator<Item = &'a [Input]>,
     width: usize,
@@ -55,13 +56,48 @@ impl Column {
         let zeros = present - self.count;
         let shift = (self.sum - zeros * self.first) / present;
         let variance = (self.squares + zeros * self.first.powi(2)) / present - shift * shift;
-        let centred =
-            reciprocal(variance.sqrt()).filter(|_| may_centre && zeros < SPARSE_SHARE * present);
+        let mean = self.first + shift;
+        let is_sparse = zeros >= SPARSE_SHARE * present && mean * mean <= variance;
+        let centred = reciprocal(variance.sqrt()).filter(|_| may_centre && !is_sparse);
         let mean_square =
             (self.squares + 2.0 * self.first * self.sum) / self.count + self.first.powi(2);
         centred
-            .map(|factor| Scaling { offset: (self.first + shift) as f32, factor })
+            .map(|factor| Scaling { offset: mean as f32, factor })
             .or_else(|| Some(Scaling { offset: 0.0, factor: reciprocal(mean_square.sqrt())? }))
+    }
+}
+
+/// A count of scaled numbers that are not zero. Those of training are about 1 in size, so if most
+/// are far from that, they are in another unit.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sizes {
+    all: usize,
+    tiny: usize,
+    huge: usize,
+}
+
+impl Sizes {
+    pub fn of(inputs: &[Input]) -> Self {
+        let sizes = || inputs.iter().map(|input| input.value.abs());
+        Self {
+            all: sizes().filter(|&size| size > 0.0).count(),
+            tiny: sizes().filter(|&size| size > 0.0 && size < 0.01).count(),
+            huge: sizes().filter(|&size| size > 20.0).count(),
+        }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.all += more.all;
+        self.tiny += more.tiny;
+        self.huge += more.huge;
+    }
+
+    pub fn warning(self) -> Option<String> {
+        const FEWEST: usize = 50;
+        let (count, how) = (self.tiny, "smaller").max((self.huge, "larger"));
+        (self.all >= FEWEST && 2 * count > self.all).then(|| {
+            format!("most numbers are far {how} than in training; give them in the same unit, since the model scales them itself")
+        })
     }
 }
 
@@ -72,6 +108,12 @@ fn reciprocal(size: f64) -> Option<f32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_column_far_from_zero_is_centred_despite_some_zeros() {
+        let rows = [0.0, 110.0, 120.0, 130.0, 140.0].map(|value| [Input { index: 0, value }]);
+        assert_eq!(for_columns(rows.iter().map(|row| &row[..]), 1, true)[0].offset, 100.0);
+    }
 
     #[test]
     fn full_columns_are_centred_and_zeros_stay_zeros() {

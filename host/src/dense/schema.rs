@@ -1,7 +1,5 @@
 //! The schema of a dense model: which columns are its inputs, and what its classes are called.
 
-use std::collections::HashMap;
-
 use pairnet_core::Error::Malformed;
 use pairnet_core::cell::{ABSENT, Cell, DEFAULT_MISSING, MISSING, Marker, Missing};
 use pairnet_core::file::{Emit, File, NOTES};
@@ -9,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::matrix::{WEIGHT, numbered};
+use crate::label::is_usual;
 use crate::read::{Dialect, Expected, Format};
 use crate::schema::{SchemaOptions, check_agreements, find_label, markers, resolve};
 use crate::table::{Column, Header, Table, name_key};
@@ -40,8 +39,6 @@ pub struct Schema {
     pub(super) classes: Vec<String>,
     #[serde(skip)]
     markers: Vec<Marker>,
-    #[serde(skip)]
-    positions: HashMap<String, usize>,
 }
 
 impl Schema {
@@ -69,7 +66,7 @@ impl Schema {
         if header.names != schema.expected().trained_columns {
             schema.trained_columns.clone_from(&header.names);
         }
-        Ok(schema.indexed())
+        Ok(schema.with_markers())
     }
 
     pub(crate) fn open(
@@ -95,13 +92,13 @@ impl Schema {
         let sound = schema.columns.len() == if schema.listed { 1 } else { inputs }
             && schema.classes.len() <= MAX_CLASSES
             && schema.typical_weight > 0.0;
-        if sound { Ok(schema.indexed()) } else { Err(Malformed("schema")) }
+        if sound { Ok(schema.with_markers()) } else { Err(Malformed("schema")) }
     }
 
-    fn indexed(self) -> Self {
+    fn with_markers(self) -> Self {
         let markers =
             self.missing.as_ref().map_or_else(|| markers(&DEFAULT_MISSING), |given| markers(given));
-        Self { markers, positions: self.columns.iter().cloned().zip(0..).collect(), ..self }
+        Self { markers, ..self }
     }
 
     /// Gives the notes of a model file.
@@ -118,11 +115,9 @@ impl Schema {
         &self.columns
     }
 
-    /// The place of a column among those, whatever its letter case. It allocates nothing.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        let lower = name.trim().chars().flat_map(char::to_lowercase);
-        let alike = |column: &String| column.chars().flat_map(char::to_lowercase).eq(lower.clone());
-        self.positions.get(name.trim()).copied().or_else(|| self.columns.iter().position(alike))
+    /// Whether its one column lists indexes with their numbers, as in libsvm files.
+    pub fn is_listed(&self) -> bool {
+        self.listed
     }
 
     /// The label column.
@@ -177,7 +172,7 @@ impl Schema {
             ("--label", same(&options.label, Some(&self.label))),
             ("--weight", same(&options.weight, self.weight.as_ref())),
             ("--use", options.only.is_empty() || same_use),
-            ("--ignore", ignored.iter().all(|&at| !self.positions.contains_key(&header.names[at]))),
+            ("--ignore", ignored.iter().all(|&at| !self.columns.contains(&header.names[at]))),
             (
                 "--missing",
                 options.missing.as_ref().is_none_or(|given| markers(given) == self.markers),
@@ -221,9 +216,11 @@ pub(super) fn read_number(cell: Cell, missing: Missing) -> Result<f32, String> {
     }
 }
 
-/// The name of the class that a label stands for: its canonical spelling, with `+1` as `1`.
+/// The name of the class that a label stands for: its canonical spelling, with `+1` as `1` and `Yes`
+/// as `yes`.
 pub(super) fn class_name(label: Cell) -> String {
     let name = spelling(label).replace('\0', "");
+    let name = if is_usual(&name) { name.to_lowercase() } else { name };
     name.strip_prefix('+')
         .filter(|_| label.number().is_some())
         .map_or(name.clone(), |rest| spelling(rest.into()))

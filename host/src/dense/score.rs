@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::metrics::{Outcome, Tally};
 use super::rows::{Encoder, Rows};
+use super::scaling::Sizes;
 use super::{Class, Metrics, Predictor};
 use crate::encode::Purpose;
 use crate::score::{Lines, Summary, no_rows};
@@ -157,6 +158,7 @@ impl Predictor<'_> {
         mut consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Summary> {
         let (encoder, mut summary) = (self.encoder(purpose, data), Summary::default());
+        let mut sizes = Sizes::default();
         let score = |table: &dyn Table| {
             let rows = encoder.encode(table)?;
             let logits = self.logits(rows.batch()).map_err(|error| match error {
@@ -165,16 +167,18 @@ impl Predictor<'_> {
                 }
                 other => other.into(),
             })?;
-            Ok((map(table, &rows, logits)?, rows.skipped))
+            Ok((map(table, &rows, logits)?, Sizes::of(&rows.inputs), rows.skipped))
         };
         data.open(self.schema.expected())?.for_each(
             || true,
             score,
-            |(mapped, skipped)| {
+            |(mapped, more, skipped)| {
+                sizes.add(more);
                 summary.skipped.add(&skipped);
                 consume(mapped)
             },
         )?;
+        summary.warnings.extend(sizes.warning());
         Ok(summary)
     }
 }

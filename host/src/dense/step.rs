@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::dataset::Example;
 use super::metrics::{Outcome, Tally};
 use super::{Metrics, Predictor};
-use crate::Result;
 use crate::heap::Heap;
-use crate::train::diverged;
+use crate::train::diverged_at;
+use crate::{Error, Result};
 
 /// The fewest rows, and the fewest steps, over which the recent loss is taken.
 const WINDOW: (usize, usize) = (1024, 8);
@@ -51,11 +51,18 @@ pub(super) struct Stepper<'a> {
     sample: Vec<Example>,
     window: Loss,
     rows: usize,
-    last_row: u32,
+    epoch_rows: usize,
+    /// The loss on `sample` of a resumed model that began better than even odds.
+    began: Option<f64>,
 }
 
 impl<'a> Stepper<'a> {
-    pub fn new(learner: &Learner<Heap>, inputs: &'a [Input], examples: &[Example]) -> Result<Self> {
+    pub fn new(model: &super::Learner, inputs: &'a [Input], examples: &[Example]) -> Result<Self> {
+        let learner = &model.core;
+        let sample: Vec<_> =
+            examples.iter().step_by(examples.len().div_ceil(WINDOW.0)).copied().collect();
+        let began =
+            if learner.steps() > 0 { measure(model.predictor(), inputs, &sample)? } else { None };
         let longest = examples.iter().map(|Example { span, .. }| span.end - span.start).max();
         let rows = examples.len().min(learner.settings().batch_size as usize);
         let piece = |_| Piece::new(&mut Heap, learner, longest.unwrap_or(0) as usize);
@@ -66,8 +73,9 @@ impl<'a> Stepper<'a> {
             pace: Pace::default(),
             window: Loss::default(),
             rows: 0,
-            sample: examples.iter().step_by(examples.len().div_ceil(WINDOW.0)).copied().collect(),
-            last_row: 0,
+            epoch_rows: examples.len(),
+            began: began.map(|began| began.log_loss).filter(|&loss| loss < even_odds(learner)),
+            sample,
         })
     }
 
@@ -98,7 +106,6 @@ impl<'a> Stepper<'a> {
             sum,
             weight: batch.iter().map(|example| f64::from(example.weight)).sum(),
         };
-        self.last_row = batch.last().map_or(0, |example| example.row);
         self.rows += batch.len();
         self.window.add(loss);
         if self.window.rows >= WINDOW.0.max(WINDOW.1 * learner.settings().batch_size as usize) {
@@ -108,31 +115,46 @@ impl<'a> Stepper<'a> {
         Ok(loss)
     }
 
-    /// Fails if the model should not be saved. The running loss cannot tell: it is from before the
-    /// last step.
-    pub fn check(&self, learner: &super::Learner) -> Result<()> {
+    /// Fails if the model should not be saved, and otherwise gives its metrics on a sample of the
+    /// rows. The running loss cannot tell: it is from before the last step.
+    pub fn check(&self, learner: &super::Learner) -> Result<Option<Metrics>> {
         /// In fewer rows, one strange row can be the whole loss.
         const FEWEST_ROWS: usize = 100;
         if !learner.core.is_finite() {
-            return Err(diverged(u64::from(self.last_row) + 1, "the weights are not finite"));
+            return Err(self.diverged("the weights are not finite"));
         }
         let limit = if self.pace.steps >= STEPS_TO_LEARN { BAD } else { HOPELESS };
-        match measure(learner.predictor(), self.inputs, &self.sample)? {
-            Some(now) if self.rows >= FEWEST_ROWS => {
-                self.check_loss(&learner.core, now.log_loss, limit)
+        let metrics = measure(learner.predictor(), self.inputs, &self.sample)?;
+        let Some(Metrics { log_loss, .. }) = metrics.filter(|_| self.rows >= FEWEST_ROWS) else {
+            return Ok(metrics);
+        };
+        match self.began {
+            Some(began) if log_loss > (2.0 * began).max(0.95 * even_odds(&learner.core)) => {
+                Err(self
+                    .diverged(&format!("the log loss has gone from {began:.2} to {log_loss:.2}")))
             }
-            _ => Ok(()),
+            _ => self.check_loss(&learner.core, log_loss, limit).map(|()| metrics),
         }
     }
 
     fn check_loss(&self, learner: &Learner<Heap>, loss: f64, limit: f64) -> Result<()> {
-        let even = (learner.shape().classes() as f64).ln();
+        let even = even_odds(learner);
         if loss <= limit * even {
             return Ok(());
         }
-        let sign = format!("the log loss is {loss:.2}, against {even:.2} for even odds");
-        Err(diverged(u64::from(self.last_row) + 1, &sign))
+        Err(self.diverged(&format!("the log loss is {loss:.2}, against {even:.2} for even odds")))
     }
+
+    /// The rows are shuffled, so no row's number would say how far the run has come.
+    fn diverged(&self, sign: &str) -> Error {
+        let epoch = self.rows.div_ceil(self.epoch_rows);
+        diverged_at(&format!("step {}, in epoch {epoch}", self.pace.steps), sign)
+    }
+}
+
+/// The loss of giving every class the same probability.
+fn even_odds(learner: &Learner<Heap>) -> f64 {
+    (learner.shape().classes() as f64).ln()
 }
 
 fn pass(

@@ -11,7 +11,7 @@ use super::metrics::constant_log_loss;
 use super::rows::Encoder;
 use super::schema::class_name;
 use super::step::{Loss, Stepper, measure};
-use super::{Learner, MAX_CLASSES, Metrics, Schema};
+use super::{Learner, MAX_CLASSES, Metrics, Schema, advice};
 use crate::encode::Purpose;
 use crate::heap::Heap;
 use crate::schema::{SchemaOptions, check_agreements};
@@ -43,7 +43,7 @@ pub struct Training {
     pub optimizer: Option<Method>,
     /// A constant learning rate, in place of the optimizer's own falling one.
     pub rate: Option<f32>,
-    /// The rows in a step; 128 by default, and fewer for under 4,096 rows.
+    /// The rows in a step, up to all of them; 128 by default, and fewer for under 4,096 rows.
     pub batch_size: Option<u32>,
     /// Decides the first weights, the shuffling and the holdout.
     pub seed: Option<u64>,
@@ -55,8 +55,17 @@ pub struct Training {
     pub validation: Option<Validation>,
     /// Where to save the model while it learns, and how often.
     pub checkpoints: Option<(PathBuf, Duration)>,
-    /// The numbers of inputs and of classes that a [`Config`](super::Config) says the data has.
-    pub declared: [Option<usize>; 2],
+    /// What the data must turn out to have.
+    pub declared: Declared,
+}
+
+/// What a [`Config`](super::Config) says of its data.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Declared {
+    /// The numbers in a row.
+    pub inputs: Option<usize>,
+    /// The distinct labels.
+    pub classes: Option<usize>,
 }
 
 /// One pass over the data.
@@ -94,23 +103,6 @@ impl Report {
     pub fn valid(&self) -> Option<Metrics> {
         self.epochs.last()?.valid
     }
-
-    fn advise(&mut self) {
-        let measured = self.epochs.iter().filter_map(|epoch| Some((epoch.epoch, epoch.valid?)));
-        let best = measured.min_by(|a, b| a.1.log_loss.total_cmp(&b.1.log_loss));
-        if let Some(((epoch, best), last)) = best.zip(self.valid())
-            && best.log_loss < 0.95 * last.log_loss
-            && best.accuracy > last.accuracy + 0.002
-        {
-            let Metrics { log_loss, accuracy, .. } = best;
-            self.advice.push(format!("validation was better after epoch {epoch} (log loss {log_loss:.4}, accuracy {accuracy:.4}); --epochs {epoch} gives that model"));
-        }
-        if self.epochs.len() > 1
-            && self.epochs.last().is_some_and(|last| last.log_loss > 0.99 * self.constant_log_loss)
-        {
-            self.advice.push("the model is no better than a constant; try another --learning-rate, or more --epochs".to_owned());
-        }
-    }
 }
 
 impl Training {
@@ -140,7 +132,9 @@ impl Training {
         let mut dataset = Dataset::read(stream, &encoder, observer)?;
         if schema.classes.is_empty() {
             schema.classes = dataset.sort_classes();
+            advice::check_classes(&schema, dataset.examples.len())?;
         }
+        let counter = advice::row_counter(&dataset, &schema);
         let (_, learned) = self.split(&dataset, data, self.seed.unwrap_or(0))?;
         let scalings = dataset.fit_scalings(&learned, &schema);
         self.check_sizes(scalings.len(), &schema)?;
@@ -168,7 +162,8 @@ impl Training {
             self.settings(Settings { batch_size, ..usual }),
         )?;
         let mut learner = Learner::assemble(core, schema, Default::default())?;
-        let report = rayon::scope(|_| self.fit(&mut learner, &dataset, data, observer))?;
+        let mut report = rayon::scope(|_| self.fit(&mut learner, &dataset, data, observer))?;
+        report.advice.extend(counter);
         Ok((learner, report))
     }
 
@@ -237,10 +232,10 @@ impl Training {
     fn check_sizes(&self, inputs: usize, Schema { classes, label, .. }: &Schema) -> Result<()> {
         let distinct = classes.iter().collect::<std::collections::HashSet<_>>().len();
         Err(Error::Data(match self.declared {
-            [Some(declared), _] if declared != inputs => {
+            Declared { inputs: Some(declared), .. } if declared != inputs => {
                 format!("FeatureNumber is {declared}, but a row of the data has {inputs} numbers")
             }
-            [_, Some(declared)] if declared != distinct => format!(
+            Declared { classes: Some(declared), .. } if declared != distinct => format!(
                 "CategoryNumber is {declared}, but the data has {distinct} classes: {}",
                 listed(classes)
             ),
@@ -287,6 +282,11 @@ impl Training {
         observer: &mut dyn Observer,
     ) -> Result<Report> {
         let (held, mut learned) = self.split(dataset, data, learner.core.settings().seed)?;
+        if let Some(asked) = self.batch_size {
+            // A step is divided by this, however few rows it has.
+            let batch_size = asked.min(learned.len() as u32);
+            learner.core.set_settings(Settings { batch_size, ..learner.core.settings() })?;
+        }
         let mut by_class = vec![0.0; learner.schema.classes.len()];
         for example in &mut learned {
             example.weight /= learner.schema.typical_weight;
@@ -298,7 +298,7 @@ impl Training {
             skipped: dataset.skipped.clone(),
             ..Report::default()
         };
-        report.advice.extend(stray_classes(&dataset.examples, &learner.schema.classes));
+        report.advice.extend(advice::stray_classes(&dataset.examples, &learner.schema.classes));
         let mut other = None;
         if let Some(Validation::Data(data)) = &self.validation {
             let (predictor, stream) = (learner.predictor(), data.open(learner.schema.expected())?);
@@ -314,7 +314,7 @@ impl Training {
             .as_ref()
             .map_or((&dataset.inputs, &held), |valid| (&valid.inputs, &valid.examples));
 
-        let mut stepper = Stepper::new(&learner.core, &dataset.inputs, &learned)?;
+        let mut stepper = Stepper::new(learner, &dataset.inputs, &learned)?;
         let mut saved_at = Instant::now();
         for epoch in 1..=self.epochs_for(learner, learned.len()) {
             let Settings { seed, batch_size, .. } = learner.core.settings();
@@ -357,9 +357,10 @@ impl Training {
                 break;
             }
         }
-        stepper.check(learner)?;
+        let reached = stepper.check(learner)?;
         report.progressive_log_loss = report.epochs[0].log_loss;
-        report.advise();
+        report.advice.extend(advice::better_epoch(&report));
+        report.advice.extend(reached.and_then(advice::no_progress));
         Ok(report)
     }
 
@@ -369,24 +370,4 @@ impl Training {
             if learner.core.shape().hidden().is_empty() { SOFTMAX_STEPS / steps } else { 0 };
         self.epochs.unwrap_or(DEFAULT_EPOCHS.max(least))
     }
-}
-
-/// A note on classes so rare that they may be misspellings of others.
-fn stray_classes(examples: &[Example], classes: &[String]) -> Option<String> {
-    let mut counts = vec![0; classes.len()];
-    examples.iter().for_each(|example| counts[example.label as usize] += 1);
-    let is_stray =
-        |count: usize| (1..=2).contains(&count) && 10 * count * classes.len() < examples.len();
-    let strays: Vec<_> = classes
-        .iter()
-        .zip(counts)
-        .filter(|&(_, count)| is_stray(count))
-        .map(|(class, _)| class)
-        .collect();
-    (!strays.is_empty()).then(|| {
-        format!(
-            "only one or two rows have the label {}; each spelling is a class of its own",
-            listed(strays)
-        )
-    })
 }

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::label::{Label, USUAL_NAMES, find_label};
 use crate::novelty::Novelty;
-use crate::read::{Dialect, Expected};
+use crate::read::{Dialect, Expected, Format};
 use crate::table::{Header, NoRows};
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
@@ -192,6 +192,17 @@ impl Schema {
     /// How one of the columns is written.
     pub fn syntax(&self, column: usize) -> &Syntax {
         &self.origin.syntax[column]
+    }
+
+    /// Whether training is known to have had one plain value in each of a column's cells. Only
+    /// delimited text tells that: other formats have lists with no separator.
+    pub fn is_single_valued(&self, column: usize) -> bool {
+        let Syntax { separator, weight_separator, .. } = self.syntax(column);
+        let Dialect { format, delimiter, .. } = self.origin.dialect;
+        format == Format::Csv
+            && delimiter.is_some()
+            && separator.is_none()
+            && weight_separator.is_none()
     }
 
     /// The number of fields.

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use monitor::RecentLoss;
-pub(crate) use monitor::diverged;
+pub(crate) use monitor::{diverged, diverged_at};
 use serde::Serialize;
 pub(crate) use split::is_held_out;
 

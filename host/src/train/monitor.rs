@@ -10,6 +10,9 @@ use crate::{Error, Learner, Result, Rows, Skipped};
 
 /// The rows over which the recent loss and label rate are taken.
 const WINDOW: u64 = 1024;
+/// On rows that come grouped by label, a sound model loses about −ln of that label's usual share, so
+/// no constant fitted to them is a fair measure. This loss allows for a share of 1 in 20,000.
+const GROUPED_LIMIT: f64 = 10.0;
 
 /// Sums over some rows.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +20,9 @@ pub(super) struct Tally {
     pub rows: u64,
     pub positives: u64,
     loss: f64,
+    /// How often a row's label was not that of the row before, and the last label.
+    changes: u64,
+    last: bool,
     /// These three count rows by their weights.
     weight: f64,
     positive_weight: f64,
@@ -27,6 +33,8 @@ impl Tally {
     #[inline]
     fn push(&mut self, loss: f32, positive: bool, weight: f32) {
         let (loss, weight) = (f64::from(loss), f64::from(weight));
+        self.changes += u64::from((self.rows > 0) & (positive != self.last));
+        self.last = positive;
         self.rows += 1;
         self.positives += u64::from(positive);
         self.loss += loss;
@@ -46,6 +54,16 @@ impl Tally {
         by_rows.min((self.weighted_loss - earlier.weighted_loss) / (self.weight - earlier.weight))
     }
 
+    /// Whether the rows since `earlier` are of one class, or change class far less often than
+    /// shuffled ones would.
+    fn is_grouped_since(&self, earlier: &Self) -> bool {
+        let (rows, positives) = (self.rows - earlier.rows, self.positives - earlier.positives);
+        let shuffled = 2.0 * positives as f64 * (rows - positives) as f64 / rows as f64;
+        positives == 0
+            || positives == rows
+            || ((self.changes - earlier.changes) as f64) < shuffled / 4.0
+    }
+
     fn constant_log_loss(&self) -> f64 {
         constant_log_loss(self.positive_weight / self.weight)
     }
@@ -54,7 +72,9 @@ impl Tally {
     fn divergence(&self) -> Option<String> {
         const FEWEST_ROWS: u64 = 100;
         let (loss, constant) = (self.least_loss_since(&Self::default()), self.constant_log_loss());
-        (self.rows >= FEWEST_ROWS && loss > (2.0 * constant).clamp(1.0, 1.2))
+        let is_grouped = self.is_grouped_since(&Self::default());
+        let limit = if is_grouped { GROUPED_LIMIT } else { (2.0 * constant).clamp(1.0, 1.2) };
+        (self.rows >= FEWEST_ROWS && loss > limit)
             .then(|| format!("the log loss is {loss:.2}, against a constant's {constant:.2}"))
     }
 }
@@ -197,7 +217,9 @@ impl Monitor {
         const SURPRISES: f64 = 25.0;
         let rows = (self.all.rows - self.before_window.rows) as f64;
         let loss = self.all.least_loss_since(&self.before_window);
-        if loss * rows > HOPELESS * rows.max(SURPRISES) {
+        let is_grouped = self.all.is_grouped_since(&self.before_window);
+        let limit = if is_grouped { GROUPED_LIMIT } else { HOPELESS };
+        if loss * rows > (limit * rows).max(HOPELESS * SURPRISES) {
             self.check_order()?;
             let sign = format!("the log loss of the last {rows} rows is {}", shown(loss));
             return Err(diverged(self.all.rows, &sign));
@@ -245,7 +267,11 @@ fn shown(loss: f64) -> String {
 }
 
 pub(crate) fn diverged(row: u64, sign: &str) -> Error {
-    Error::Data(format!("training has diverged at row {row}: {sign}; try a lower --learning-rate"))
+    diverged_at(&format!("row {row}"), sign)
+}
+
+pub(crate) fn diverged_at(place: &str, sign: &str) -> Error {
+    Error::Data(format!("training has diverged at {place}: {sign}; try a lower --learning-rate"))
 }
 
 /// The cross-entropies of some rows, eight at a time. One at a time, they would take half as long as

@@ -37,7 +37,7 @@ fn the_examples_mean_what_they_say_with_paths_from_their_own_folder() {
         meaning(EXAMPLE).unwrap(),
         meaning(include_str!("../../../examples/mnist-softmax.xml")).unwrap(),
     );
-    assert!(mlp.starts_with(r#"Some([50, 50]) Some(0.3) Some(128) Some(100) [Some(784), Some(10)] Some("runs/mnist-mlp.pnet")"#));
+    assert!(mlp.starts_with(r#"Some([50, 50]) Some(0.3) Some(128) Some(100) Declared { inputs: Some(784), classes: Some(10) } Some("runs/mnist-mlp.pnet")"#));
     assert!(mlp.ends_with(
         r#"("runs/mnist/t10k-images-idx3-ubyte.gz", Some("runs/mnist/t10k-labels-idx1-ubyte.gz"))]"#
     ));
@@ -97,7 +97,10 @@ fn each_fault_is_named_with_its_line() {
 
 #[test]
 fn declared_sizes_are_checked_against_the_data() {
-    let run = |declared| Training { declared, ..network(&[], 1) }.run(&image_data(50));
+    let run = |[inputs, classes]: [Option<usize>; 2]| {
+        let declared = pairnet::dense::Declared { inputs, classes };
+        Training { declared, ..network(&[], 1) }.run(&image_data(50))
+    };
     assert!(run([Some(36), Some(3)]).is_ok());
     assert_fails(run([Some(784), Some(3)]), "FeatureNumber is 784, but a row of the data has 36");
     assert_fails(run([Some(36), Some(10)]), "CategoryNumber is 10, but the data has 3");

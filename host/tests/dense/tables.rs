@@ -46,17 +46,8 @@ fn every_way_to_give_a_row_gives_the_same_bits() {
         predictor.predict_row(&["500310.5", "", "1"], scratch).unwrap().probabilities,
         expected
     );
-    let named = [
-        ("WILD", Cell::from(true)),
-        ("id", 7.into()),
-        ("width", Cell::Missing),
-        ("mass", 500_310.5.into()),
-    ];
-    assert_eq!(predictor.predict_named(named, scratch).unwrap().probabilities, expected);
-    assert_fails(
-        predictor.predict_named(named[..3].iter().copied(), scratch),
-        "column 'mass': the row lacks it",
-    );
+    let cells = [500_310.5.into(), Cell::Missing, Cell::from(true)];
+    assert_eq!(predictor.predict_row(&cells, scratch).unwrap().probabilities, expected);
     assert_fails(
         predictor.predict_row(&["1", "tall", "1"], scratch),
         "column 'width': 'tall' is not a finite number",
@@ -176,4 +167,60 @@ fn a_list_column_gives_an_input_for_each_index() {
             words,
         );
     }
+}
+
+#[test]
+fn a_row_counter_is_pointed_out_and_a_measurement_is_no_label() {
+    let table = |label: fn(usize) -> usize| {
+        let row = |at: usize| format!("{},{},{}\n", at % 7, at + 1, label(at));
+        Data::bytes(format!("x,Id,y\n{}", String::from_iter((0..100).map(row))))
+    };
+    let advice = network(&[], 1).run(&table(|at| at / 50)).unwrap().1.advice.concat();
+    assert!(advice.contains("add --ignore Id"), "{advice}");
+    assert_fails(network(&[], 1).run(&table(|at| at % 90)), "90 classes in 100 rows");
+}
+
+#[test]
+fn yes_and_no_are_two_classes_in_any_letter_case() {
+    let learner = trained(&network(&[], 1), &Data::bytes("x,y\n1,Yes\n2,yes\n3,NO\n4,no\n"));
+    assert_eq!(learner.predictor().classes(), ["no", "yes"]);
+}
+
+#[test]
+fn text_for_a_model_of_images_must_say_where_its_label_is() {
+    let learner = trained(&network(&[], 5), &image_data(300));
+    let (pixels, labels) = images(300);
+    let joined = |cells: &[u8]| Vec::from_iter(cells.iter().map(u8::to_string)).join(",");
+    let text = |header: &str, line: fn(String, u8) -> String| {
+        let rows = pixels.chunks(36).zip(&labels).map(|(row, &label)| line(joined(row), label));
+        let format = Some(pairnet::read::Format::Csv);
+        Data::bytes(header.to_owned() + &String::from_iter(rows))
+            .with(ReadOptions { format, ..ReadOptions::default() })
+    };
+    let predict = |data: &Data| learner.predictor().predict(data).map(|(found, _)| found);
+    let (names, expected) = (joined(&Vec::from_iter(1..=36)), predict(&image_data(300)).unwrap());
+    let mut label_first = text("", |row, label| format!("{label},{row}\n"));
+    assert_fails(predict(&label_first), "with --columns");
+    label_first.options.columns = format!("label,{names}").split(',').map(String::from).collect();
+    for data in [
+        label_first,
+        text(&format!("{names},label\n"), |row, label| format!("{row},{label}\n")),
+        text(&format!("{names}\n"), |row, _| row + "\n"),
+        text("", |row, _| row + "\n"),
+    ] {
+        assert_eq!(predict(&data).unwrap(), expected);
+    }
+}
+
+#[test]
+fn numbers_in_another_unit_are_warned_of() {
+    let learner = trained(&network(&[], 1), &image_data(100));
+    let warnings = |factor: f32| {
+        let numbers = images(50).0.into_iter().map(|pixel| f32::from(pixel) * factor).collect();
+        let data = Matrix::floats(numbers, 36).unwrap().unlabelled();
+        learner.predictor().predict(&data).unwrap().1.warnings.concat()
+    };
+    assert_eq!(warnings(1.0), "");
+    assert!(warnings(1.0 / 255.0).contains("far smaller"));
+    assert!(warnings(255.0).contains("far larger"));
 }

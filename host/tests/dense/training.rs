@@ -68,7 +68,7 @@ fn sigmoid_networks_start_uniform_within_four_times_glorots_bound() {
 }
 
 #[test]
-fn divergence_stops_at_a_row_and_saves_no_checkpoint_of_it() {
+fn divergence_stops_the_run_and_saves_no_checkpoint_of_it() {
     let folder = tempfile::tempdir().unwrap();
     let noise = |rows| {
         let (pixels, _) = images(rows);
@@ -84,7 +84,7 @@ fn divergence_stops_at_a_row_and_saves_no_checkpoint_of_it() {
             checkpoints,
             ..network(hidden, 2)
         };
-        assert_fails(training.run(&noise(rows)), "training has diverged at row ");
+        assert_fails(training.run(&noise(rows)), "training has diverged at ");
         assert!(!folder.path().join("model").exists());
     }
 }
@@ -161,4 +161,25 @@ fn exports_predict_like_their_model_and_cannot_learn() {
         model.bytes().len()
     });
     assert!(sizes[1] * 3 < sizes[0] && sizes[0] * 2 < learner.to_bytes().len());
+}
+
+#[test]
+fn a_sound_model_that_a_short_resumed_run_ruins_has_diverged() {
+    let data = image_data(300);
+    let mut learner = trained(&network(&[30, 30], 3), &data);
+    let wild = Training { rate: Some(1.0), batch_size: Some(100), ..network(&[30, 30], 1) };
+    assert_fails(
+        wild.resume(&mut learner, &data, &mut ()),
+        "step 3, in epoch 1: the log loss has gone from",
+    );
+}
+
+#[test]
+fn a_batch_is_no_larger_than_the_data() {
+    let model = |size| {
+        let training =
+            Training { optimizer: Some(Method::Sgd), batch_size: Some(size), ..network(&[], 3) };
+        trained(&training, &image_data(50)).to_bytes()
+    };
+    assert!(model(5000) == model(50));
 }

@@ -36,7 +36,7 @@ pub struct Serve {
     /// Take labelled rows at /learn, and save what is learned to MODEL
     #[arg(long, help_heading = "Learning")]
     learn: bool,
-    /// Save this often, and on SIGTERM or SIGINT
+    /// Save this often, and on SIGTERM, SIGINT or SIGHUP
     #[arg(long, help_heading = "Learning", value_name = "DURATION", requires = "learn", default_value = "1m", value_parser = duration)]
     checkpoint_every: Duration,
     /// The bearer token for /learn, needed on any address but loopback [default: $PAIRNET_TOKEN]

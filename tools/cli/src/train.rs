@@ -148,8 +148,27 @@ pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     seconds.map_or_else(|| humantime::parse_duration(text), Ok)
 }
 
+/// What there is to tell of a run, whatever the kind of model.
+struct Outcome {
+    /// The summary, in both forms.
+    text: String,
+    json: serde_json::Value,
+    /// Where a signal ended it.
+    stopped: Option<String>,
+    skipped: Skipped,
+    advice: Vec<String>,
+}
+
 impl Train {
     pub fn run(self) -> Result<()> {
+        let is_xml =
+            |path: &&PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml"));
+        if let Some(path) = self.data.iter().find(is_xml) {
+            let path = printable(&path.to_string_lossy());
+            return Err(Error::Usage(format!(
+                "{path} is not data; give a configuration with --config"
+            )));
+        }
         let model = self.resume.as_ref().map(Model::open).transpose()?;
         if self.is_dense(model.as_ref())? {
             return self.run_dense(model);
@@ -158,9 +177,8 @@ impl Train {
         self.check_outputs(&[&data, &valid])?;
         let resumed = model.map(|model| model.learner()).transpose()?;
         let training = self.training(valid, resumed.as_ref())?;
-        let predicts_to_stdout = self.learning.predictions.as_deref() == Some(Path::new("-"));
         let mut predictions: Option<Box<dyn Write + Send>> = match &self.learning.predictions {
-            Some(_) if predicts_to_stdout => Some(Box::new(std::io::stdout())),
+            Some(_) if self.predicts_to_stdout() => Some(Box::new(std::io::stdout())),
             Some(path) => Some(Box::new(File::create(path).map_err(Error::io(path))?)),
             None => None,
         };
@@ -176,31 +194,36 @@ impl Train {
         };
         drop(watch);
 
-        let size = self.output.as_ref().map(|path| learner.save(path)).transpose()?;
-        let summary = if self.json {
-            json(&report, &learner.info(), size)
-        } else {
-            text(&report, &learner.info())
+        let info = learner.info();
+        let outcome = Outcome {
+            text: text(&report, &info),
+            json: json(&report, &info),
+            stopped: report.stopped.then(|| format!("after {} rows", report.rows)),
+            skipped: report.skipped,
+            advice: report.advice,
         };
-        let printed = if predicts_to_stdout {
+        self.finish(outcome, |path| learner.save(path))
+    }
+
+    fn predicts_to_stdout(&self) -> bool {
+        self.learning.predictions.as_deref() == Some(Path::new("-"))
+    }
+
+    /// Saves the model, and tells of the run.
+    fn finish(self, outcome: Outcome, save: impl FnOnce(&Path) -> Result<u64>) -> Result<()> {
+        let Outcome { text, mut json, stopped, skipped, advice } = outcome;
+        let size = self.output.as_deref().map(save).transpose()?;
+        json["model_bytes"] = size.into();
+        let summary = if self.json { json.to_string() } else { text };
+        let printed = if self.predicts_to_stdout() {
             show::tell(summary);
             Ok(())
         } else {
             show::print(summary)
         };
-        let stopped = report.stopped.then(|| format!("stopped early, after {} rows", report.rows));
-        self.tell_end(&report.skipped, stopped.iter().chain(&report.advice), size);
-        printed
-    }
-
-    fn tell_end<'a>(
-        self,
-        skipped: &Skipped,
-        notes: impl Iterator<Item = &'a String>,
-        size: Option<u64>,
-    ) {
         skipped.notice().inspect(|text| show::tell(format_args!("warning: {text}")));
-        notes.for_each(|text| show::tell(format_args!("note: {text}")));
+        stopped.inspect(|place| show::tell(format_args!("note: stopped early, {place}")));
+        advice.iter().for_each(|text| show::tell(format_args!("note: {text}")));
         match self.output.zip(size) {
             Some((path, size)) => show::tell(format_args!(
                 "saved {} ({})",
@@ -209,6 +232,7 @@ impl Train {
             )),
             None => show::tell("saved nothing; add -o MODEL to keep the model"),
         }
+        printed
     }
 
     fn validation(&self, valid: Data) -> Option<Validation> {
@@ -285,15 +309,14 @@ impl Train {
     }
 }
 
-fn json(report: &Report, info: &Info, size: Option<u64>) -> String {
+fn json(report: &Report, info: &Info) -> serde_json::Value {
     let mut object = serde_json::json!(report);
     if let Some(valid) = report.valid() {
         object["valid_log_loss"] = valid.log_loss.into();
         object["valid"] = serde_json::json!(valid);
     }
     object["fields"] = serde_json::json!(info.fields);
-    object["model_bytes"] = size.into();
-    object.to_string()
+    object
 }
 
 fn text(report: &Report, info: &Info) -> String {

@@ -15,6 +15,7 @@ use crate::show;
 const BAR_STEPS: u64 = 1000;
 
 /// From here on, a first SIGINT or SIGTERM sets the flag, and a second ends the process at once.
+/// SIGHUP only ever sets the flag, since a closing terminal may send two.
 pub fn catch_signals() -> Result<Arc<AtomicBool>> {
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
@@ -22,7 +23,23 @@ pub fn catch_signals() -> Result<Arc<AtomicBool>> {
             .and_then(|_| signal_hook::flag::register(signal, signalled.clone()))
             .map_err(Error::io("the signal handler"))?;
     }
+    #[cfg(unix)]
+    if !is_ignored(libc::SIGHUP) {
+        signal_hook::flag::register(libc::SIGHUP, signalled.clone())
+            .map_err(Error::io("the signal handler"))?;
+    }
     Ok(signalled)
+}
+
+/// Whether the process was started to ignore a signal, as by `nohup`.
+#[cfg(unix)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 pub struct Watch<'a> {

@@ -109,3 +109,39 @@ fn options_that_do_not_fit_are_usage_errors_and_no_input_is_overwritten() {
     }
     assert_eq!(run(folder.path(), "train --config set/run.xml -o set/run.xml").0, 2);
 }
+
+#[test]
+fn images_or_a_configuration_given_as_plain_data_are_told_the_way() {
+    let folder = folder();
+    for (line, words) in [
+        ("train set/run.xml", "with --config"),
+        ("train set/images --format idx", "--kind mlp --label-file"),
+    ] {
+        let (status, _, error) = run(folder.path(), line);
+        assert!(status == 2 && error.contains(words), "{line}: {status} {error}");
+    }
+}
+
+#[test]
+fn a_configurations_data_is_read_as_the_options_say() {
+    let folder = folder();
+    let config = r#"<Configuration><ModelSetting type="lr"/><DataSetting>
+        <TrainingData path="rows.csv"/><ValidateData path="rows.csv"/>
+    </DataSetting></Configuration>"#;
+    std::fs::write(folder.path().join("table.xml"), config).unwrap();
+    std::fs::write(folder.path().join("rows.csv"), "x,y\n1,a\nbig,a\n2,b\n").unwrap();
+    assert_eq!(run(folder.path(), "train --config table.xml").0, 1);
+    let (status, _, said) = run(folder.path(), "train --config table.xml --skip-bad-rows");
+    assert!(status == 0 && said.contains("skipped 2 bad rows"), "{said}");
+}
+
+#[test]
+fn a_zero_that_means_missing_is_still_a_label() {
+    let folder = folder();
+    std::fs::write(folder.path().join("rows.csv"), "x,y\n0,0\n5,1\n4,0\n").unwrap();
+    for kind in ["softmax", "logistic"] {
+        let (status, _, said) =
+            run(folder.path(), &format!("train rows.csv --missing 0 --kind {kind}"));
+        assert_eq!(status, 0, "{said}");
+    }
+}

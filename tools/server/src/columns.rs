@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use pairnet::table::{Entry, Header, Item};
 use pairnet::text::quoted;
-use pairnet::{Cell, Error, Result, Rows, Schema};
+use pairnet::{Error, Result, Rows, Schema, dense};
 
 use crate::json::{Member, Query, Value};
 use crate::refusal::{Answer, Refusal};
@@ -18,79 +18,138 @@ pub struct Columns {
     header: Header,
     /// Spares most keys the folding of their letter case.
     exact: HashMap<String, usize>,
+    /// How many of them the model reads. The rest are the label and any weight.
+    inputs: usize,
+    /// Whether a row can be an array, with a cell for each.
+    takes_arrays: bool,
 }
 
 /// How good a key's claim to a column is: a row's beats the context's, and then the exact spelling
 /// beats another, as among the columns of a file.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Claim {
     in_row: bool,
     is_exact: bool,
 }
 
-/// The best claim to one column so far, and its entry or why there is none.
-type Slot<'q> = (Option<Claim>, Result<Entry<'q>, &'static str>);
+/// The best claim to one column so far, if any, and its entry or why there is none.
+type Slot<'q> = Option<(Claim, Result<Entry<'q>, &'static str>)>;
 
 impl Columns {
-    pub fn new(names: Vec<String>) -> Self {
-        let header = Header::new("the model", names, Default::default());
-        Self { exact: header.names.iter().cloned().zip(0..).collect(), header }
+    /// The columns of a sparse model, and then `others`.
+    pub fn sparse<'a>(schema: &'a Schema, others: impl IntoIterator<Item = &'a str>) -> Self {
+        let others = others.into_iter().map(String::from);
+        let names = schema.columns().iter().cloned().chain(others).collect();
+        Self { inputs: schema.columns().len(), ..Self::new(names) }
     }
 
-    /// Calls `visit` on each row, with an entry for each column.
+    pub fn dense(schema: &dense::Schema) -> Self {
+        Self { takes_arrays: !schema.is_listed(), ..Self::new(schema.columns().to_vec()) }
+    }
+
+    fn new(names: Vec<String>) -> Self {
+        let exact = names.iter().cloned().zip(0..).collect();
+        let header = Header::new("the model", names, Default::default());
+        Self { inputs: header.names.len(), header, exact, takes_arrays: false }
+    }
+
+    /// The names of those that a row for `other` need not give.
+    pub fn beyond(&self, other: &Self) -> Vec<&String> {
+        self.header.names.iter().filter(|name| other.find(name, 0).is_none()).collect()
+    }
+
+    /// Calls `visit` on each row's position, with an entry for each column.
     pub fn for_each_row(
         &self,
         query: &Query,
-        mut visit: impl FnMut(&[Entry]) -> Result<()>,
+        mut visit: impl FnMut(usize, &[Entry]) -> Answer<()>,
     ) -> Answer<()> {
         let items: Vec<_> =
             query.items.iter().map(|(value, weight)| (value.cell(), *weight)).collect();
-        let lacking = (None, Err("the row lacks it; give null if it is missing"));
-        let mut context = vec![lacking; self.header.names.len()];
-        self.bind(&query.members[query.context.clone()], &items, false, &mut context);
-        let (mut slots, mut entries) = (context.clone(), vec![Cell::Absent.into(); context.len()]);
+        let width = self.header.names.len();
+        let mut all_slots = vec![None; 2 * width];
+        let (context, slots) = all_slots.split_at_mut(width);
+        self.bind(&query.members[query.context.clone()], &items, false, context);
+        let mut entries = Vec::with_capacity(width);
         for (row, members) in query.rows.iter().enumerate() {
-            slots.copy_from_slice(&context);
-            self.bind(&query.members[members.clone()], &items, true, &mut slots);
-            for (column, (entry, (_, found))) in entries.iter_mut().zip(&slots).enumerate() {
-                *entry = found.map_err(|cause| Refusal::of_row(row, self.fault(column, cause)))?;
-            }
-            visit(&entries).map_err(|error| Refusal::of_row(row, error))?;
+            entries.clear();
+            let filled = match &query.members[members.clone()] {
+                [Member { key: None, value: Value::List(cells) }] => {
+                    self.fill_from_array(&items[cells.clone()], &mut entries)
+                }
+                members => {
+                    slots.copy_from_slice(context);
+                    self.bind(members, &items, true, slots);
+                    self.fill_from_slots(slots, &mut entries)
+                }
+            };
+            filled.map_err(|error| Refusal::of_row(row, error))?;
+            visit(row, &entries)?;
         }
         Ok(())
     }
 
-    /// Hashes the rows of a query by a schema whose columns are the first of these. `finish` gets
-    /// each row's other entries.
+    /// Hashes the rows of a query into `rows`, by the schema that these columns came from. `finish`
+    /// gets each row's other entries.
     pub fn encode(
         &self,
         query: &Query,
         schema: &Schema,
+        rows: &mut Rows,
         mut finish: impl FnMut(&[Entry], &mut Rows) -> Result<()>,
-    ) -> Answer<Rows> {
-        let mut rows = Rows::default();
-        let encoded = self.for_each_row(query, |entries| {
-            let (cells, others) = entries.split_at(schema.columns().len());
-            schema.push_row(cells, &mut rows)?;
+    ) -> Answer<()> {
+        rows.clear();
+        self.for_each_row(query, |row, entries| {
+            let refuse = |error| Refusal::of_row(row, error);
+            let (cells, others) = entries.split_at(self.inputs);
+            let is_stray_list =
+                |&at: &usize| matches!(cells[at], Entry::List(_)) && schema.is_single_valued(at);
+            if let Some(column) = (0..cells.len()).find(is_stray_list) {
+                let cause =
+                    "it takes one value, not an array or object; for several, train with --multi";
+                return Err(refuse(self.fault(column, cause)));
+            }
+            schema.push_row(cells, rows).map_err(refuse)?;
             if rows.listed_values() > MAX_VALUES {
-                return Err(Error::Data(format!(
-                    "the lists up to here have more than {MAX_VALUES} values; send fewer rows"
+                return Err(Refusal::too_large(format!(
+                    "the lists up to row {} have more than {MAX_VALUES} values; send fewer rows",
+                    row + 1
                 )));
             }
-            finish(others, &mut rows)
-        });
-        match encoded {
-            Err(refusal) if rows.listed_values() > MAX_VALUES => {
-                Err(Refusal::too_large(refusal.message))
-            }
-            encoded => encoded.map(|()| rows),
-        }
+            finish(others, rows).map_err(refuse)
+        })
     }
 
     /// The error for a cell of the column at this position.
     pub fn fault(&self, column: usize, cause: &str) -> Error {
         let place = format!("column {}", quoted(&self.header.names[column]));
         Error::Row { place, cause: cause.to_owned() }
+    }
+
+    fn fill_from_array<'q>(&self, cells: &[Item<'q>], entries: &mut Vec<Entry<'q>>) -> Result<()> {
+        let (given, inputs) = (cells.len(), self.inputs);
+        if !self.takes_arrays {
+            let shape = r#"this model takes an object like {"column": "value"}, not an array"#;
+            return Err(Error::Data(shape.to_owned()));
+        } else if given != inputs {
+            return Err(Error::Data(format!(
+                "it has {given} numbers, but the model takes {inputs}"
+            )));
+        }
+        entries.extend(cells.iter().map(|&(cell, _)| Entry::Cell(cell)));
+        Ok(())
+    }
+
+    fn fill_from_slots<'q>(&self, slots: &[Slot<'q>], entries: &mut Vec<Entry<'q>>) -> Result<()> {
+        for (column, slot) in slots.iter().enumerate() {
+            let entry = match *slot {
+                Some((_, entry)) => entry,
+                None if column < self.inputs => Err("the row lacks it; give null if it is missing"),
+                None => Err("the row lacks it, and cannot be learned without"),
+            };
+            entries.push(entry.map_err(|cause| self.fault(column, cause))?);
+        }
+        Ok(())
     }
 
     fn bind<'q>(
@@ -102,17 +161,20 @@ impl Columns {
     ) {
         let mut next = 0;
         for Member { key, value } in members {
-            let Some((column, is_exact)) = self.find(key, next) else { continue };
-            let (claim, (best, entry)) = (Some(Claim { in_row, is_exact }), &mut slots[column]);
-            if claim == *best {
-                *entry = Err("it is given twice");
-            } else if claim > *best {
-                *best = claim;
-                *entry = match value {
-                    Value::One(scalar) => Ok(scalar.cell().into()),
-                    Value::List(range) => Ok(Entry::List(&items[range.clone()])),
-                    Value::Unusable(cause) => Err(cause),
-                };
+            let found = key.as_ref().and_then(|key| self.find(key, next));
+            let Some((column, is_exact)) = found else { continue };
+            let claim = Claim { in_row, is_exact };
+            let entry = match value {
+                Value::One(scalar) => Ok(scalar.cell().into()),
+                Value::List(range) => Ok(Entry::List(&items[range.clone()])),
+                Value::Unusable(cause) => Err(*cause),
+            };
+            match slots[column] {
+                Some((best, _)) if best > claim => {}
+                Some((best, _)) if best == claim => {
+                    slots[column] = Some((claim, Err("it is given twice")))
+                }
+                _ => slots[column] = Some((claim, entry)),
             }
             next = column + 1;
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -27,6 +28,8 @@ const DRAIN: Duration = Duration::from_secs(3);
 /// How long a client may go on sending once its connection is done with.
 const LINGER: Duration = Duration::from_secs(2);
 const MAX_HEAD: usize = 64 << 10;
+/// One place in this many is not for keeping alive, so that idle clients cannot shut out new ones.
+const RESERVE: usize = 8;
 
 /// Answers on `listener` until `stop` is set and the requests under way are done. Each connection
 /// goes to whichever of `threads` has the fewest.
@@ -63,14 +66,19 @@ async fn converse(
     stream: std::io::Result<std::net::TcpStream>,
     routes: Arc<Routes>,
     mut shutdown: watch::Receiver<()>,
-    _place: OwnedSemaphorePermit,
+    place: OwnedSemaphorePermit,
 ) {
     let Ok(mut stream) = stream.and_then(TcpStream::from_std) else { return };
     _ = stream.set_nodelay(true);
     let on_loopback = stream.local_addr().map_or(true, |address| is_loopback(address.ip()));
     let routes = &*routes;
+    let places = place.semaphore();
     let service = service_fn(|request| async move {
-        Ok::<_, Infallible>(routes.respond(request, on_loopback).await)
+        let mut response = routes.respond(request, on_loopback).await;
+        if places.available_permits() < routes.limits.connections.get() / RESERVE {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok::<_, Infallible>(response)
     });
     let mut guarded = TimeoutWriter::new(&mut stream);
     guarded.set_timeout(Some(routes.limits.timeout));

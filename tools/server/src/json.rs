@@ -57,7 +57,8 @@ pub enum Value<'a> {
 
 /// A key of a row or of the context, with its value.
 pub struct Member<'a> {
-    pub key: Cow<'a, str>,
+    /// `None` for a row that is an array, which is then the value.
+    pub key: Option<Cow<'a, str>>,
     pub value: Value<'a>,
 }
 
@@ -170,19 +171,33 @@ impl<'a> Visitor<'a> for Body<'_, 'a> {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        let (query, mut has_rows, mut has_context) = (self.0, false, false);
+        let query = self.0;
+        let (mut has_rows, mut has_context) = (false, false);
         while let Some(Key(key)) = map.next_key()? {
             match &*key {
                 "rows" if has_rows => return Err(A::Error::duplicate_field("rows")),
                 "context" if has_context => return Err(A::Error::duplicate_field("context")),
-                "rows" => has_rows = map.next_value_seed(Rows(query)).map(|()| true)?,
+                "rows" => {
+                    map.next_value_seed(Rows(query))?;
+                    has_rows = true;
+                }
                 "context" => {
                     let before = query.bytes;
                     query.context = map.next_value_seed(Members(query))?;
-                    (query.context_bytes, has_context) = (query.bytes - before, true);
+                    if query.members[query.context.clone()]
+                        .iter()
+                        .any(|member| member.key.is_none())
+                    {
+                        return Err(A::Error::custom("the context must be an object"));
+                    }
+                    query.context_bytes = query.bytes - before;
+                    has_context = true;
                 }
                 "proba" => query.proba = map.next_value()?,
-                _ => query.has_passed_over = map.next_value().map(|IgnoredAny| true)?,
+                _ => {
+                    map.next_value::<IgnoredAny>()?;
+                    query.has_passed_over = true;
+                }
             }
         }
         if has_rows {
@@ -244,11 +259,19 @@ impl<'a> Visitor<'a> for Members<'_, 'a> {
         Ok(0..0)
     }
 
+    fn visit_seq<A: SeqAccess<'a>>(self, cells: A) -> Result<Range<usize>, A::Error> {
+        let Query { members, items, .. } = self.0;
+        let start = items.len();
+        Items(items).visit_seq(cells)?;
+        members.push(Member { key: None, value: Value::List(start..items.len()) });
+        Ok(members.len() - 1..members.len())
+    }
+
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Range<usize>, A::Error> {
         let start = self.0.members.len();
         while let Some((Key(key), raw)) = map.next_entry()? {
             let value = self.0.value(raw);
-            self.0.members.push(Member { key, value });
+            self.0.members.push(Member { key: Some(key), value });
         }
         Ok(start..self.0.members.len())
     }

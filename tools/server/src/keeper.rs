@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use pairnet::save::{Fingerprint, Replacement};
-use pairnet::text::printable;
+use pairnet::text::{listed, printable};
 use pairnet::{Error, Model, Result};
 use tokio::sync::oneshot;
 
@@ -73,8 +73,9 @@ pub struct Keeper {
     shared: Arc<Shared>,
     learning: Option<Learning>,
     saved: Saved,
-    /// The file that was last loaded or written.
+    /// The file that was last loaded or written, and the checksums that a copy of it would have.
     own: Fingerprint,
+    own_checksums: Option<Vec<u8>>,
     /// What the last look found, if it could be read, and when that was last refused.
     seen: Option<Fingerprint>,
     refused: Option<Instant>,
@@ -93,11 +94,24 @@ impl Keeper {
         if learning.is_some() {
             Replacement::check(path)?;
         }
-        let shared =
-            Arc::new(Shared { served: Mutex::new(served.into()), metrics: Metrics::new() });
-        let (path, saved, seen, refused) =
-            (path.to_owned(), Saved::default(), Some(own.clone()), None);
-        Ok(Self { path, mode, limits, inbox, tell, shared, learning, saved, own, seen, refused })
+        for aside in newer_asides(path) {
+            let (aside, path) = (shown(&aside), shown(path));
+            tell(&format!("note: {aside} is newer than {path}, and may have learned more"));
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            mode,
+            limits,
+            inbox,
+            tell,
+            shared: Arc::new(Shared { served: Mutex::new(served.into()), metrics: Metrics::new() }),
+            learning,
+            saved: Saved::default(),
+            seen: Some(own.clone()),
+            own_checksums: own.checksums(path),
+            own,
+            refused: None,
+        })
     }
 
     pub fn shared(&self) -> Arc<Shared> {
@@ -152,10 +166,12 @@ impl Keeper {
     fn look(&mut self) {
         let found = Fingerprint::of(&self.path);
         if found.as_ref().ok() != self.seen.as_ref() {
-            (self.seen, self.refused) = (found.ok(), None);
+            self.seen = found.ok();
+            self.refused = None;
             return;
         } else if self.seen.as_ref() == Some(&self.own)
             || self.refused.is_some_and(|refused| refused.elapsed() < RETRY)
+            || self.adopt_copy()
         {
             return;
         }
@@ -168,6 +184,26 @@ impl Keeper {
         }
     }
 
+    fn take_as_own(&mut self, file: Fingerprint) {
+        self.own_checksums = file.checksums(&self.path);
+        self.own = file;
+    }
+
+    /// Takes the file as its own if it has only been touched, or replaced by the same bytes.
+    /// Reloading that would undo what has been learned since.
+    fn adopt_copy(&mut self) -> bool {
+        let is_copy = |found: &Fingerprint| {
+            self.learning.is_some()
+                && self.own_checksums.is_some()
+                && found.checksums(&self.path) == self.own_checksums
+                && Model::read(&self.path).is_ok()
+                && found.matches(&self.path)
+        };
+        let Some(copy) = Fingerprint::of(&self.path).ok().filter(is_copy) else { return false };
+        self.own = copy;
+        true
+    }
+
     fn reload(&mut self, found: Fingerprint) -> Result<()> {
         self.learning.iter_mut().for_each(Learning::drop_spare);
         let loaded = load(&self.path, &self.mode);
@@ -177,14 +213,24 @@ impl Keeper {
         let (served, learning) = loaded?;
         // Even rows that were checkpointed: the new file has taken the checkpoint's place.
         self.set_aside("a new model is taking over")?;
+        let added = served.columns.beyond(&self.shared.served().columns);
+        if !added.is_empty() {
+            (self.tell)(&format!(
+                "warning: the new model also needs {}; rows that lack any will be refused",
+                listed(added)
+            ));
+        }
         self.shared.publish(served);
-        (self.learning, self.saved, self.own) = (learning, Saved::default(), found);
+        self.learning = learning;
+        self.saved = Saved::default();
+        self.take_as_own(found);
         self.shared.metrics.reloads.inc();
         (self.tell)(&format!("reloaded {}", shown(&self.path)));
         Ok(())
     }
 
     fn checkpoint(&mut self) -> Result<()> {
+        let is_own = self.own.matches(&self.path) || self.adopt_copy();
         let Some(learning) = self.learning.as_ref().filter(|new| new.rows > self.saved.in_place)
         else {
             return Ok(());
@@ -195,17 +241,21 @@ impl Keeper {
                 "learning has diverged ({sign}), so {path} is left as it was"
             )));
         }
-        let is_own = self.own.matches(&self.path);
         match if is_own { learning.live().save_over(&self.path, &self.own) } else { Ok(None) } {
             Ok(Some(written)) => {
-                (self.own, self.saved.in_place) = (written, learning.rows);
+                self.saved.in_place = learning.rows;
+                self.take_as_own(written);
                 self.shared.metrics.checkpoints.inc();
                 Ok(())
             }
             Ok(None) => {
                 self.set_aside(&format!("{} has been changed or removed", shown(&self.path)))
             }
-            Err(error) => self.set_aside(&error.to_string()),
+            Err(error) => {
+                self.set_aside(&error.to_string())?;
+                self.shared.metrics.failed_checkpoints.inc();
+                Ok(())
+            }
         }
     }
 
@@ -266,6 +316,18 @@ fn free_name(path: &Path, word: &str) -> PathBuf {
     let mut names =
         (1..u64::MAX).map(|number| path.with_added_extension(format!("{word}-{number}")));
     names.find(|name| name.symlink_metadata().is_err()).expect("a folder has fewer files")
+}
+
+/// The files `PATH.learned-N` that were written after `path`.
+fn newer_asides(path: &Path) -> Vec<PathBuf> {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let is_newer_aside = |other: &PathBuf| {
+        other.file_stem() == path.file_name()
+            && other.extension().is_some_and(|end| end.as_encoded_bytes().starts_with(b"learned-"))
+            && modified(other) > modified(path)
+    };
+    let beside = path.with_file_name(".").read_dir().into_iter().flatten().flatten();
+    beside.map(|entry| path.with_file_name(entry.file_name())).filter(is_newer_aside).collect()
 }
 
 fn shown(path: &Path) -> String {

@@ -35,8 +35,7 @@ impl Learning {
     pub fn new(learner: Learner) -> Self {
         let schema = learner.schema();
         let label = schema.label().map_or("label", |label| &label.column);
-        let others = [label].into_iter().chain(schema.weight_column()).map(String::from);
-        let columns = Columns::new(schema.columns().iter().cloned().chain(others).collect());
+        let columns = Columns::sparse(schema, [label].into_iter().chain(schema.weight_column()));
         Self { live: learner.into(), spare: None, columns, loss: RecentLoss::default(), rows: 0 }
     }
 
@@ -49,11 +48,11 @@ impl Learning {
     /// [`Learning::live`], which the next call waits to have to itself.
     pub fn learn(&mut self, query: &Query) -> Answer<()> {
         let mut rows = self.encode(query)?;
-        let (mut trial, mut before, mut scratch) =
-            (self.take_spare()?, Vec::new(), Scratch::default());
+        let mut trial = self.take_spare()?;
+        let mut before = Vec::new();
         trial.learn_rows(&mut rows, &mut before)?;
         check_logits(&before)?;
-        check_logits(trial.predictor().logits(&mut rows, &mut scratch)?)?;
+        check_logits(trial.predictor().logits(&mut rows, &mut Scratch::default())?)?;
         self.loss.record(&rows, &before);
         self.rows += rows.len() as u64;
         self.spare = Some((std::mem::replace(&mut self.live, trial.into()), rows));
@@ -67,7 +66,8 @@ impl Learning {
 
     fn encode(&self, query: &Query) -> Answer<Rows> {
         let schema = self.live.schema();
-        self.columns.encode(query, schema, |others, rows| {
+        let mut encoded = Rows::default();
+        self.columns.encode(query, schema, &mut encoded, |others, rows| {
             let fault =
                 |at: usize, cause: &str| self.columns.fault(schema.columns().len() + at, cause);
             let cell = |at: usize| match others[at] {
@@ -79,7 +79,8 @@ impl Learning {
                 rows.weights.push(example_weight(cell(1)?).map_err(|cause| fault(1, &cause))?);
             }
             Ok(())
-        })
+        })?;
+        Ok(encoded)
     }
 
     /// An equal of the live copy.

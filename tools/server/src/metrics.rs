@@ -10,7 +10,7 @@ use prometheus::{
 };
 
 use crate::routes::Route;
-use crate::served::Served;
+use crate::served::{Served, UnseenField};
 
 const SECONDS: [f64; 14] =
     [1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 1.0, 10.0];
@@ -71,18 +71,18 @@ impl Metrics {
     /// The page, in the text format. The encoder escapes the fields' names.
     pub fn render(&self, served: &Served) -> Vec<u8> {
         // Fields come and go with the model, so their series are made anew.
-        let (of_model, (fields, rows)) = (Registry::new(), served.unseen_by_field());
+        let of_model = Registry::new();
         let counts = named("unseen_values_total", "Unseen values predicted since the last reload.");
         let counts = add(&of_model, IntCounterVec::new(counts, &["field"]));
-        let shares = named("unseen_share", "Unseen values a predicted row since the last reload.");
+        let shares = named("unseen_share", "Unseen values a row, in the rows predicted lately.");
         let shares = add(&of_model, GaugeVec::new(shares, &["field"]));
-        for (name, count) in fields {
+        for UnseenField { name, total, share } in served.unseen_by_field() {
             let name = name.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
-            counts.with_label_values(&[&name]).inc_by(count);
-            shares.with_label_values(&[&name]).set(count as f64 / rows.max(1) as f64);
+            counts.with_label_values(&[&name]).inc_by(total);
+            shares.with_label_values(&[&name]).set(share);
         }
-        let (families, mut page) =
-            ([self.registry.gather(), of_model.gather()].concat(), Vec::new());
+        let families = [self.registry.gather(), of_model.gather()].concat();
+        let mut page = Vec::new();
         TextEncoder::new().encode(&families, &mut page).expect("gathered families are sound");
         page
     }

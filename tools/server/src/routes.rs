@@ -36,7 +36,14 @@ impl Route {
         [Self::Predict, Self::Learn, Self::Health, Self::Model, Self::Metrics, Self::Unknown];
 
     pub fn path(self) -> &'static str {
-        ["/predict", "/learn", "/health", "/model", "/metrics", "other"][self as usize]
+        match self {
+            Self::Predict => "/predict",
+            Self::Learn => "/learn",
+            Self::Health => "/health",
+            Self::Model => "/model",
+            Self::Metrics => "/metrics",
+            Self::Unknown => "other",
+        }
     }
 
     fn method(self) -> &'static str {
@@ -129,7 +136,8 @@ impl Routes {
         };
         let lessons = self.lessons.as_ref().ok_or_else(off)?;
         self.access.admit_to_learn(request.headers())?;
-        let (body, (reply, outcome)) = (self.read(request.into_body()).await?, oneshot::channel());
+        let body = self.read(request.into_body()).await?;
+        let (reply, outcome) = oneshot::channel();
         // If the keeper has gone, the lesson is dropped, and its reply with it.
         _ = lessons.send(Lesson { body, reply });
         outcome.await.map_err(|_| {
@@ -150,8 +158,8 @@ impl Routes {
         if body.size_hint().lower() > most.get() as u64 {
             return Err(too_large());
         }
-        match tokio::time::timeout(timeout, Limited::new(body, most.get()).collect()).await {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
+        match tokio::time::timeout(timeout, gather(Limited::new(body, most.get()))).await {
+            Ok(Ok(body)) => Ok(body),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
             Ok(Err(error)) => Err(Refusal::bad(format!("the body is broken off: {error}"))),
             Err(_elapsed) => {
@@ -160,6 +168,20 @@ impl Routes {
             }
         }
     }
+}
+
+/// All of a body. One that has arrived in one piece is neither copied nor waited for, and so starts
+/// no timer.
+async fn gather<B: Body<Data = Bytes> + Unpin>(mut body: B) -> Result<Bytes, B::Error> {
+    let mut gathered = Vec::new();
+    while let Some(frame) = body.frame().await {
+        match frame?.into_data() {
+            Ok(whole) if gathered.is_empty() && body.is_end_stream() => return Ok(whole),
+            Ok(part) => gathered.extend_from_slice(&part),
+            Err(_trailers) => {}
+        }
+    }
+    Ok(gathered.into())
 }
 
 fn line(value: &serde_json::Value) -> Vec<u8> {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use pairnet::text::push_float;
-use pairnet::{Learner, Model, Predictor, Result, Scratch, Unseen, dense};
+use pairnet::{Learner, Model, Predictor, Result, Rows, Scratch, Unseen, dense};
 use serde_json::json;
 
 use crate::columns::{Columns, MAX_VALUES};
@@ -12,7 +12,44 @@ use crate::json::Query;
 use crate::refusal::{Answer, Refusal};
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static BUFFERS: RefCell<(Rows, Scratch)> = RefCell::default();
+}
+
+/// The fewest rows that the share of unseen values is taken over, once there are so many.
+const WINDOW: u64 = 1024;
+
+/// The unseen values in predicted rows: those of this window, of the one before, and of all others.
+#[derive(Default)]
+struct Counts {
+    latest: Unseen,
+    earlier: Unseen,
+    past: Unseen,
+}
+
+impl Counts {
+    fn count(&mut self, predictor: &Predictor, rows: &Rows) {
+        if !rows.is_empty() {
+            predictor.count_unseen(rows, &mut self.latest);
+        }
+        if self.latest.rows >= WINDOW {
+            self.past.add(&self.earlier);
+            self.earlier = std::mem::take(&mut self.latest);
+        }
+    }
+
+    fn recent(&self) -> Unseen {
+        let mut recent = self.earlier.clone();
+        recent.add(&self.latest);
+        recent
+    }
+}
+
+/// The unseen values of one field.
+pub struct UnseenField {
+    pub name: String,
+    pub total: u64,
+    /// How many a recent row has had.
+    pub share: f64,
 }
 
 pub enum Source {
@@ -23,18 +60,20 @@ pub enum Source {
 pub struct Served {
     source: Source,
     /// These two last from one reload to the next, however much is learned in between.
-    columns: Arc<Columns>,
-    unseen: Arc<Mutex<Unseen>>,
+    pub columns: Arc<Columns>,
+    unseen: Arc<Mutex<Counts>>,
 }
 
 impl Served {
     pub fn new(source: Source) -> Result<Self> {
         let columns = match &source {
-            Source::File(model) if model.is_dense() => model.dense_predictor()?.schema().columns(),
-            Source::File(model) => model.predictor()?.schema().columns(),
-            Source::Learner(learner) => learner.schema().columns(),
+            Source::File(model) if model.is_dense() => {
+                Columns::dense(model.dense_predictor()?.schema())
+            }
+            Source::File(model) => Columns::sparse(model.predictor()?.schema(), []),
+            Source::Learner(learner) => Columns::sparse(learner.schema(), []),
         };
-        Ok(Self { columns: Columns::new(columns.to_vec()).into(), source, unseen: Arc::default() })
+        Ok(Self { columns: columns.into(), source, unseen: Arc::default() })
     }
 
     /// The same model, once it has learned some more.
@@ -54,13 +93,12 @@ impl Served {
             _ => {
                 // Whole rows, since summing the context once would round differently from the command.
                 let predictor = self.predictor()?;
-                let mut rows = self.columns.encode(query, predictor.schema(), |_, _| Ok(()))?;
-                SCRATCH.with_borrow_mut(|scratch| {
-                    predictor
-                        .predict_rows(&mut rows, scratch)
-                        .map(|scores| push_floats(&mut answer, scores))
+                BUFFERS.with_borrow_mut(|(rows, scratch)| {
+                    self.columns.encode(query, predictor.schema(), rows, |_, _| Ok(()))?;
+                    push_floats(&mut answer, predictor.predict_rows(rows, scratch)?);
+                    self.unseen().count(&predictor, rows);
+                    Answer::Ok(())
                 })?;
-                predictor.count_unseen(&rows, &mut self.unseen());
             }
         }
         answer.extend_from_slice(b"}\n");
@@ -81,8 +119,10 @@ impl Served {
             return Err(Refusal::too_large(message));
         }
         let (mut scratch, mut best, mut all) = (dense::Scratch::default(), Vec::new(), Vec::new());
-        self.columns.for_each_row(query, |entries| {
-            let prediction = predictor.predict_row(entries, &mut scratch)?;
+        self.columns.for_each_row(query, |row, entries| {
+            let prediction = predictor
+                .predict_row(entries, &mut scratch)
+                .map_err(|error| Refusal::of_row(row, error))?;
             best.push(&classes[prediction.class]);
             all.extend(prediction.probabilities.iter().filter(|_| query.proba));
             Ok(())
@@ -102,21 +142,27 @@ impl Served {
             Source::File(model) => json!(model.info()?),
             Source::Learner(learner) => json!(learner.info()),
         };
-        let warnings = self.predictor().map(|sparse| sparse.unseen_warnings(&self.unseen()));
+        let warnings =
+            self.predictor().map(|sparse| sparse.unseen_warnings(&self.unseen().recent()));
         description["learning"] = matches!(self.source, Source::Learner(_)).into();
         description["warnings"] = warnings.unwrap_or_default().into();
         Ok(description)
     }
 
-    /// Each field's name and count of unseen values, and the rows that those were among. A dense
-    /// model has no fields.
-    pub fn unseen_by_field(&self) -> (Vec<(String, u64)>, u64) {
-        let (Ok(predictor), unseen) = (self.predictor(), self.unseen().clone()) else {
-            return Default::default();
+    /// A dense model has no fields.
+    pub fn unseen_by_field(&self) -> Vec<UnseenField> {
+        let Ok(predictor) = self.predictor() else { return Vec::new() };
+        let counts = self.unseen();
+        let recent = counts.recent();
+        let field = |field: usize| {
+            let of = |unseen: &Unseen| unseen.values.get(field).copied().unwrap_or(0);
+            UnseenField {
+                name: predictor.schema().field_name(field),
+                total: of(&counts.past) + of(&recent),
+                share: of(&recent) as f64 / recent.rows.max(1) as f64,
+            }
         };
-        let names =
-            (0..predictor.schema().fields()).map(|field| predictor.schema().field_name(field));
-        (names.zip(unseen.values.into_iter().chain(std::iter::repeat(0))).collect(), unseen.rows)
+        (0..predictor.schema().fields()).map(field).collect()
     }
 
     fn predictor(&self) -> Result<Predictor<'_>> {
@@ -126,7 +172,7 @@ impl Served {
         }
     }
 
-    fn unseen(&self) -> MutexGuard<'_, Unseen> {
+    fn unseen(&self) -> MutexGuard<'_, Counts> {
         self.unseen.lock().expect("counting does not panic")
     }
 }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::split::Cuts;
 use crate::read::bytes::{Text, last_line_end};
-use crate::read::{Dialect, Expected, MAX_COLUMNS, ReadOptions};
+use crate::read::{Dialect, Expected, Format, MAX_COLUMNS, ReadOptions};
 use crate::table::{Header, name_key};
 use crate::text::listed;
 use crate::{Error, Result};
@@ -32,6 +32,19 @@ struct Line {
     widest_yet: bool,
     /// How many of the lines that follow have as many cells.
     followers: usize,
+}
+
+impl Line {
+    /// Whether the numbers among its cells are 1, 2, 3, …, as in a header over an image's pixels.
+    fn counts_from_one(&self) -> bool {
+        let numbers = self.cells.iter().filter_map(|cell| cell.parse::<usize>().ok());
+        numbers.zip(1..).all(|(number, count)| number == count)
+    }
+}
+
+/// Whether training read IDX, which says nothing of whether text has a header or where its label is.
+fn is_for_images(expected: &Expected) -> bool {
+    expected.dialect.format == Format::Idx
 }
 
 /// Takes everything up to the first row of data from `text`, and returns the header with its line.
@@ -77,8 +90,10 @@ impl<'a> Search<'a> {
         let names: Vec<_> = given.iter().map(|name| name_key(name)).collect();
         let needed =
             if expected.any_name && options.columns.is_empty() { 1 } else { names.len().max(1) };
-        let headerless =
-            options.no_header || !options.columns.is_empty() || expected.dialect.headerless;
+        let headerless = options.no_header
+            || !options.columns.is_empty()
+            || expected.dialect.headerless
+            || is_for_images(expected);
         let unusual = expected.dialect.delimiter.filter(|byte| !DELIMITERS.contains(byte));
         let delimiters = match options.delimiter {
             Some(delimiter) => vec![delimiter],
@@ -149,7 +164,7 @@ impl<'a> Search<'a> {
             && line.matches >= needed
             && is_wide
             && (line.widest_yet || needed > 1)
-            && !by_number()
+            && (!by_number() || is_for_images(expected) && line.counts_from_one())
     }
 
     /// The first row of headerless input, if it alone settles the delimiter.
@@ -220,6 +235,14 @@ fn headerless_names(
     let unlabelled = known.iter().filter(|&name| Some(name) != expected.label.as_ref());
     if known.is_empty() {
         Ok((1..=count).map(|number| number.to_string()).collect())
+    } else if is_for_images(expected)
+        && options.columns.is_empty()
+        && unlabelled.clone().count() + 1 == count
+    {
+        let (source, last) = (text.name(), count - 1);
+        Err(Error::Data(format!(
+            "{source}: a row has {count} cells and the model's images have {last}, so any could be the label; name them in a header or with --columns, as in label,1,2,…,{last}"
+        )))
     } else if known.len() == count {
         Ok(known.clone())
     } else if unlabelled.clone().count() == count {

@@ -1,13 +1,14 @@
 //! `pairnet train` for the dense networks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use pairnet::dense::{Activation, Config, DEFAULT_HIDDEN, Info, Method, Report, Training};
+use pairnet::read::ReadOptions;
 use pairnet::train::Validation;
 use pairnet::{Data, Error, Model, Result};
 
-use super::{Learning, ModelKind, Network, Train};
+use super::{Learning, ModelKind, Network, Outcome, Train};
 use crate::show;
 use crate::watch::Watch;
 
@@ -30,7 +31,7 @@ pub struct Dense {
     #[arg(long, value_name = "FILE", requires = "valid")]
     valid_label_file: Option<PathBuf>,
     /// Take the data, the network and its settings from this XML file; other options override it
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["data", "Reading"])]
+    #[arg(long, value_name = "FILE", conflicts_with = "data")]
     config: Option<PathBuf>,
 }
 
@@ -64,7 +65,7 @@ impl Train {
 
     pub(super) fn run_dense(mut self, resumed: Option<Model>) -> Result<()> {
         let Config { data, training, save_path } = match &self.dense.config {
-            Some(path) => Config::open(path)?,
+            Some(path) => self.open_config(path)?,
             None => Config {
                 data: self.reading.data(&self.data),
                 training: Training::default(),
@@ -87,17 +88,27 @@ impl Train {
         };
         drop(watch);
 
-        let size = self.output.as_ref().map(|path| learner.save(path)).transpose()?;
-        let summary = if self.json {
-            json(&report, &learner.info(), size)
-        } else {
-            text(&report, &learner.info())
+        let info = learner.info();
+        let outcome = Outcome {
+            text: text(&report, &info),
+            json: json(&report, &info),
+            stopped: report.stopped.then(|| format!("in epoch {}", report.epochs.len())),
+            skipped: report.skipped,
+            advice: report.advice,
         };
-        let printed = show::print(summary);
-        let stopped =
-            report.stopped.then(|| format!("stopped early, in epoch {}", report.epochs.len()));
-        self.tell_end(&report.skipped, stopped.iter().chain(&report.advice), size);
-        printed
+        self.finish(outcome, |path| learner.save(path))
+    }
+
+    /// A configuration, with its data read as the options say.
+    fn open_config(&self, path: &Path) -> Result<Config> {
+        let mut config = Config::open(path)?;
+        let given = self.reading.data(&[]).options;
+        if let Some(Validation::Data(Data { options, .. })) = &mut config.training.validation {
+            *options = ReadOptions { label_file: options.label_file.take(), ..given.clone() };
+        }
+        let label_file = given.label_file.clone().or(config.data.options.label_file);
+        config.data.options = ReadOptions { label_file, ..given };
+        Ok(config)
     }
 
     /// `base`, changed as the options say.
@@ -153,7 +164,7 @@ impl Train {
     }
 }
 
-fn json(report: &Report, info: &Info, size: Option<u64>) -> String {
+fn json(report: &Report, info: &Info) -> serde_json::Value {
     let mut object = serde_json::json!(report);
     if let Some(valid) = report.valid() {
         object["valid_log_loss"] = valid.log_loss.into();
@@ -162,8 +173,7 @@ fn json(report: &Report, info: &Info, size: Option<u64>) -> String {
     }
     object["sizes"] = serde_json::json!(info.sizes);
     object["classes"] = serde_json::json!(info.classes);
-    object["model_bytes"] = size.into();
-    object.to_string()
+    object
 }
 
 fn text(report: &Report, info: &Info) -> String {

@@ -27,6 +27,8 @@ fn bad_requests_are_told_the_cause() {
         (&with_d(r#""e": 1"#), "row 1, column 'd': the row lacks it"),
         (&with_d(r#""d": 1, "d": 2"#), "column 'd': it is given twice"),
         (&with_d(r#""d": [[1]]"#), "column 'd': several values are written as"),
+        (&with_d(r#""d": ["v1"]"#), "column 'd': it takes one value"),
+        (&with_d(r#""d": {"id": 7}"#), "column 'd': it takes one value"),
         (&with_d(r#""d": "\ud800""#), "surrogate"),
         (
             &format!(r#"{{"rows": [], "x": {}{}}}"#, "[".repeat(99_999), "]".repeat(99_999)),
@@ -129,7 +131,8 @@ fn requests_past_a_limit_are_refused() {
     server.predict(&shared(1.into(), 1000));
     assert_refused(post(&shared(1.into(), 1001)), 413, "--max-rows");
     assert_refused(post(&shared("x".repeat(2000).into(), 1000)), 413, "once for each row");
-    let server = Server::start(&sandbox, "m");
+    sandbox.ok("train train.csv --multi d=+ -o lists");
+    let server = Server::start(&sandbox, "lists");
     let lists = server.send("POST /predict", JSON, &shared(Value::from_iter(0..2000), 1000));
     assert_refused(lists, 413, "more than 1048576 values");
 }
@@ -167,4 +170,19 @@ fn a_client_waits_for_the_place_of_one_that_is_idle_or_does_not_read() {
     let mut deaf = server.connect();
     deaf.write_all("GET /metrics HTTP/1.1\r\n\r\n".repeat(4000).as_bytes()).unwrap();
     assert!(server.metric(r#"request_duration_seconds_count{path="/metrics"}"#) < 4000.0);
+}
+
+#[test]
+fn connections_that_are_kept_alive_leave_room_for_new_ones() {
+    let sandbox = with_models();
+    let server = Server::start(&sandbox, "m --timeout 1h --max-connections 16");
+    let ask = |_| {
+        let mut stream = BufReader::new(server.connect());
+        stream.get_mut().write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
+        let lines = stream.by_ref().lines().map(Result::unwrap);
+        let head: Vec<_> = lines.take_while(|line| !line.contains("ok")).collect();
+        (!head.contains(&"connection: close".to_owned())).then_some(stream)
+    };
+    let kept: Vec<_> = (0..30).filter_map(ask).collect();
+    assert!((13..16).contains(&kept.len()), "{}", kept.len());
 }

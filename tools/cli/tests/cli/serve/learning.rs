@@ -38,11 +38,12 @@ fn a_crash_keeps_all_up_to_the_last_checkpoint() {
 #[test]
 fn a_request_with_one_bad_row_changes_nothing() {
     let sandbox = with_models();
+    sandbox.ok("train train.csv --multi d=+ -o m");
     sandbox.ok("train new.csv new.csv --resume m -o expected");
     let (server, good) = (Server::start(&sandbox, "m --learn"), body_of(&sandbox, "new.csv"));
     server.learn(&good);
     for (last, status, cause) in [
-        (r#""d": "v1""#, 400, "row 2, column 'label': the row lacks it"),
+        (r#""d": "v1""#, 400, "row 2, column 'label': the row lacks it, and cannot"),
         (r#""d": "v1", "label": null"#, 400, "the label is missing"),
         (r#""d": "v1", "label": 2"#, 400, "row 2, column 'label'"),
         (r#""d": "v1", "label": [1]"#, 400, "cannot be a list"),
@@ -119,11 +120,54 @@ fn a_request_under_way_at_sigterm_is_answered_and_saved() {
     );
     stream.get_mut().write_all(head.as_bytes()).unwrap();
     stream.read_line(&mut answer).unwrap();
-    server.terminate();
+    server.signal("TERM");
     eventually(|| TcpStream::connect(&server.address).is_err());
     stream.get_mut().write_all(body.as_bytes()).unwrap();
     stream.read_to_string(&mut answer).unwrap();
     assert!(answer.ends_with("{\"learned\":300}\n"), "{answer}");
     assert!(server.child.wait().unwrap().success());
     assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn rows_of_one_class_do_not_make_a_sound_model_diverged() {
+    let rare = crate::sandbox::generate(20_000, 1, &[5, 50], |_| -4.5);
+    let sandbox = Sandbox::with("train.csv", rare);
+    sandbox.write("positives.csv", crate::sandbox::generate(100, 2, &[5, 50], |_| 50.0));
+    sandbox.ok("train train.csv -o m");
+    assert!(
+        sandbox.measure(
+            "train positives.csv --resume m --allow-sorted -o expected",
+            "progressive_log_loss"
+        ) > 1.2
+    );
+    let server = Server::start(&sandbox, "m --learn");
+    server.learn(&body_of(&sandbox, "positives.csv"));
+    assert_eq!(server.stop(0), "");
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn a_hangup_saves_and_stops_unless_it_is_ignored() {
+    use std::os::unix::process::CommandExt;
+    for action in [libc::SIG_DFL, libc::SIG_IGN] {
+        let sandbox = with_models();
+        sandbox.ok("train new.csv --resume m -o expected");
+        let mut command = sandbox.command("serve m --learn --listen 127.0.0.1:0");
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        unsafe {
+            command.env_remove("PAIRNET_TOKEN").pre_exec(move || {
+                libc::signal(libc::SIGHUP, action);
+                Ok(())
+            })
+        };
+        let mut server = Server::spawn(&sandbox, command);
+        if action == libc::SIG_IGN {
+            server.signal("HUP");
+        }
+        server.learn(&body_of(&sandbox, "new.csv"));
+        server.signal(if action == libc::SIG_IGN { "TERM" } else { "HUP" });
+        assert!(server.child.wait().unwrap().success());
+        assert!(sandbox.read("m") == sandbox.read("expected"));
+    }
 }

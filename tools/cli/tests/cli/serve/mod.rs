@@ -55,9 +55,13 @@ impl Server {
     }
 
     fn start_with(sandbox: &Sandbox, words: &str, environment: &[(&str, &str)]) -> Self {
-        let (log, mut line) = (sandbox.path("log"), String::new());
         let mut command = sandbox.command(&format!("serve {words} --listen 127.0.0.1:0"));
         command.env_remove("PAIRNET_TOKEN").envs(environment.iter().copied());
+        Self::spawn(sandbox, command)
+    }
+
+    fn spawn(sandbox: &Sandbox, mut command: Command) -> Self {
+        let (log, mut line) = (sandbox.path("log"), String::new());
         let child = command.stderr(File::create(&log).unwrap()).spawn().unwrap();
         let mut server = Self { child, address: String::new(), log };
         BufReader::new(server.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -122,15 +126,15 @@ impl Server {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
-    fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.child.id());
+    fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     /// Sends SIGTERM, checks the exit status, and returns all notices.
     #[track_caller]
     fn stop(mut self, status: i32) -> String {
-        self.terminate();
+        self.signal("TERM");
         assert_eq!(self.child.wait().unwrap().code(), Some(status), "{}", self.log());
         self.log()
     }

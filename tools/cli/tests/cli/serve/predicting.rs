@@ -63,6 +63,10 @@ fn a_dense_model_gives_classes_and_on_request_probabilities() {
     assert_refused(text, 400, "row 1, column 'z': 'big' is not a finite number");
     assert!(server.ok("GET /model", "").contains(r#""kind":"mlp""#));
     assert_eq!(server.metric("predicted_rows_total"), 180.0);
+    let named = server.predict(r#"{"proba": true, "rows": [{"x": 2, "z": null}]}"#);
+    assert_eq!(server.predict(r#"{"proba": true, "rows": [[2, null]]}"#), named);
+    let short = server.send("POST /predict", JSON, r#"{"rows": [[2]]}"#);
+    assert_refused(short, 400, "row 1: it has 1 numbers, but the model takes 2");
     sandbox.says(2, "serve m --learn --listen 0", "serve it without --learn");
 }
 
@@ -98,4 +102,25 @@ fn metrics_count_requests_and_keep_names_as_text() {
     ] {
         assert_eq!(server.metric(series), value, "{series}");
     }
+}
+
+#[test]
+fn the_share_of_unseen_values_is_that_of_recent_rows() {
+    let sandbox = with_models();
+    let server = Server::start(&sandbox, "m");
+    for (a, rows, share) in [("v1", 9000, 0.0), ("V1", 1024, 1.0), ("v1", 1024, 0.0)] {
+        let context = json!({ "a": a, "b": "v1", "c": "v1", "d": "v1" });
+        server.predict(&json!({ "context": context, "rows": vec![json!({}); rows] }).to_string());
+        assert_eq!(server.metric(r#"unseen_share{field="a"}"#), share);
+        assert_eq!(server.ok("GET /model", "").contains("are unseen"), share > 0.0);
+    }
+    assert_eq!(server.metric(r#"unseen_values_total{field="a"}"#), 1024.0);
+}
+
+#[test]
+fn a_format_with_lists_of_its_own_gives_a_model_that_takes_them() {
+    let sandbox = Sandbox::with("rows.vw", "1 |tags x y |user a\n-1 |tags z |user b\n");
+    sandbox.ok("train rows.vw -o m");
+    let body = r#"{"rows": [{"tags": ["x", "y"], "user": "a"}, {"tags": ["z"], "user": "b"}]}"#;
+    assert_eq!(Server::start(&sandbox, "m").predict(body), answer_of(&sandbox, "m rows.vw"));
 }

@@ -134,3 +134,36 @@ fn a_checkpoint_goes_round_a_copy_that_is_under_way() {
     server.stop(0);
     assert!(sandbox.read("m") == next && sandbox.read("m.learned-1") == sandbox.read("expected"));
 }
+
+#[test]
+fn the_same_bytes_over_the_model_undo_no_learning() {
+    let sandbox = with_models();
+    let server = having_learned(&sandbox, "");
+    rename_into_place(&sandbox, &sandbox.read("m"));
+    File::open(sandbox.path("m")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(server.stop(0), "");
+    assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn a_checkpoint_past_a_read_only_model_counts_as_failed_and_is_mentioned_at_the_next_start() {
+    let sandbox = with_models();
+    let model = File::open(sandbox.path("m")).unwrap();
+    model.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
+    model.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o444)).unwrap();
+    server.learn(&body_of(&sandbox, "new.csv"));
+    server.wait_for("failed_checkpoints_total", 1);
+    server.stop(0);
+    assert!(Server::start(&sandbox, "m").stop(0).contains("m.learned-1 is newer than m"));
+}
+
+#[test]
+fn a_new_model_that_needs_more_columns_names_them() {
+    let sandbox = with_models();
+    sandbox.ok("train train.csv --use a,b -o m");
+    let server = Server::start(&sandbox, "m");
+    rename_into_place(&sandbox, &sandbox.read("next"));
+    server.wait_for("reloads_total", 1);
+    assert!(server.stop(0).contains("also needs 'c', 'd'"));
+}
