@@ -78,10 +78,11 @@ fn for_each_tile<const P: usize>(pass: Pass, weight_lines: usize, mut visit: imp
     }
 }
 
-/// A loop that is sure to be unrolled if it is short, so that each turn has constant lanes.
+/// A loop that is sure to be unrolled if it is short, so that each turn has constant lanes. A
+/// debug build would gain nothing, and take minutes longer.
 #[inline(always)]
 fn unrolled(turns: usize, mut turn: impl FnMut(usize)) {
-    if turns == 2 {
+    if const { !cfg!(debug_assertions) } && turns == 2 {
         turn(0);
         turn(1);
     } else {
