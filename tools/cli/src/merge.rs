@@ -30,10 +30,15 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<()> {
-        show::check_output(&self.output, &[])?;
+        show::check_model_output(&self.output, &[])?;
         let models: Vec<_> = self.models.iter().map(Model::open).collect::<Result<_>>()?;
         let base = self.base.as_ref().map(Model::open).transpose()?;
         let learner = pairnet::merge(&Vec::from_iter(&models), base.as_ref())?;
+        if base.is_none() {
+            show::tell(
+                "note: if these were resumed from one model, name it with --base, or it counts once for each",
+            );
+        }
         // Windows cannot replace a file that is mapped.
         drop((models, base));
         let size = learner.save(&self.output)?;

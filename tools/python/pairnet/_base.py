@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,8 +43,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         are arrays, or the names of columns of `X`. A file's label may have one of the usual names.
         """
         self._fitted, self.report_ = self._learn(None, self._read(X), y, sample_weight, None, {})
-        skipped = self.report_["skipped_notice"]
-        _inputs.warn([*([skipped] if skipped else []), *self.report_["advice"]])
+        _inputs.warn([*self._skipped(), *self.report_["advice"]])
         return self
 
     def partial_fit(
@@ -64,6 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self._fitted = fitted
         elif self._begin_with(fitted) is not fitted:
             return self.partial_fit(data, y, classes, sample_weight)
+        _inputs.warn(self._skipped())
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -151,8 +152,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         first: Fitted = self.__dict__.setdefault("_fitted", fitted)
         return first
 
+    def _skipped(self) -> list[str]:
+        return [notice] if (notice := self.report_["skipped_notice"]) else []
+
+    def _missing(self) -> list[str] | None:
+        """The spellings of a missing cell, unless they are the usual ones."""
+        given = getattr(self, "missing", None)
+        return None if given is None else spellings([given] if np.isscalar(given) else given)
+
     def _read(self, X: Any) -> Files | Frame:
-        return X if isinstance(X, Frame) else _inputs.read(X, densify="dense" in self._kind)
+        data = X if isinstance(X, Frame) else _inputs.read(X, densify="dense" in self._kind)
+        # A matrix is taken as plain numbers, of which only NaN is missing.
+        return replace(data, matrix=None) if isinstance(data, Frame) and self._missing() else data
 
     def _unlabelled(self, fitted: Fitted, X: Any) -> Source:
         return fitted.unlabelled(self._read(X), type(self).__name__)
@@ -185,6 +196,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 given.items() if isinstance(given, Mapping) else dict.fromkeys(names(given)).items()
             )
             options[key] = {name(column): text for column, text in pairs}
+        if "missing" in options:
+            options["missing"] = self._missing()
+        for key, value in options.items():
+            if isinstance(value, float) and not np.isfinite(value):
+                raise ValueError(f"{key} must be a finite number, not {value}")
         if "positive" in options:
             options["positive"] = spellings([options["positive"]])[0]
         seed = options.pop("random_state", None)
@@ -203,7 +219,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return classes, classes.names(), {"classes": classes.names()}
         classes = Classes.pair(seen, self.positive, may_guess=may_guess)
         names = classes.names()
-        if needs_names(names[0], names[1], self.missing):
+        if needs_names(names[0], names[1], self._missing()):
             return classes, names, {"positive": names[1]}
         return classes, ["0", "1"], {"positive": None}
 

@@ -19,6 +19,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 #: A column's name, or for data whose columns have none its position from 0.
 Column: TypeAlias = str | int
 
+_LISTS = (list, tuple, set, np.ndarray)
+
 
 class DataWarning(UserWarning):
     """Something in the data that the command would have pointed out."""
@@ -108,6 +110,10 @@ def read(X: Any, *, densify: bool) -> Files | Frame:
         return Files(X)
     if isinstance(X, list | tuple) and X and all(isinstance(path, Path) for path in X):
         return Files(*X)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        if stranger := next((row for row in X if row.keys() != X[0].keys()), None):
+            raise ValueError(f"the rows' keys differ: {list(X[0])} and {list(stranger)}")
+        return _of_columns(list(X[0]), [[row[key] for row in X] for key in X[0]])
     if scipy.sparse.issparse(X):
         if not densify:
             raise TypeError(
@@ -177,9 +183,19 @@ def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _of_objects(column: Any) -> pa.Array | pa.ChunkedArray:
     """Text and lists are Arrow's to convert. It would widen or refuse a mix of other types."""
     cells = column.tolist() if hasattr(column, "tolist") else list(column)
-    if any(issubclass(kind, list | tuple | set | np.ndarray) for kind in set(map(type, cells))):
-        return pa.array(cells, from_pandas=True)
-    return pa.array(_native.spellings(cells), pa.large_string())
+    kinds = set(map(type, cells))
+    if any(issubclass(kind, _LISTS) for kind in kinds):
+        try:
+            return pa.array(cells, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            lists = (cell if isinstance(cell, _LISTS) else [cell] for cell in cells)
+            return pa.array(map(_native.spellings, lists), pa.large_list(pa.large_string()))
+    texts = _native.spellings(cells)
+    if bytes not in kinds:
+        return pa.array(texts, pa.large_string())
+    # Bytes need not be UTF-8, so they have no spelling as text.
+    pairs = zip(cells, texts, strict=True)
+    return pa.array([cell if type(cell) is bytes else text for cell, text in pairs], pa.binary())
 
 
 def to_weights(sample_weight: Any, rows: int) -> NDArray[np.float32]:

@@ -199,3 +199,20 @@ def test_data_that_cannot_be_used_says_why(clicks):
         model.fit(X[:3], pd.Series([0, None, 1], dtype="Int64"))
     with pytest.raises(ValueError, match="'s4' is not a finite number"):
         MLPClassifier().fit(X.assign(site="s4"), y)
+
+
+def test_bytes_records_and_mixed_lists_keep_their_values():
+    labels = [0, 1] * 30
+    records = [
+        {"id": bytes([200 + row % 6]), "tags": ["a", 1] if row % 3 else "b"} for row in range(60)
+    ]
+    model = pairnet.PairNetClassifier().fit(pd.DataFrame(records), labels)
+    assert [field["values"] for field in model.info()["fields"]] == [6, 3]
+    assert model.predict_proba(records)[1, 1] == model.predict_proba_one(records[1])[1]
+
+
+def test_a_missing_marker_holds_for_arrays_too():
+    numbers = np.array([[row % 7, row % 2] for row in range(80)], float)
+    model = pairnet.MLPClassifier(missing=-999).fit(numbers, numbers[:, 1])
+    marked, blank = model.predict_proba(np.array([[-999, 1], [np.nan, 1]]))
+    assert marked.tolist() == blank.tolist()
