@@ -43,40 +43,42 @@ pub fn trained() -> Result<Learner> {
     let columns: Vec<_> = (1..=FIELDS).map(|number| format!("f{number}")).collect();
     let schema = Schema::of_columns(&columns, &SchemaOptions::default())?;
     let mut learner = Learner::new(schema, &Default::default(), &Default::default())?;
+    let mut random = fastrand::Rng::with_seed(0);
     for row in Text::new(500_000, 0).rows() {
-        learner.learn_row(&row, label(&row), 1.0)?;
+        let chance = if (row[0] < row[5]) == (row[2] < row[9]) { 0.1 } else { 0.4 };
+        learner.learn_row(&row, random.f32() < chance, 1.0)?;
     }
     Ok(learner)
 }
 
-/// One row from strings, on rows that were not trained on, after a pass over others to warm up.
+/// One row from strings: on rows whose weights are in the CPU's cache, and on rows that are new to it.
 pub fn latency() -> Result<Vec<Value>> {
-    let (learner, file) =
-        (trained()?, tempfile::NamedTempFile::new().map_err(Error::io("a model file"))?);
-    learner.save(file.path())?;
-    let (mapped, private) = (Model::open(file.path())?, Model::read(file.path())?);
-    let (warm_up, timed, mut scratch) =
-        (Text::new(200_000, 1), Text::new(200_000, 2), Scratch::default());
-    let measure = |case: &str, work: &mut dyn FnMut([&str; FIELDS]) -> Result<f32>| {
-        timing::latency(warm_up.rows(), |row| work(row).map(drop))?;
+    const ROWS: usize = 200_000;
+    let file = tempfile::NamedTempFile::new().map_err(Error::io("a model file"))?;
+    trained()?.save(file.path())?;
+    let (model, mut scratch) = (Model::open(file.path())?, Scratch::default());
+    let predictor = model.predictor()?;
+    let mut measure = |case: &str, warm_up: &Text, timed: &Text| {
+        let mut predict = |row: [&str; FIELDS]| {
+            predictor.predict_row(&row, &mut scratch).map(|score| _ = black_box(score))
+        };
+        warm_up.rows().try_for_each(&mut predict)?;
+        let mut rows = timed.rows().cycle();
         let [median, p99, allocations] =
-            timing::latency(timed.rows(), |row| work(row).map(|score| _ = black_box(score)))?;
-        Ok(json!({ "case": case, "median_ns": median, "p99_ns": p99, "allocations": allocations }))
+            timing::latency((0..ROWS).map(|_| rows.next().unwrap_or_default()), predict)?;
+        Ok::<_, Error>(
+            json!({ "case": case, "median_ns": median, "p99_ns": p99, "allocations": allocations }),
+        )
     };
-    let (predictor, in_memory) = (mapped.predictor()?, private.predictor()?);
-    [
-        measure("Predict, mapped and verified as it is used", &mut |row| {
-            predictor.predict_row(&row, &mut scratch)
-        }),
-        mapped.verify().and_then(|()| {
-            measure("Predict, mapped and verified", &mut |row| {
-                predictor.predict_row(&row, &mut scratch)
-            })
-        }),
-        measure("Predict, in private memory", &mut |row| in_memory.predict_row(&row, &mut scratch)),
-    ]
-    .into_iter()
-    .collect()
+    let (few, [first, second, third]) =
+        (Text::new(200, 1), [2, 3, 4].map(|seed| Text::new(ROWS, seed)));
+    let lazily = measure("New rows, on a model that is verified as it is used", &first, &second)?;
+    model.verify()?;
+    Ok(vec![
+        measure("Warm: 200 rows in turn", &few, &few)?,
+        measure("New rows", &first, &third)?,
+        lazily,
+    ])
 }
 
 /// Nanoseconds a candidate, for 500 that differ in 4 of 15 fields, as whole rows and with a context.

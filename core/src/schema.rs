@@ -168,6 +168,7 @@ impl<'a> Schema<'a> {
     }
 
     /// The spellings of a missing cell.
+    #[inline(always)]
     pub fn missing(&self) -> Missing<'a> {
         self.missing
     }

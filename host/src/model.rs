@@ -169,7 +169,7 @@ impl Model {
     /// Verifies every block that has not been yet. Predictions are a little faster afterwards.
     pub fn verify(&self) -> Result<()> {
         let blocks = self.file().blocks().len();
-        if self.unverified.load(Relaxed) == 0 {
+        if self.is_verified() {
             return Ok(());
         }
         let stretch = |number: usize| {
@@ -231,12 +231,17 @@ impl Model {
         Ok(learner)
     }
 
+    #[inline]
+    pub(crate) fn is_verified(&self) -> bool {
+        self.unverified.load(Relaxed) == 0
+    }
+
     /// Verifies all that the logits of a batch depend on.
     #[inline]
     pub(crate) fn verify_for(&self, predictor: &sparse::Predictor, batch: &Batch) -> Result<()> {
         /// A batch of this many values can bear the wait for the whole file; a single row cannot.
         const LARGE_BATCH: usize = 4096;
-        if self.unverified.load(Relaxed) == 0 {
+        if self.is_verified() {
             return Ok(());
         }
         let values = batch.values.len() + batch.extras.len();

@@ -25,7 +25,9 @@ pub struct Scratch {
     pub(crate) lines: Vec<Line>,
     pub(crate) logits: Vec<f32>,
     pub(crate) rows: Rows,
-    /// For ranking: each column's place in a candidate, or else in the context.
+    /// For ranking: the candidates' own values.
+    pub(crate) own: Rows,
+    /// Each column's place in a candidate, or else in the context.
     pub(crate) places: Vec<Result<usize, usize>>,
     pub(crate) varying_fields: Vec<usize>,
 }
@@ -89,9 +91,9 @@ impl<'a> Predictor<'a> {
         self.novelty.warnings(self.schema, unseen)
     }
 
-    /// Verifies all that the logits of a batch depend on.
-    pub(crate) fn verify_for(&self, batch: &sparse::Batch) -> Result<()> {
-        self.unverified.map_or(Ok(()), |model| model.verify_for(&self.core, batch))
+    /// Whether all of the model may be believed as it is.
+    pub(crate) fn is_verified(&self) -> bool {
+        self.unverified.is_none_or(Model::is_verified)
     }
 
     /// Makes `lines` long enough to be the core's scratch.
@@ -100,9 +102,16 @@ impl<'a> Predictor<'a> {
         lines
     }
 
-    fn score(&self, rows: &mut Rows, lines: &mut Vec<Line>, logits: &mut [f32]) -> Result<()> {
+    pub(crate) fn score(
+        &self,
+        rows: &mut Rows,
+        lines: &mut Vec<Line>,
+        logits: &mut [f32],
+    ) -> Result<()> {
         let mut batch = rows.batch();
-        self.verify_for(&batch)?;
-        Ok(self.core.predict(&mut batch, self.fit(lines), logits)?)
+        // Locating goes first since it fetches what verifying reads, but damage is the truer error.
+        let located = self.core.locate(&mut batch);
+        self.unverified.map_or(Ok(()), |model| model.verify_for(&self.core, &batch))?;
+        Ok(located.and_then(|()| self.core.score(&batch, self.fit(lines), logits))?)
     }
 }

@@ -2,25 +2,26 @@
 
 use pairnet_core::cell::ABSENT;
 use pairnet_core::loss::sigmoid;
+use pairnet_core::sparse::Ranker;
 
 use crate::table::Entry;
 use crate::text::quoted;
-use crate::{Error, Predictor, Result, Scratch};
+use crate::{Error, Predictor, Result, Rows, Schema, Scratch};
 
 impl Predictor<'_> {
     /// The probability of each candidate. What they share is hashed, looked up and summed once.
     ///
-    /// `varying` are positions in [`Schema::columns`](crate::Schema::columns), and `candidates` has an
+    /// `varying` are positions in [`Schema::columns`], and `candidates` has an
     /// entry for each of them, candidate after candidate. `context` has an entry for each of the
     /// other columns, in order.
-    pub fn predict_candidates<'s, 'e>(
+    pub fn predict_candidates<'s, 'e, E: Into<Entry<'e>> + Copy>(
         &self,
         context: &[impl Into<Entry<'e>> + Copy],
         varying: &[usize],
-        candidates: &[impl Into<Entry<'e>> + Copy],
+        candidates: &[E],
         scratch: &'s mut Scratch,
     ) -> Result<&'s [f32]> {
-        let (schema, Scratch { lines, logits, rows, places, varying_fields }) =
+        let (schema, Scratch { lines, logits, rows, own, places, varying_fields }) =
             (self.schema, scratch);
         let (columns, fields) = (schema.columns().len(), schema.fields());
         let mut shared = 0..;
@@ -42,46 +43,55 @@ impl Predictor<'_> {
         varying_fields.extend((0..fields).filter(|&field| {
             schema.readings_of(field).any(|reading| places[reading.column()].is_ok())
         }));
-        rows.clear();
-        rows.fields = fields;
-        rows.values.resize(candidates.len() / varying.len() * fields, ABSENT);
-        let mut shares_lists = false;
-        for (row, candidate) in candidates.chunks_exact(varying.len()).enumerate() {
+        let candidates = candidates.chunks_exact(varying.len());
+        logits.resize(candidates.len(), 0.0);
+        // Appends the values of some fields of one candidate.
+        let read = |(row, candidate): (usize, &[E]), fields: &[usize], rows: &mut Rows| {
             let entry_of = |column: usize| {
                 places[column].map_or_else(|at| context[at].into(), |at| candidate[at].into())
             };
-            if row > 0 {
-                rows.values.copy_within(..fields, row * fields);
+            for &field in fields {
+                let value = schema
+                    .read_field(row, field, entry_of, &mut rows.extras)
+                    .map_err(|fault| in_row(schema, row, fault))?;
+                rows.values.push(value);
             }
-            let mut read = |field: usize| {
-                let value = schema.read_field(row, field, entry_of, &mut rows.extras).map_err(
-                    |(column, cause)| Error::Row {
-                        place: format!(
-                            "row {}, column {}",
-                            row + 1,
-                            quoted(&schema.columns()[column])
-                        ),
-                        cause,
-                    },
-                );
-                value.map(|value| rows.values[row * fields + field] = value)
-            };
-            if row == 0 || shares_lists {
-                (0..fields).try_for_each(read)?;
-                shares_lists = rows
-                    .extras
-                    .iter()
-                    .take_while(|extra| extra.row == 0)
-                    .any(|extra| !varying_fields.contains(&(extra.field as usize)));
-            } else {
-                varying_fields.iter().try_for_each(|&field| read(field))?;
+            Ok::<_, Error>(())
+        };
+        rows.clear();
+        own.clear();
+        (rows.fields, own.fields) = (fields, varying_fields.len());
+        let ranker = Ranker::new(&self.core, varying_fields).filter(|_| self.is_verified());
+        if let Some(first) = candidates.clone().next().filter(|_| ranker.is_some()) {
+            (0..fields).try_for_each(|field| read((0, first), &[field], rows))?;
+            varying_fields.iter().for_each(|&field| rows.values[field] = ABSENT);
+            candidates
+                .clone()
+                .enumerate()
+                .try_for_each(|candidate| read(candidate, varying_fields, own))?;
+        }
+        match ranker.filter(|_| !own.is_empty() && rows.extras.is_empty() && own.extras.is_empty())
+        {
+            Some(ranker) => {
+                ranker.predict(&mut rows.batch(), &mut own.batch(), self.fit(lines), logits)?
+            }
+            None => {
+                rows.clear();
+                for candidate in candidates.enumerate() {
+                    (0..fields).try_for_each(|field| read(candidate, &[field], rows))?;
+                }
+                self.score(rows, lines, logits)?;
             }
         }
-        logits.resize(rows.len(), 0.0);
-        let mut batch = rows.batch();
-        self.verify_for(&batch)?;
-        self.core.predict_candidates(varying_fields, &mut batch, self.fit(lines), logits)?;
         logits.iter_mut().for_each(|logit| *logit = sigmoid(*logit));
         Ok(logits)
+    }
+}
+
+#[cold]
+fn in_row(schema: &Schema, row: usize, (column, cause): (usize, String)) -> Error {
+    Error::Row {
+        place: format!("row {}, column {}", row + 1, quoted(&schema.columns()[column])),
+        cause,
     }
 }

@@ -1,7 +1,7 @@
 """Inside one process: the kernel beside the memory floor, one row's latency, and ranking."""
 
 from ..bench import Bench
-from ..report import at_most, number, paragraphs, table
+from ..report import at_least, at_most, number, paragraphs, table
 
 TARGET_VALUES = 1 << 16
 
@@ -30,7 +30,9 @@ def _latency(bench: Bench) -> str:
     rows = [
         [
             record["case"],
-            at_most(record["median_ns"], 500, " ns"),
+            at_most(record["median_ns"], 500, " ns")
+            if record["case"].startswith("Warm")
+            else number(record["median_ns"], " ns"),
             at_most(record["p99_ns"], 2000, " ns"),
             at_most(record["allocations"], 0, ""),
         ]
@@ -44,11 +46,14 @@ def _ranking(bench: Bench) -> str:
         [
             number(whole := record["whole_ns"]),
             number(shared := record["shared_ns"]),
-            number(whole / shared, "×"),
+            at_least(whole / shared, 2),
+            f"{record['greatest_difference']:.1e}",
         ]
         for record in bench.records("ranking")
     ]
-    return table(["Whole rows, ns a candidate", "Shared context, ns a candidate", "Gain"], rows)
+    return table(
+        ["Whole rows, ns a candidate", "With a shared context", "Gain", "Greatest difference"], rows
+    )
 
 
 def _c_call(bench: Bench) -> str:

@@ -144,16 +144,31 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
         else {
             return;
         };
-        let granule = if P > 0 { LINE } else { connections.shape.granule() };
-        match connections.longest_row().div_ceil(LINE) {
-            _ if !HAS_VECTORS => {}
-            1 => fetch::<1>(weights, addresses, granule),
-            2 => fetch::<2>(weights, addresses, granule),
-            3 => fetch::<3>(weights, addresses, granule),
-            lines => (0..lines).step_by(4).for_each(|line| {
-                fetch::<4>(weights.get(line..).unwrap_or_default(), addresses, granule)
-            }),
-        }
+        fetch_rows(
+            connections,
+            weights,
+            addresses,
+            if P > 0 { LINE } else { connections.shape.granule() },
+        );
+    }
+}
+
+/// Prefetches the weight rows at `addresses`, so that their misses overlap.
+#[inline(always)]
+pub(super) fn fetch_rows(
+    connections: &Connections,
+    weights: &[Line],
+    addresses: &[u32],
+    granule: usize,
+) {
+    match connections.longest_row().div_ceil(LINE) {
+        _ if !HAS_VECTORS => {}
+        1 => fetch::<1>(weights, addresses, granule),
+        2 => fetch::<2>(weights, addresses, granule),
+        3 => fetch::<3>(weights, addresses, granule),
+        lines => (0..lines).step_by(4).for_each(|line| {
+            fetch::<4>(weights.get(line..).unwrap_or_default(), addresses, granule)
+        }),
     }
 }
 

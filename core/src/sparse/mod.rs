@@ -45,6 +45,7 @@ pub use learner::{Learner, saved_settings};
 pub use merge::{Merge, Trained};
 pub use network::Network;
 pub use predictor::Predictor;
+pub use ranking::Ranker;
 pub use recipe::Settings;
 pub(crate) use step::step_lines;
 pub use vocabulary::Vocabulary;

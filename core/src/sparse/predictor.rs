@@ -5,7 +5,7 @@ use bytemuck::{bytes_of, cast_slice};
 use super::batch::{LISTS, known, pad};
 use super::gather::gather;
 use super::index::{Index, probe};
-use super::kernel::{Kernel, Pass, Work, dispatch};
+use super::kernel::{Kernel, Pass, Work, dispatch, fetch_rows};
 use super::sections::{self, Head};
 use super::unit::{Formula, Product, Relu};
 use super::{Batch, Connections, Extra, Kind, Weights, table};
@@ -128,7 +128,14 @@ impl<'a> Predictor<'a> {
     /// The first half of [`Predictor::predict`]: fills in the addresses, 0 for an unseen value.
     pub fn locate(&self, batch: &mut Batch) -> Result<(), Error> {
         batch.rows(self.connections.fields())?;
-        self.check_address(self.index.locate(batch))
+        let greatest = self.index.locate(batch);
+        // The kernel fetches later rows ahead of their turn, but cannot so fetch the first.
+        if let (Weights::Floats(weights), Some(first)) =
+            (self.weights, batch.addresses.get(..self.connections.fields()))
+        {
+            fetch_rows(&self.connections, weights, first, self.head.shape.granule());
+        }
+        self.check_address(greatest)
     }
 
     /// Fails unless a row of any field at `address` would lie within the weight block.

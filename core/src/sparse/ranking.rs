@@ -6,91 +6,90 @@
 
 use bytemuck::Zeroable;
 
-use super::kernel::Pass;
+use super::index::{Index, Region};
+use super::kernel::{Pass, fetch_rows};
 use super::unit::Product;
-use super::{Batch, Kind, Predictor, Unit, Weights, table};
+use super::{Batch, Group, Kind, MAX_ORDER, Predictor, Unit, Weights, table};
 use crate::Error;
-use crate::simd::{Job, LINE, Line, Simd, floats, floats_mut};
+use crate::simd::{Job, Line, Simd, floats, floats_mut};
 
-/// With more units than this among the varying fields, whole rows on the tiles are faster.
-const MOST_VARYING_UNITS: usize = 16;
+/// With more varying fields, or more units among them, whole rows on the tiles are faster.
+const MOST_VARYING: usize = 16;
 
-impl Predictor<'_> {
-    /// Like [`Predictor::predict`], for rows that all have the first one's plain values except in
-    /// the `varying` fields, which are in ascending order. `scratch` is as for a batch with extras.
-    pub fn predict_candidates(
+/// Scores candidates that differ from their context in some fields.
+pub struct Ranker<'a> {
+    predictor: &'a Predictor<'a>,
+    weights: &'a [Line],
+    varying: &'a [usize],
+    /// The units among varying fields, with each field numbered by its place in `varying`.
+    units: [Unit; MOST_VARYING],
+    unit_count: usize,
+}
+
+impl<'a> Ranker<'a> {
+    /// A ranker for the `varying` fields, in ascending order, if this model gains from one.
+    pub fn new(predictor: &'a Predictor<'a>, varying: &'a [usize]) -> Option<Self> {
+        let Weights::Floats(weights) = predictor.weights else { return None };
+        let is_sound =
+            varying.is_sorted_by(|a, b| a < b) && *varying.last()? < predictor.connections.fields();
+        if !is_sound || varying.len() > MOST_VARYING || predictor.head.shape.kind() == Kind::Relu {
+            return None;
+        }
+        let mut ranker =
+            Self { predictor, weights, varying, units: Zeroable::zeroed(), unit_count: 0 };
+        for unit in predictor.connections.units {
+            let (mut places, mut count) = ([0; MAX_ORDER], 0);
+            for (_, place) in ranker.varying_members(unit) {
+                places[count] = place;
+                count += 1;
+            }
+            if count > 1 {
+                // A unit with fields of both sorts is neither linear nor free of the context.
+                let group = Group::new(&places[..count]).filter(|_| count == unit.group.order())?;
+                *ranker.units.get_mut(ranker.unit_count)? = Unit { group, ..*unit };
+                ranker.unit_count += 1;
+            }
+        }
+        Some(ranker)
+    }
+
+    /// Gives each candidate its logit. `context` is one row, whose varying fields are absent, and
+    /// `candidates` have a value for each varying field. Neither has extras, though `scratch` is as
+    /// for a batch that has.
+    pub fn predict(
         &self,
-        varying: &[usize],
-        batch: &mut Batch,
+        context: &mut Batch,
+        candidates: &mut Batch,
         scratch: &mut [Line],
         logits: &mut [f32],
     ) -> Result<(), Error> {
-        let fields = self.connections.fields();
-        if batch.rows(fields)? != logits.len()
-            || !varying.is_sorted_by(|a, b| a < b)
-            || varying.last() >= Some(&fields)
+        let predictor = self.predictor;
+        if candidates.rows(self.varying.len())? != logits.len()
+            || !context.extras.is_empty()
+            || !candidates.extras.is_empty()
         {
             return Err(Error::BadBatch);
-        } else if logits.is_empty() || !batch.extras.is_empty() {
-            return self.predict(batch, scratch, logits);
         }
-        self.locate_candidates(varying, batch)?;
-        let varying_members = |unit: &Unit| {
-            unit.group.fields().iter().filter(|&&field| varying.contains(&field.into())).count()
-        };
-        let mut among_varying =
-            self.connections.units.iter().filter(|unit| varying_members(unit) > 1);
-        let (mut listed, mut count) = ([Unit::zeroed(); MOST_VARYING_UNITS], 0);
-        listed
-            .iter_mut()
-            .zip(&mut among_varying)
-            .for_each(|(slot, unit)| (*slot, count) = (*unit, count + 1));
-        let (Weights::Floats(weights), Kind::Product | Kind::Logistic, None) =
-            (self.weights, self.head.shape.kind(), among_varying.next())
-        else {
-            return self.score(batch, scratch, logits);
-        };
+        // With the null row in each varying field, only the constant units add anything.
+        let mut shared = [0.0];
+        predictor.predict(context, scratch, &mut shared)?;
+        let coefficients = floats_mut(
+            scratch.get_mut(..predictor.scratch_lines(true)).ok_or(Error::Full("scratch"))?,
+        );
+        self.fold(context.addresses, coefficients);
 
-        let scratch = scratch.get_mut(..self.scratch_lines(true)).ok_or(Error::Full("scratch"))?;
-        scratch.fill(Line::ZERO);
-        let (context, coefficients) = scratch.split_at_mut(self.connections.field_lines());
-        let (context, coefficients): (&mut [u32], _) =
-            (bytemuck::cast_slice_mut(context), floats_mut(coefficients));
-        context[..fields].copy_from_slice(&batch.addresses[..fields]);
-        varying.iter().for_each(|&field| context[field] = 0);
-        let (pass, weights) =
-            (Pass::new(&self.connections, self.parameters, context), floats(weights));
-        let row_len = |field: &usize| usize::from(self.connections.layouts[*field].len);
-        let mut shared = self.head.bias + self.head.offset;
-        for unit in self.connections.units.iter().filter(|unit| varying_members(unit) <= 1) {
-            let rank = |&field: &u16| varying.binary_search(&field.into()).ok();
-            let member = unit
-                .group
-                .fields()
-                .iter()
-                .map(rank)
-                .enumerate()
-                .find_map(|(member, rank)| Some((member, rank?)));
-            let width = self.connections.width_of(unit);
-            let Some((member, rank)) = member else {
-                shared +=
-                    table::forward::<Product>(pass, core::slice::from_ref(unit), width, weights);
-                continue;
-            };
-            let start = varying[..rank].iter().map(row_len).sum::<usize>()
-                + usize::from(unit.offsets[member]);
-            for (lane, coefficient) in coefficients[start..][..width].iter_mut().enumerate() {
-                *coefficient = table::product_slope(pass, unit, lane, member, weights);
-            }
-        }
-        self.backend.run(Candidates {
-            predictor: self,
-            weights,
-            varying,
+        let mut regions = [Region::default(); MOST_VARYING];
+        regions
+            .iter_mut()
+            .zip(self.varying)
+            .for_each(|(region, &field)| *region = predictor.index.regions[field]);
+        let index = Index { regions: &regions[..self.varying.len()], ..predictor.index };
+        predictor.check_address(index.locate(candidates))?;
+        predictor.backend.run(Candidates {
+            ranker: self,
             coefficients,
-            units: &listed[..count],
-            shared,
-            addresses: &*batch.addresses,
+            shared: shared[0],
+            addresses: candidates.addresses,
             logits,
         });
         logits
@@ -99,33 +98,45 @@ impl Predictor<'_> {
             .map_or(Ok(()), |row| Err(Error::NotFinite(row)))
     }
 
-    fn locate_candidates(&self, varying: &[usize], batch: &mut Batch) -> Result<(), Error> {
-        let fields = self.connections.fields();
-        let (first, later) = batch.addresses.split_at_mut(fields);
-        let mut greatest = self.index.locate(&mut Batch::new(&batch.values[..fields], first));
-        for (addresses, values) in
-            later.chunks_exact_mut(fields).zip(batch.values[fields..].chunks_exact(fields))
-        {
-            addresses.copy_from_slice(first);
-            for &field in varying {
-                addresses[field] = self.index.find(field, values[field]);
-                greatest = greatest.max(addresses[field]);
+    /// Each of a unit's members that varies, with its place in `varying`.
+    fn varying_members(&self, unit: &Unit) -> impl Iterator<Item = (usize, usize)> {
+        let place = |&field: &u16| self.varying.iter().position(|&other| other == field.into());
+        unit.group
+            .fields()
+            .iter()
+            .enumerate()
+            .filter_map(move |(member, field)| Some((member, place(field)?)))
+    }
+
+    /// Fills in a row of coefficients for each varying field, back to back.
+    fn fold(&self, context: &[u32], coefficients: &mut [f32]) {
+        let Predictor { connections, parameters, .. } = self.predictor;
+        let pass = Pass::new(connections, parameters, context);
+        coefficients.fill(0.0);
+        for unit in connections.units {
+            let mut members = self.varying_members(unit);
+            if let (Some((member, place)), None) = (members.next(), members.next()) {
+                let earlier: usize = self.varying[..place]
+                    .iter()
+                    .map(|&field| usize::from(connections.layouts[field].len))
+                    .sum();
+                let slots = &mut coefficients[earlier + usize::from(unit.offsets[member])..]
+                    [..connections.width_of(unit)];
+                for (lane, coefficient) in slots.iter_mut().enumerate() {
+                    *coefficient =
+                        table::product_slope(pass, unit, lane, member, floats(self.weights));
+                }
             }
         }
-        self.check_address(greatest)
     }
 }
 
 /// The part of each candidate's logit that is its own.
 struct Candidates<'a> {
-    predictor: &'a Predictor<'a>,
-    weights: &'a [f32],
-    varying: &'a [usize],
-    /// A row for each varying field, back to back.
+    ranker: &'a Ranker<'a>,
     coefficients: &'a [f32],
-    /// The units among varying fields.
-    units: &'a [Unit],
     shared: f32,
+    /// Candidates × varying fields.
     addresses: &'a [u32],
     logits: &'a mut [f32],
 }
@@ -134,43 +145,45 @@ impl Job for Candidates<'_> {
     type Output = ();
 
     fn run<S: Simd>(self, simd: S) {
-        let Self { predictor: Predictor { connections, parameters, .. }, weights, .. } = self;
+        const AHEAD: usize = 6;
+        let Ranker {
+            predictor: Predictor { connections, parameters, .. }, weights, varying, ..
+        } = *self.ranker;
+        let (units, shape) = (&self.ranker.units[..self.ranker.unit_count], connections.shape);
         simd.vectorize(
             #[inline(always)]
             || {
-                for (addresses, logit) in
-                    self.addresses.chunks_exact(connections.fields()).zip(self.logits)
-                {
+                let rows = self.addresses.chunks_exact(varying.len());
+                let mut later = rows.clone().skip(AHEAD);
+                for (addresses, logit) in rows.zip(self.logits) {
+                    fetch_rows(
+                        connections,
+                        weights,
+                        later.next().unwrap_or_default(),
+                        shape.granule(),
+                    );
                     let pass = Pass::new(connections, parameters, addresses);
                     let (mut coefficients, mut lanes, mut sum) =
                         (self.coefficients, simd.splat(0.0), 0.0);
-                    for &field in self.varying {
-                        let row = &weights[pass.start_of(field)..]
+                    for (place, &field) in varying.iter().enumerate() {
+                        let row = &floats(weights)[pass.start_of(place)..]
                             [..connections.layouts[field].len.into()];
-                        let (lines, rest) = row.as_chunks::<LINE>();
-                        let parts = lines
-                            .as_flattened()
-                            .chunks_exact(S::LANES)
-                            .zip(coefficients.chunks_exact(S::LANES));
-                        lanes = lanes
-                            + parts.fold(
-                                simd.splat(0.0),
-                                #[inline(always)]
-                                |dot, (a, b)| simd.mul_add(simd.load(a), simd.load(b), dot),
-                            );
-                        sum += rest
+                        let own;
+                        (own, coefficients) = coefficients.split_at(row.len());
+                        let (row, own) = (row.chunks_exact(S::LANES), own.chunks_exact(S::LANES));
+                        sum += row
+                            .remainder()
                             .iter()
-                            .zip(&coefficients[lines.len() * LINE..])
+                            .zip(own.remainder())
                             .map(|(a, b)| a * b)
                             .sum::<f32>();
-                        coefficients = &coefficients[row.len()..];
+                        let mut dot = simd.splat(0.0);
+                        for (a, b) in row.zip(own) {
+                            dot = simd.mul_add(simd.load(a), simd.load(b), dot);
+                        }
+                        lanes = lanes + dot;
                     }
-                    sum += table::forward::<Product>(
-                        pass,
-                        self.units,
-                        connections.shape.width(),
-                        weights,
-                    );
+                    sum += table::forward::<Product>(pass, units, shape.width(), floats(weights));
                     *logit = self.shared + (simd.sum(lanes) + sum);
                 }
             },

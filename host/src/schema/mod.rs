@@ -105,6 +105,8 @@ impl Notes {
 pub struct Schema {
     tables: Checked,
     columns: Vec<String>,
+    /// For each field that is just one column's category, that column.
+    categories: Vec<Option<usize>>,
     pub(crate) origin: Origin,
 }
 
@@ -128,7 +130,16 @@ impl Schema {
         if separators.flatten().any(String::is_empty) {
             return Err(pairnet_core::Error::Design("a separator cannot be empty"));
         }
-        Ok(Self { tables, columns, origin })
+        let mut schema = Self { tables, columns, origin, categories: Vec::new() };
+        let category = |field| {
+            let mut readings = schema.readings_of(field);
+            let only = readings
+                .next()
+                .filter(|reading| readings.len() == 0 && reading.rule() == Rule::Category);
+            only.map(Reading::column).filter(|&column| schema.is_plain(column))
+        };
+        schema.categories = (0..schema.fields()).map(category).collect();
+        Ok(schema)
     }
 
     /// A schema for rows that come one at a time, and so give no sample: `columns` are categories

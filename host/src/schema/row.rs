@@ -74,6 +74,21 @@ impl Schema {
         entry_of: impl Fn(usize) -> Entry<'e>,
         extras: &mut Vec<Extra>,
     ) -> Result<u32, CellFault> {
+        match self.categories[field] {
+            Some(column) if let Entry::Cell(Cell::Text(text)) = entry_of(column) => {
+                Ok(cell::text_category(text, &self.core().missing()))
+            }
+            _ => self.read_any_field(row, field, &entry_of, extras),
+        }
+    }
+
+    fn read_any_field<'e>(
+        &self,
+        row: usize,
+        field: usize,
+        entry_of: &dyn Fn(usize) -> Entry<'e>,
+        extras: &mut Vec<Extra>,
+    ) -> Result<u32, CellFault> {
         if let &[reading] = self.core().fields()[field].readings()
             && let reading = self.core().readings()[usize::from(reading)]
             && let Entry::Cell(cell) = entry_of(reading.column())
@@ -86,7 +101,7 @@ impl Schema {
         }
         let start = extras.len();
         let blank = Extra { row: row as u32, field: field as u32, ..Extra::default() };
-        self.push_values(blank, &entry_of, extras).inspect_err(|_| extras.truncate(start))?;
+        self.push_values(blank, entry_of, extras).inspect_err(|_| extras.truncate(start))?;
         match extras[start..] {
             [Extra { value, weight: 1.0, .. }] => {
                 extras.pop();
