@@ -85,32 +85,36 @@ pub fn latency() -> Result<Vec<Value>> {
 pub fn ranking() -> Result<Vec<Value>> {
     const CANDIDATES: usize = 500;
     const USERS: usize = 100;
-    let (model, text) =
-        (Model::from_bytes(&trained()?.to_bytes())?, Text::new(USERS * CANDIDATES, 1));
-    let (predictor, mut rows) = (model.predictor()?, Vec::from_iter(text.rows()));
-    let shared = || (0..FIELDS).filter(|field| !VARYING.contains(field));
-    let mut requests = Vec::new();
-    for rows in rows.chunks_mut(CANDIDATES) {
-        let user = rows[0];
-        rows.iter_mut().for_each(|row| shared().for_each(|field| row[field] = user[field]));
-        let candidates: Vec<_> =
-            rows.iter().flat_map(|row| VARYING.map(|field| row[field])).collect();
-        requests.push((Vec::from_iter(shared().map(|field| user[field])), candidates));
-    }
+    let model = Model::from_bytes(&trained()?.to_bytes())?;
+    let predictor = model.predictor()?;
+    // As in a request, the candidates' text lies together, and the context's is there once.
+    let users = Text::new(USERS, 1);
+    let items: String = Text::new(USERS * CANDIDATES, 2)
+        .rows()
+        .flat_map(|row| VARYING.map(|field| row[field]))
+        .collect();
+    let cells: Vec<_> =
+        (0..items.len()).step_by(VALUE_LEN).map(|at| &items[at..][..VALUE_LEN]).collect();
+    let requests = || users.rows().zip(cells.chunks(CANDIDATES * VARYING.len()));
     type State = (Rows, Scratch, [Vec<f32>; 2]);
     let whole = |(batch, scratch, [scores, _]): &mut State| {
         scores.clear();
-        for rows in rows.chunks(CANDIDATES) {
+        for (mut row, candidates) in requests() {
             batch.clear();
-            rows.iter().try_for_each(|row| predictor.schema().push_row(row, batch))?;
+            for candidate in candidates.chunks(VARYING.len()) {
+                VARYING.iter().zip(candidate).for_each(|(&field, cell)| row[field] = cell);
+                predictor.schema().push_row(&row, batch)?;
+            }
             scores.extend(predictor.predict_rows(batch, scratch)?);
         }
         Ok(())
     };
     let with_context = |(_, scratch, [_, scores]): &mut State| {
         scores.clear();
-        for (context, candidates) in &requests {
-            scores.extend(predictor.predict_candidates(context, &VARYING, candidates, scratch)?);
+        for (user, candidates) in requests() {
+            let shared = (0..FIELDS).filter(|field| !VARYING.contains(field));
+            let context: Vec<_> = shared.map(|field| user[field]).collect();
+            scores.extend(predictor.predict_candidates(&context, &VARYING, candidates, scratch)?);
         }
         Ok(())
     };

@@ -2,7 +2,7 @@
 
 use pairnet_core::cell::ABSENT;
 use pairnet_core::loss::sigmoid;
-use pairnet_core::sparse::Ranker;
+use pairnet_core::sparse::{Extra, Ranker};
 
 use crate::table::Entry;
 use crate::text::quoted;
@@ -45,30 +45,34 @@ impl Predictor<'_> {
         }));
         let candidates = candidates.chunks_exact(varying.len());
         logits.resize(candidates.len(), 0.0);
-        // Appends the values of some fields of one candidate.
-        let read = |(row, candidate): (usize, &[E]), fields: &[usize], rows: &mut Rows| {
+        let read = |(row, candidate): (usize, &[E]), field: usize, extras: &mut Vec<Extra>| {
             let entry_of = |column: usize| {
                 places[column].map_or_else(|at| context[at].into(), |at| candidate[at].into())
             };
-            for &field in fields {
-                let value = schema
-                    .read_field(row, field, entry_of, &mut rows.extras)
-                    .map_err(|fault| in_row(schema, row, fault))?;
-                rows.values.push(value);
-            }
-            Ok::<_, Error>(())
+            schema
+                .read_field(row, field, entry_of, extras)
+                .map_err(|fault| in_row(schema, row, fault))
+        };
+        let push_whole = |candidate, rows: &mut Rows| {
+            (0..fields).try_for_each(|field| {
+                read(candidate, field, &mut rows.extras).map(|value| rows.values.push(value))
+            })
         };
         rows.clear();
         own.clear();
         (rows.fields, own.fields) = (fields, varying_fields.len());
         let ranker = Ranker::new(&self.core, varying_fields).filter(|_| self.is_verified());
         if let Some(first) = candidates.clone().next().filter(|_| ranker.is_some()) {
-            (0..fields).try_for_each(|field| read((0, first), &[field], rows))?;
-            varying_fields.iter().for_each(|&field| rows.values[field] = ABSENT);
-            candidates
-                .clone()
-                .enumerate()
-                .try_for_each(|candidate| read(candidate, varying_fields, own))?;
+            push_whole((0, first), rows)?;
+            own.values.resize(candidates.len() * own.fields, ABSENT);
+            for (place, &field) in varying_fields.iter().enumerate() {
+                rows.values[field] = ABSENT;
+                for (values, candidate) in
+                    own.values.chunks_exact_mut(own.fields).zip(candidates.clone().enumerate())
+                {
+                    values[place] = read(candidate, field, &mut own.extras)?;
+                }
+            }
         }
         match ranker.filter(|_| !own.is_empty() && rows.extras.is_empty() && own.extras.is_empty())
         {
@@ -77,9 +81,7 @@ impl Predictor<'_> {
             }
             None => {
                 rows.clear();
-                for candidate in candidates.enumerate() {
-                    (0..fields).try_for_each(|field| read(candidate, &[field], rows))?;
-                }
+                candidates.enumerate().try_for_each(|candidate| push_whole(candidate, rows))?;
                 self.score(rows, lines, logits)?;
             }
         }

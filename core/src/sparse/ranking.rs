@@ -2,18 +2,17 @@
 //!
 //! A product unit that no varying field feeds is a constant. One that a single varying field feeds
 //! is linear in that field's weight, so all such units fold into one row of coefficients for each
-//! varying field. Only the units among varying fields are left to compute for every candidate.
+//! varying field. Only the pairs of varying fields are left to compute for every candidate.
 
 use bytemuck::Zeroable;
 
 use super::index::{Index, Region};
 use super::kernel::{Pass, fetch_rows};
-use super::unit::Product;
-use super::{Batch, Group, Kind, MAX_ORDER, Predictor, Unit, Weights, table};
+use super::{Batch, Group, Kind, Predictor, Unit, Weights, table};
 use crate::Error;
-use crate::simd::{Job, Line, Simd, floats, floats_mut};
+use crate::simd::{Job, Line, Scalar, Simd, Wide, floats, floats_mut};
 
-/// With more varying fields, or more units among them, whole rows on the tiles are faster.
+/// With more varying fields, or more pairs among them, whole rows on the tiles are faster.
 const MOST_VARYING: usize = 16;
 
 /// Scores candidates that differ from their context in some fields.
@@ -21,7 +20,7 @@ pub struct Ranker<'a> {
     predictor: &'a Predictor<'a>,
     weights: &'a [Line],
     varying: &'a [usize],
-    /// The units among varying fields, with each field numbered by its place in `varying`.
+    /// The pairs of varying fields, with each field numbered by its place in `varying`.
     units: [Unit; MOST_VARYING],
     unit_count: usize,
 }
@@ -38,14 +37,11 @@ impl<'a> Ranker<'a> {
         let mut ranker =
             Self { predictor, weights, varying, units: Zeroable::zeroed(), unit_count: 0 };
         for unit in predictor.connections.units {
-            let (mut places, mut count) = ([0; MAX_ORDER], 0);
-            for (_, place) in ranker.varying_members(unit) {
-                places[count] = place;
-                count += 1;
-            }
-            if count > 1 {
-                // A unit with fields of both sorts is neither linear nor free of the context.
-                let group = Group::new(&places[..count]).filter(|_| count == unit.group.order())?;
+            let mut places = ranker.varying_members(unit).map(|(_, place)| place);
+            let pair = places.next().zip(places.next());
+            drop(places);
+            if let Some((low, high)) = pair {
+                let group = Group::new(&[low, high]).filter(|_| unit.group.order() == 2)?;
                 *ranker.units.get_mut(ranker.unit_count)? = Unit { group, ..*unit };
                 ranker.unit_count += 1;
             }
@@ -141,52 +137,123 @@ struct Candidates<'a> {
     logits: &'a mut [f32],
 }
 
+/// The candidates that are taken through one field or pair after another, while their rows are near.
+const TOGETHER: usize = 16;
+
 impl Job for Candidates<'_> {
     type Output = ();
 
     fn run<S: Simd>(self, simd: S) {
-        const AHEAD: usize = 6;
-        let Ranker {
-            predictor: Predictor { connections, parameters, .. }, weights, varying, ..
-        } = *self.ranker;
-        let (units, shape) = (&self.ranker.units[..self.ranker.unit_count], connections.shape);
+        let (ranker, connections) = (self.ranker, &self.ranker.predictor.connections);
+        let groups = self.addresses.chunks(TOGETHER * ranker.varying.len());
+        let mut later = groups.clone().skip(1);
         simd.vectorize(
             #[inline(always)]
             || {
-                let rows = self.addresses.chunks_exact(varying.len());
-                let mut later = rows.clone().skip(AHEAD);
-                for (addresses, logit) in rows.zip(self.logits) {
-                    fetch_rows(
-                        connections,
-                        weights,
-                        later.next().unwrap_or_default(),
-                        shape.granule(),
-                    );
-                    let pass = Pass::new(connections, parameters, addresses);
-                    let (mut coefficients, mut lanes, mut sum) =
-                        (self.coefficients, simd.splat(0.0), 0.0);
-                    for (place, &field) in varying.iter().enumerate() {
-                        let row = &floats(weights)[pass.start_of(place)..]
-                            [..connections.layouts[field].len.into()];
-                        let own;
-                        (own, coefficients) = coefficients.split_at(row.len());
-                        let (row, own) = (row.chunks_exact(S::LANES), own.chunks_exact(S::LANES));
-                        sum += row
-                            .remainder()
-                            .iter()
-                            .zip(own.remainder())
-                            .map(|(a, b)| a * b)
-                            .sum::<f32>();
-                        let mut dot = simd.splat(0.0);
-                        for (a, b) in row.zip(own) {
-                            dot = simd.mul_add(simd.load(a), simd.load(b), dot);
-                        }
-                        lanes = lanes + dot;
+                for (addresses, logits) in groups.zip(self.logits.chunks_mut(TOGETHER)) {
+                    let later = later.next().unwrap_or_default();
+                    logits.fill(self.shared);
+                    if connections.shape.is_tiled() {
+                        ranker.add_linear_units(
+                            simd,
+                            self.coefficients,
+                            [addresses, later],
+                            logits,
+                        );
+                    } else {
+                        ranker.add_linear_units(
+                            Scalar,
+                            self.coefficients,
+                            [addresses, later],
+                            logits,
+                        );
                     }
-                    sum += table::forward::<Product>(pass, units, shape.width(), floats(weights));
-                    *logit = self.shared + (simd.sum(lanes) + sum);
+                    if connections.shape.width() >= Wide::LANES {
+                        ranker.add_varying_pairs(Wide, addresses, logits);
+                    } else {
+                        ranker.add_varying_pairs(Scalar, addresses, logits);
+                    }
                 }
             },
+        );
+    }
+}
+
+impl Ranker<'_> {
+    /// For each candidate, `len` weights from `offset` on, in its row for one of the varying fields.
+    #[inline(always)]
+    fn weights_of(
+        &self,
+        addresses: &[u32],
+        place: usize,
+        offset: usize,
+        len: usize,
+    ) -> impl Iterator<Item = &[f32]> {
+        let (weights, granule) = (floats(self.weights), self.predictor.head.shape.granule());
+        let starts = addresses[place..]
+            .iter()
+            .step_by(self.varying.len())
+            .map(move |&address| address as usize * granule + offset);
+        starts.map(move |start| &weights[start..start + len])
+    }
+
+    /// Adds each varying row times its coefficients. Rows must be whole registers long. The rows of
+    /// the `later` group are fetched meanwhile, one at a time, so that the wait is spent working.
+    #[inline(always)]
+    fn add_linear_units<S: Simd>(
+        &self,
+        simd: S,
+        mut coefficients: &[f32],
+        [addresses, later]: [&[u32]; 2],
+        logits: &mut [f32],
+    ) {
+        let mut sums = [simd.splat(0.0); TOGETHER];
+        let (connections, mut later) = (&self.predictor.connections, later.chunks(1));
+        for (place, &field) in self.varying.iter().enumerate() {
+            let own;
+            (own, coefficients) = coefficients.split_at(connections.layouts[field].len.into());
+            for (sum, row) in sums.iter_mut().zip(self.weights_of(addresses, place, 0, own.len())) {
+                fetch_rows(
+                    connections,
+                    self.weights,
+                    later.next().unwrap_or_default(),
+                    connections.shape.granule(),
+                );
+                for (a, b) in row.chunks_exact(S::LANES).zip(own.chunks_exact(S::LANES)) {
+                    *sum = simd.mul_add(simd.load(a), simd.load(b), *sum);
+                }
+            }
+        }
+        logits.iter_mut().zip(sums).for_each(
+            #[inline(always)]
+            |(logit, sum)| *logit += simd.sum(sum),
+        );
+    }
+
+    /// Adds `v · a · b` for the pairs of varying fields. The width must be whole registers.
+    #[inline(always)]
+    fn add_varying_pairs<S: Simd>(&self, simd: S, addresses: &[u32], logits: &mut [f32]) {
+        let mut sums = [simd.splat(0.0); TOGETHER];
+        for unit in &self.units[..self.unit_count] {
+            for lane in (0..self.predictor.head.shape.width()).step_by(S::LANES) {
+                let v =
+                    simd.load(&floats(self.predictor.parameters)[unit.output as usize + lane..]);
+                let side = |member| {
+                    self.weights_of(
+                        addresses,
+                        unit.group.field(member),
+                        usize::from(unit.offsets[member]) + lane,
+                        S::LANES,
+                    )
+                };
+                for (sum, (a, b)) in sums.iter_mut().zip(side(0).zip(side(1))) {
+                    *sum = simd.mul_add(v, simd.load(a) * simd.load(b), *sum);
+                }
+            }
+        }
+        logits.iter_mut().zip(sums).for_each(
+            #[inline(always)]
+            |(logit, sum)| *logit += simd.sum(sum),
         );
     }
 }
