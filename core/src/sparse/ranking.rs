@@ -10,7 +10,7 @@ use super::index::{Index, Region};
 use super::kernel::{Pass, fetch_rows};
 use super::{Batch, Group, Kind, Predictor, Unit, Weights, table};
 use crate::Error;
-use crate::simd::{Job, Line, Scalar, Simd, Wide, floats, floats_mut};
+use crate::simd::{Job, LINE, Line, Scalar, Simd, Wide, floats, floats_mut};
 
 /// With more varying fields, or more pairs among them, whole rows on the tiles are faster.
 const MOST_VARYING: usize = 16;
@@ -153,20 +153,11 @@ impl Job for Candidates<'_> {
                 for (addresses, logits) in groups.zip(self.logits.chunks_mut(TOGETHER)) {
                     let later = later.next().unwrap_or_default();
                     logits.fill(self.shared);
+                    let (coefficients, groups) = (self.coefficients, [addresses, later]);
                     if connections.shape.is_tiled() {
-                        ranker.add_linear_units(
-                            simd,
-                            self.coefficients,
-                            [addresses, later],
-                            logits,
-                        );
+                        ranker.add_linear_units::<_, LINE>(simd, coefficients, groups, logits);
                     } else {
-                        ranker.add_linear_units(
-                            Scalar,
-                            self.coefficients,
-                            [addresses, later],
-                            logits,
-                        );
+                        ranker.add_linear_units::<_, 1>(Scalar, coefficients, groups, logits);
                     }
                     if connections.shape.width() >= Wide::LANES {
                         ranker.add_varying_pairs(Wide, addresses, logits);
@@ -197,10 +188,10 @@ impl Ranker<'_> {
         starts.map(move |start| &weights[start..start + len])
     }
 
-    /// Adds each varying row times its coefficients. Rows must be whole registers long. The rows of
+    /// Adds each varying row times its coefficients. Rows must be whole `RUN`s long. The rows of
     /// the `later` group are fetched meanwhile, one at a time, so that the wait is spent working.
     #[inline(always)]
-    fn add_linear_units<S: Simd>(
+    fn add_linear_units<S: Simd, const RUN: usize>(
         &self,
         simd: S,
         mut coefficients: &[f32],
@@ -219,9 +210,15 @@ impl Ranker<'_> {
                     later.next().unwrap_or_default(),
                     connections.shape.granule(),
                 );
-                for (a, b) in row.chunks_exact(S::LANES).zip(own.chunks_exact(S::LANES)) {
-                    *sum = simd.mul_add(simd.load(a), simd.load(b), *sum);
+                let mut dot = simd.splat(0.0);
+                for (a, b) in row.as_chunks::<RUN>().0.iter().zip(own.as_chunks::<RUN>().0) {
+                    let mut run = simd.load(a) * simd.load(b);
+                    for lane in (1..RUN / S::LANES).map(|register| register * S::LANES) {
+                        run = simd.mul_add(simd.load(&a[lane..]), simd.load(&b[lane..]), run);
+                    }
+                    dot = dot + run;
                 }
+                *sum = *sum + dot;
             }
         }
         logits.iter_mut().zip(sums).for_each(

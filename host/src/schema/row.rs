@@ -65,6 +65,12 @@ impl Schema {
         separator.is_none() && weight_separator.is_none() && time_format.is_none()
     }
 
+    /// The column of a field that is just its category, and so hashes text as it is.
+    #[inline(always)]
+    pub(crate) fn category_column(&self, field: usize) -> Option<usize> {
+        self.categories[field]
+    }
+
     /// A field's one value of weight 1; or else `ABSENT`, with its values appended to `extras`.
     #[inline(always)]
     pub(crate) fn read_field<'e>(
@@ -74,7 +80,7 @@ impl Schema {
         entry_of: impl Fn(usize) -> Entry<'e>,
         extras: &mut Vec<Extra>,
     ) -> Result<u32, CellFault> {
-        match self.categories[field] {
+        match self.category_column(field) {
             Some(column) if let Entry::Cell(Cell::Text(text)) = entry_of(column) => {
                 Ok(cell::text_category(text, &self.core().missing()))
             }
