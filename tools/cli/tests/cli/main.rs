@@ -3,6 +3,7 @@
 mod commands;
 mod durability;
 mod export;
+mod fixtures;
 mod merging;
 mod models;
 mod reading;
