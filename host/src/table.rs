@@ -117,10 +117,15 @@ pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+/// A column's name as a header and a model hold it: with no zero bytes or surrounding spaces.
+pub(crate) fn tidy_name(name: &str) -> String {
+    name.replace('\0', "").trim().to_owned()
+}
+
 impl Header {
     /// The header of the input called `source`.
     pub fn new(source: &str, names: Vec<String>, dialect: crate::read::Dialect) -> Self {
-        let names: Vec<_> = names.iter().map(|name| name.trim().replace('\0', "")).collect();
+        let names: Vec<_> = names.iter().map(|name| tidy_name(name)).collect();
         let mut by_key = HashMap::<_, Vec<_>>::new();
         for (position, name) in names.iter().enumerate() {
             by_key.entry(name_key(name)).or_default().push(position);

@@ -34,6 +34,7 @@ fn vowpal_wabbit_lines_mean_what_they_do_there() {
             (" |a x |b", "a=x"),
             ("1 | x colour:red :0.5 :2", "label=1 |=x |=colour:red |=0*0.5 |=1*2"),
             ("1\t|tag x |label y", "label=1 |tag=x |label=y"),
+            ("1 |\0a x |b y |a z", "label=1 a=x a=z b=y"),
             ("1", "label=1"),
         ],
     );

@@ -6,8 +6,6 @@
 //! libsvm         [label] [qid:query] index:number … [# comment]
 //! ```
 
-use std::borrow::Cow;
-
 use pairnet_core::cell::Cell;
 
 use super::words::{Stop, Words};
@@ -31,12 +29,12 @@ pub(super) fn read_line<'a>(
 }
 
 /// The name of the column that a line spells so.
-pub(super) fn column_name(format: Format, spelling: &[u8]) -> Result<Cow<'_, str>, String> {
+pub(super) fn column_name(format: Format, spelling: &[u8]) -> Result<String, String> {
     let name = match format {
         Format::Vw => spelling,
         _ => index(spelling)?,
     };
-    Ok(String::from_utf8_lossy(name))
+    Ok(crate::table::tidy_name(&String::from_utf8_lossy(name)))
 }
 
 #[inline(never)]

@@ -6,7 +6,6 @@
 mod grammar;
 mod words;
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -129,11 +128,11 @@ impl<'a> Builder<'a> {
         let mut name = grammar::column_name(self.layout.format, spelling)?;
         let own = &self.names[..self.layout.format.own_columns().len()];
         if name.is_empty() || own.iter().any(|own| *own == name) {
-            name = Cow::Owned(format!("|{name}"));
+            name = format!("|{name}");
         }
         let column = self.positions.get(&*name).copied().unwrap_or_else(|| {
-            self.positions.insert(name.to_string(), self.names.len());
-            self.names.push(name.into_owned());
+            self.positions.insert(name.clone(), self.names.len());
+            self.names.push(name);
             self.columns.push(Self::growing());
             self.names.len() - 1
         });
