@@ -202,7 +202,7 @@ def test_data_that_cannot_be_used_says_why(clicks):
 
 
 def test_bytes_records_and_mixed_lists_keep_their_values():
-    labels = [0, 1] * 30
+    labels = [(row % 6 < 3) != (row % 5 == 0) for row in range(60)]
     records = [
         {"id": bytes([200 + row % 6]), "tags": ["a", 1] if row % 3 else "b"} for row in range(60)
     ]
