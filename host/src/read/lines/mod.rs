@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
         }
         let mut name = grammar::column_name(self.layout.format, spelling)?;
         let own = &self.names[..self.layout.format.own_columns().len()];
-        if name.is_empty() || own.iter().any(|own| *own == name) {
+        if name.is_empty() || own.contains(&name) {
             name = format!("|{name}");
         }
         let column = self.positions.get(&*name).copied().unwrap_or_else(|| {
