@@ -25,7 +25,7 @@ impl Method {
 }
 
 /// Keeps a sum that is being forgotten out of the subnormal range, where arithmetic is slow.
-const LEAST_GROWTH: f32 = 1e-15;
+pub(crate) const LEAST_SUM: f32 = 1e-15;
 
 /// SGD or AdaGrad, set up for one group of weights.
 #[derive(Clone, Copy, Debug)]
@@ -36,9 +36,9 @@ pub struct Descent {
     pub first_sum: Option<f32>,
     /// The share of the sum that outlives a step: 1 to forget nothing.
     pub keep: f32,
-    /// The sum by which AdaGrad's steps have eased down to half their usual length, or infinity for
+    /// One over the sum by which AdaGrad's steps have eased down to half their usual length, or 0 for
     /// never. A rare value needs long steps, which only add noise to a frequent one.
-    pub settled_sum: f32,
+    pub settling: f32,
 }
 
 impl Descent {
@@ -47,13 +47,14 @@ impl Descent {
     /// SGD keeps the sum too, since merging and shrinking models weigh rows by it.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn step<S: Simd>(self, simd: S, sum: &mut S::Vector, gradient: S::Vector) -> S::Vector {
-        let growth = simd.mul_add(gradient, gradient, simd.splat(LEAST_GROWTH));
-        *sum = simd.mul_add(*sum, simd.splat(self.keep), growth);
+        // As little as possible waits for the gradient, since the next row waits for the step.
+        let kept = simd.mul_add(*sum, simd.splat(self.keep), simd.splat(LEAST_SUM));
+        *sum = simd.mul_add(gradient, gradient, kept);
         let step = simd.splat(self.rate) * gradient;
         match self.first_sum {
             Some(first) => {
                 let unsettled =
-                    simd.mul_add(*sum, simd.splat(-3.0 / self.settled_sum), simd.splat(3.0));
+                    simd.mul_add(kept, simd.splat(-3.0 * self.settling), simd.splat(3.0));
                 let factor = simd.splat(4.0) - simd.max(unsettled, simd.splat(0.0));
                 step / simd.sqrt(simd.mul_add(*sum, factor, simd.splat(first)))
             }
@@ -108,8 +109,7 @@ mod tests {
 
     #[test]
     fn the_sum_grows_before_its_step() {
-        let adagrad =
-            Descent { rate: 2.0, first_sum: Some(7.0), keep: 0.5, settled_sum: f32::INFINITY };
+        let adagrad = Descent { rate: 2.0, first_sum: Some(7.0), keep: 0.5, settling: 0.0 };
         let mut sum = 18.0;
         assert_eq!(adagrad.step(Scalar, &mut sum, 3.0), 2.0 * 3.0 / 5.0);
         assert_eq!(sum, 18.0);
@@ -118,14 +118,13 @@ mod tests {
 
     #[test]
     fn settled_steps_are_half_as_long() {
-        let descent = Descent { rate: 1.0, first_sum: Some(0.0), keep: 1.0, settled_sum: 50.0 };
+        let descent = Descent { rate: 1.0, first_sum: Some(0.0), keep: 1.0, settling: 1.0 / 50.0 };
         assert_eq!(descent.step(Scalar, &mut 99.0, 1.0), 0.5 / 10.0);
     }
 
     #[test]
     fn a_forgotten_sum_never_turns_subnormal() {
-        let descent =
-            Descent { rate: 1.0, first_sum: Some(1.0), keep: 0.5, settled_sum: f32::INFINITY };
+        let descent = Descent { rate: 1.0, first_sum: Some(1.0), keep: 0.5, settling: 0.0 };
         let mut sum = 1.0;
         for _ in 0..1000 {
             descent.step(Scalar, &mut sum, 0.0);

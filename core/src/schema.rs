@@ -173,6 +173,12 @@ impl<'a> Schema<'a> {
         self.missing
     }
 
+    /// The value of text in a category field.
+    #[inline(always)]
+    pub fn category(&self, text: &[u8]) -> u32 {
+        cell::text_category(text, &self.missing)
+    }
+
     /// The value that one of the readings gives a cell.
     #[inline(always)]
     pub fn read(&self, reading: Reading, cell: Cell) -> Result<u32, Error> {

@@ -1,12 +1,12 @@
 //! A whole table to rows of values, column by column.
 
 use std::collections::BTreeMap;
-use std::slice::ChunksMut;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::cast_slice;
 use pairnet_core::cell::{self, ABSENT, Cell, Missing};
 use pairnet_core::schema::{Reading, Rule};
+use pairnet_core::simd::Backend;
 
 use crate::label::{Label, Labels, find_label};
 use crate::schema::explain;
@@ -99,18 +99,18 @@ impl<'a> Encoder<'a> {
         let mut read = |reading: Reading, values: &mut [u32], stride: usize| {
             let column = positions[reading.column()];
             let mut refuse = |row, cause| faults.push(Fault { row, column, cause });
-            read_column(
-                schema,
-                reading,
-                &columns[reading.column()],
-                values.chunks_mut(stride),
-                &mut refuse,
-            );
+            read_column(schema, reading, &columns[reading.column()], (values, stride), &mut refuse);
         };
         let (readings, mut crossed) = (schema.core().readings(), BTreeMap::new());
         let (plain, listed): (Vec<_>, Vec<_>) =
             (0..fields).partition(|&field| schema.readings_of(field).all(is_plain));
+        let mut texts = Vec::new();
         for field in plain.into_iter().take_while(|_| len > 0) {
+            if let Some(&Column::Text(text)) = schema.category_column(field).map(|at| &columns[at])
+            {
+                texts.push((field, text));
+                continue;
+            }
             let (parts, slots) =
                 (schema.core().fields()[field].readings(), &mut rows.values[field..]);
             if let &[only] = parts {
@@ -128,6 +128,7 @@ impl<'a> Encoder<'a> {
                 }
             }
         }
+        hash_text(&texts, schema.core().missing(), &mut rows.values, fields);
         for row in (0..len).take_while(|_| !listed.is_empty()) {
             for &field in &listed {
                 match schema.read_field(
@@ -200,13 +201,12 @@ pub(crate) fn read_cells<T: Default>(
     Ok(results)
 }
 
-/// Applies a reading to a column that has one cell in each row, and puts each value first in
-/// its slot.
+/// Applies a reading to a column that has one cell in each row, and puts the values `stride` apart.
 fn read_column(
     schema: &Schema,
     reading: Reading,
     column: &Column,
-    slots: ChunksMut<u32>,
+    (values, stride): (&mut [u32], usize),
     refuse: &mut dyn FnMut(usize, String),
 ) {
     let (core, missing) = (schema.core(), schema.core().missing());
@@ -217,12 +217,14 @@ fn read_column(
         })
     };
     match column {
-        Column::Text(text) if reading.rule() == Rule::Category => hash_text(*text, missing, slots),
+        Column::Text(text) if reading.rule() == Rule::Category => {
+            hash_text(&[(0, *text)], missing, values, stride)
+        }
         &Column::Coded { codes, cells, memo } => {
             let (rule, edges) = ([reading.rule() as u8], cast_slice(core.edges(reading)));
             let key = [&rule, edges, cast_slice(core.parts().2)].concat();
             let known = memo.values(key, cells.len());
-            for (row, (slot, &code)) in slots.zip(codes).enumerate() {
+            for (row, (slot, &code)) in values.chunks_mut(stride).zip(codes).enumerate() {
                 slot[0] = known[code as usize].load(Relaxed);
                 if slot[0] == ABSENT {
                     let cell = cells[code as usize];
@@ -232,7 +234,7 @@ fn read_column(
             }
         }
         _ => {
-            for (row, slot) in slots.enumerate() {
+            for (row, slot) in values.chunks_mut(stride).enumerate() {
                 let cell = column.cell(row);
                 slot[0] = settle(row, cell, core.read(reading, cell));
             }
@@ -240,10 +242,24 @@ fn read_column(
     }
 }
 
-/// Compiled on its own, this loop keeps all that it needs in registers.
-#[inline(never)]
-fn hash_text(column: TextColumn, missing: Missing, slots: ChunksMut<u32>) {
-    for (slot, text) in slots.zip(column.cells()) {
-        slot[0] = cell::text_category(text, &missing);
-    }
+/// Hashes columns of categories, each into its place in rows of `fields` values.
+fn hash_text(columns: &[(usize, TextColumn)], missing: Missing, values: &mut [u32], fields: usize) {
+    /// So many rows stay in the nearest cache while one column after another is taken from them.
+    const TOGETHER: usize = 32;
+    Backend::best().vectorize(
+        #[inline(always)]
+        || {
+            for (number, values) in values.chunks_mut(TOGETHER * fields).enumerate() {
+                for &(field, column) in columns {
+                    let (mut cells, mut at) = (column.cells_from(number * TOGETHER), field);
+                    while let Some(value) = values.get_mut(at)
+                        && let Some(text) = cells.next()
+                    {
+                        *value = cell::text_category(text, &missing);
+                        at += fields;
+                    }
+                }
+            }
+        },
+    );
 }

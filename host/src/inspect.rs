@@ -142,18 +142,14 @@ fn inspect_field(
     let mut meanings: Vec<(u32, String)> = Vec::new();
     for (part, reading) in schema.readings_of(field).enumerate() {
         let earlier = std::mem::take(&mut meanings);
-        _ = schema.for_each_value(
-            reading,
-            columns[reading.column()].get(row),
-            &mut |cell, value, _| {
-                let meaning = meaning(schema, reading, cell, value);
-                meanings.extend(earlier.iter().map(|(first, text)| {
-                    (pairnet_core::cell::cross(*first, value), format!("{text} * {meaning}"))
-                }));
-                meanings.extend((part == 0).then_some((value, meaning)));
-                Ok(())
-            },
-        );
+        _ = schema.for_each_value(reading, columns[reading.column()].get(row), |cell, value, _| {
+            let meaning = meaning(schema, reading, cell, value);
+            meanings.extend(earlier.iter().map(|(first, text)| {
+                (pairnet_core::cell::cross(*first, value), format!("{text} * {meaning}"))
+            }));
+            meanings.extend((part == 0).then_some((value, meaning)));
+            Ok(())
+        });
     }
     let meanings: std::collections::HashMap<_, _> = meanings.into_iter().collect();
     let values = plain.into_iter().chain(extras.iter().map(|extra| (extra.value, extra.weight)));

@@ -1,6 +1,6 @@
 //! Scoring many candidates that share a context, such as 500 items for one user.
 
-use pairnet_core::cell::{ABSENT, Cell, text_category};
+use pairnet_core::cell::{ABSENT, Cell};
 use pairnet_core::loss::sigmoid;
 use pairnet_core::sparse::{Extra, Ranker};
 
@@ -63,7 +63,6 @@ impl Predictor<'_> {
         (rows.fields, own.fields) = (fields, varying_fields.len());
         let ranker = Ranker::new(&self.core, varying_fields).filter(|_| self.is_verified());
         if let Some(first) = candidates.clone().next().filter(|_| ranker.is_some()) {
-            let missing = schema.core().missing();
             push_whole((0, first), rows)?;
             own.values.resize(candidates.len() * own.fields, ABSENT);
             for (place, &field) in varying_fields.iter().enumerate() {
@@ -73,7 +72,7 @@ impl Predictor<'_> {
                     own.values.chunks_exact_mut(own.fields).zip(candidates.clone().enumerate())
                 {
                     values[place] = match column.map(|at| candidate[at].into()) {
-                        Some(Entry::Cell(Cell::Text(text))) => text_category(text, &missing),
+                        Some(Entry::Cell(Cell::Text(text))) => schema.core().category(text),
                         _ => read((row, candidate), field, &mut own.extras)?,
                     };
                 }

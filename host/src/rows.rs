@@ -25,6 +25,7 @@ pub struct Rows {
 
 impl Rows {
     /// The number of rows.
+    #[inline]
     pub fn len(&self) -> usize {
         self.values.len() / self.fields.max(1)
     }
@@ -40,6 +41,7 @@ impl Rows {
     }
 
     /// Removes all rows, and keeps the buffers.
+    #[inline]
     pub fn clear(&mut self) {
         self.values.clear();
         self.extras.clear();

@@ -304,17 +304,21 @@ pub struct TextColumn<'a> {
 }
 
 impl<'a> TextColumn<'a> {
-    /// The cells, in order.
+    /// The cells of this row and all later ones.
     #[inline(always)]
-    pub fn cells(self) -> impl Iterator<Item = &'a [u8]> {
-        self.rows.iter().map(move |&first| self.cell(first))
+    pub fn cells_from(self, row: usize) -> impl Iterator<Item = &'a [u8]> {
+        self.rows[row..].iter().map(move |&first| self.cell(first))
     }
 
+    /// A malformed row may have too few cells.
     #[inline(always)]
     fn cell(&self, first: u32) -> &'a [u8] {
-        let Some(&[start, next]) = self.starts.get(first as usize..first as usize + 2) else {
-            return &[];
-        };
-        self.bytes.get(start as usize..(next as usize).wrapping_sub(1)).unwrap_or_default()
+        if let Some(&[start, next]) = self.starts.get(first as usize..first as usize + 2)
+            && let Some(text) = self.bytes.get(start as usize..(next as usize).wrapping_sub(1))
+        {
+            return text;
+        }
+        std::hint::cold_path();
+        &[]
     }
 }

@@ -164,18 +164,48 @@ impl Cell<'_> {
 /// The value of text in a category field. This is most of the cost of reading a file.
 #[inline(always)]
 pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
-    #[cold]
     #[inline(never)]
-    fn respelled(text: &[u8], missing: &Missing) -> u32 {
+    fn in_general(text: &[u8], missing: &Missing) -> u32 {
+        let trimmed = if is_canonical(text) { text } else { text.trim_ascii() };
+        if is_canonical(trimmed) {
+            return missing.value_of(trimmed);
+        }
         Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)
     }
-    if is_canonical(text) {
-        missing.value_of(text)
-    } else if is_canonical(text.trim_ascii()) {
-        missing.value_of(text.trim_ascii())
-    } else {
-        respelled(text, missing)
+    /// Whether no byte comes before `0`, as spaces, points and dashes do. It errs toward no.
+    #[inline(always)]
+    fn is_bare(first: u64, last: u64) -> bool {
+        const ONES: u64 = u64::MAX / 0xFF;
+        let zeros = ONES * u64::from(b'0');
+        (first.wrapping_sub(zeros) | last.wrapping_sub(zeros)) & (ONES << 7) == 0
     }
+    // The hash has the same three cases and reads the same words, so each arm has its own copy.
+    match text.len() {
+        8..=16
+            if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())
+                && is_bare(u64::from_le_bytes(first), u64::from_le_bytes(last)) =>
+        {
+            missing.value_of(text)
+        }
+        4..8 if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())
+            && let both = bytemuck::cast([first, last] as [[u8; 4]; 2])
+            && is_bare(both, both)
+            && lower(first) != lower(*b"true")
+            && lower(first) != lower(*b"fals") =>
+        {
+            missing.value_of(text)
+        }
+        len @ 1..4 if text[0].min(text[len / 2]).min(text[len - 1]) >= b'0' => {
+            missing.value_of(text)
+        }
+        _ => in_general(text, missing),
+    }
+}
+
+/// Four letters in lower case.
+#[inline(always)]
+fn lower(word: [u8; 4]) -> u32 {
+    u32::from_le_bytes(word) | 0x2020_2020
 }
 
 /// A quick test that passes most text that is its own canonical spelling, and no other.
@@ -194,7 +224,6 @@ fn is_canonical(text: &[u8]) -> bool {
 /// The canonical spelling of text that is no timestamp: always a part of it, or a constant.
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn plain_spelling(text: &[u8]) -> &[u8] {
-    let lower = |word: [u8; 4]| u32::from_le_bytes(word) | 0x2020_2020;
     match *text.trim_ascii() {
         [a, b, c, d] if lower([a, b, c, d]) == lower(*b"true") => b"true",
         [a, b, c, d, e] if lower([a, b, c, d]) == lower(*b"fals") && e | 0x20 == b'e' => b"false",
@@ -293,6 +322,8 @@ impl Marker {
 pub struct Missing<'a> {
     markers: &'a [Marker],
     longest: usize,
+    /// A Bloom filter of the markers, which spares most short cells the search.
+    sieve: u64,
     numeric: bool,
 }
 
@@ -300,7 +331,11 @@ impl<'a> Missing<'a> {
     /// Treats these markers, and empty cells, as missing.
     pub fn new(markers: &'a [Marker]) -> Self {
         let longest = markers.iter().fold(0, |most, marker| marker.len.max(most)).into();
-        Self { markers, longest, numeric: markers.iter().any(|marker| marker.numeric != 0) }
+        let sieve = markers
+            .iter()
+            .filter(|_| HAS_VECTORS)
+            .fold(0, |sieve, marker| sieve | Self::bits(marker.value));
+        Self { markers, longest, sieve, numeric: markers.iter().any(|marker| marker.numeric != 0) }
     }
 
     /// Whether a cell that holds a number or a time can be missing.
@@ -310,9 +345,15 @@ impl<'a> Missing<'a> {
     }
 
     #[inline(always)]
+    fn bits(value: u32) -> u64 {
+        1 << (value % 64) | 1 << (value >> 26)
+    }
+
+    #[inline(always)]
     fn value_of(&self, spelling: &[u8]) -> u32 {
         let value = hash(spelling);
         let marked = spelling.len() <= self.longest
+            && (!HAS_VECTORS || Self::bits(value) & !self.sieve == 0)
             && self.markers.iter().any(|marker| marker.value == value);
         if marked { MISSING } else { value }
     }

@@ -139,12 +139,8 @@ impl Rule {
                 each!(|at, gradient| rate * decay(simd, &mut moments[at..], gradient));
             }
             Method::AdaGrad => each!(|at, gradient| {
-                let descent = Descent {
-                    rate: self.rate,
-                    first_sum: Some(EPSILON),
-                    keep: 1.0,
-                    settled_sum: f32::INFINITY,
-                };
+                let descent =
+                    Descent { rate: self.rate, first_sum: Some(EPSILON), keep: 1.0, settling: 0.0 };
                 let mut sum = simd.load(&moments[at..]);
                 let step = descent.step(simd, &mut sum, gradient);
                 simd.store(sum, &mut moments[at..]);

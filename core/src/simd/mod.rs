@@ -150,6 +150,21 @@ impl Backend {
             Self::Wide => job.run(Scalar),
         }
     }
+
+    /// Runs `work`, an `#[inline(always)]` closure, compiled for this back end's instruction set.
+    #[inline(always)]
+    pub fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Plain<W>(W);
+        impl<R, W: FnOnce() -> R> Job for Plain<W> {
+            type Output = R;
+
+            #[inline(always)]
+            fn run<S: Simd>(self, simd: S) -> R {
+                simd.vectorize(self.0)
+            }
+        }
+        self.run(Plain(work))
+    }
 }
 
 /// Asks for the cache line at `place`, which need not be valid.

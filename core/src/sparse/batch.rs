@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use super::Connections;
 use crate::Error;
 use crate::simd::{HAS_VECTORS, LINE};
 
@@ -50,14 +51,17 @@ impl<'a> Batch<'a> {
     /// The number of rows, if the slices agree with one another.
     pub(super) fn rows(&self, fields: usize) -> Result<usize, Error> {
         let rows = self.values.len() / fields;
-        let inside = |extra: &Extra| (extra.row as usize) < rows && (extra.field as usize) < fields;
+        // A fold with no early end is several times as fast.
+        let follow = |(sound, last): (bool, u64), extra: &Extra| {
+            let place = u64::from(extra.row) << 32 | u64::from(extra.field);
+            (sound & (place >= last) & ((extra.field as usize) < fields), place)
+        };
         let sound = self.values.len() == rows * fields
             && self.addresses.len() == self.values.len()
             && (self.weights.is_empty() || self.weights.len() == rows)
-            && (self.extras.is_empty()
-                || LISTS
-                    && self.extras.iter().all(inside)
-                    && self.extras.is_sorted_by_key(|extra| (extra.row, extra.field)));
+            && self.extras.last().is_none_or(|last| {
+                LISTS && (last.row as usize) < rows && self.extras.iter().fold((true, 0), follow).0
+            });
         if sound { Ok(rows) } else { Err(Error::BadBatch) }
     }
 
@@ -65,6 +69,13 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub(super) fn extras(&self) -> &[Extra] {
         if LISTS { self.extras } else { &[] }
+    }
+
+    /// The greatest address, fresh or not.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn greatest_address(&self) -> u32 {
+        let plain = self.addresses.iter().fold(0, |most, address| most.max(address & !FRESH));
+        self.extras().iter().fold(plain, |most, extra| most.max(extra.address & !FRESH))
     }
 
     #[inline(always)]
@@ -89,26 +100,31 @@ pub(super) fn known(address: u32) -> u32 {
     if address & FRESH == 0 { address } else { 0 }
 }
 
-/// Fills `padded` with one row's addresses, each through `resolve`, and then zeros. Returns whether
-/// any is fresh. `addresses` go on into later rows, so that whole lines can be read.
+/// The lines that hold where each field's weight row starts, padded to whole tiles.
+pub(super) fn start_lines(fields: usize) -> usize {
+    fields.div_ceil(LINE) * size_of::<usize>() / size_of::<f32>()
+}
+
+/// Fills `starts` with where the known weight rows of one row of data start, and pads them with the
+/// null row. Returns whether any is fresh. `addresses` go on into later rows, so that whole lines can
+/// be read.
 #[inline(always)]
-pub(super) fn pad(
+pub(super) fn find_starts(
+    connections: &Connections,
     addresses: &[u32],
-    fields: usize,
-    padded: &mut [u32],
-    resolve: impl Fn(u32) -> u32,
+    starts: &mut [usize],
 ) -> bool {
     /// Each window of this is a mask for some first lanes.
     const KEEP: &[u32] = [[u32::MAX; LINE], [0; LINE]].as_flattened();
-    let mut flags = 0;
+    let (fields, mut flags) = (connections.fields(), 0);
     if !HAS_VECTORS {
-        padded.fill(0);
-        for (padded, &address) in padded.iter_mut().zip(addresses).take(fields) {
-            (*padded, flags) = (resolve(address), flags | address);
+        starts.fill(0);
+        for (start, &address) in starts.iter_mut().zip(addresses).take(fields) {
+            (*start, flags) = (connections.start(known(address)), flags | address);
         }
         return flags & FRESH != 0;
     }
-    for (number, padded) in padded.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
+    for (number, starts) in starts.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
         let (rest, len) = (&addresses[number * LINE..], (fields - number * LINE).min(LINE));
         let mut line = [0; LINE];
         match rest.first_chunk::<LINE>().zip(KEEP[LINE - len..].first_chunk::<LINE>()) {
@@ -116,7 +132,7 @@ pub(super) fn pad(
             _ => line[..len].copy_from_slice(&rest[..len]),
         }
         flags = line.iter().fold(flags, |flags, address| flags | address);
-        *padded = core::array::from_fn(|lane| resolve(line[lane]));
+        *starts = core::array::from_fn(|lane| connections.start(known(line[lane])));
     }
     flags & FRESH != 0
 }

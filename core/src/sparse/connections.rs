@@ -196,7 +196,7 @@ impl<'a> Connections<'a> {
         let sound_layout = |layout: &RowLayout| {
             layout.single.max(layout.state) < layout.len
                 && layout.higher <= layout.len
-                && (shape.kind() != Kind::Logistic || layout.single == 0)
+                && (shape.kind() != Kind::Logistic || (layout.single, layout.state) == (0, 1))
                 && usize::from(layout.len) >= tile_floats
                 && usize::from(layout.len).is_multiple_of(shape.granule())
         };
@@ -263,6 +263,12 @@ impl<'a> Connections<'a> {
         u32::from(len) >> self.shape.granule.trailing_zeros()
     }
 
+    /// Where in the weight block the row at `address` starts.
+    #[inline(always)]
+    pub(super) fn start(&self, address: u32) -> usize {
+        (address as usize) << self.shape.granule.trailing_zeros()
+    }
+
     /// Each field's single.
     #[inline(always)]
     pub(super) fn singles(&self) -> &'a [Unit] {
@@ -274,11 +280,5 @@ impl<'a> Connections<'a> {
     pub(super) fn groups_after_tiles(&self, tiles: bool) -> &'a [Unit] {
         let fields = self.fields();
         self.units.get(if tiles { fields * (fields + 1) / 2 } else { fields }..).unwrap_or_default()
-    }
-
-    /// The lines that hold one number for each field, padded to whole tiles.
-    #[inline(always)]
-    pub(super) fn field_lines(&self) -> usize {
-        self.fields().div_ceil(LINE)
     }
 }

@@ -61,31 +61,30 @@ impl<'a> Weights<'a> {
 
 /// Builds a small weight block in `gathered`: a null row, then one row for each field.
 ///
-/// On entry `addresses` point into `weights`, and on return into `gathered`. `resolve` says what
-/// to read for an extra's address, which may be marked as fresh.
+/// On entry `starts` are in `weights`, and on return in `gathered`. `resolve` says what to read for
+/// an extra's address, which may be marked as fresh.
 #[inline(always)]
 pub(super) fn gather(
     connections: &Connections,
     weights: Weights,
-    addresses: &mut [u32],
+    starts: &mut [usize],
     extras: &[Extra],
     gathered: &mut [Line],
     resolve: impl Fn(u32) -> u32,
 ) {
-    let granule = connections.shape.granule();
     let gathered = floats_mut(gathered);
     gathered.fill(0.0);
     let mut extras = extras.iter().peekable();
-    let mut next = connections.stride(connections.longest_row);
-    for (field, (&layout, address)) in connections.layouts.iter().zip(addresses).enumerate() {
-        let sum = &mut gathered[next as usize * granule..][..layout.len.into()];
-        let mut term = Some((*address, 1.0));
-        while let Some((address, weight)) = term {
-            weights.add_row(address as usize * granule, layout, weight, sum);
+    let mut next = connections.longest_row();
+    for (field, (&layout, start)) in connections.layouts.iter().zip(starts).enumerate() {
+        let sum = &mut gathered[next..][..layout.len.into()];
+        let mut term = Some((*start, 1.0));
+        while let Some((start, weight)) = term {
+            weights.add_row(start, layout, weight, sum);
             let extra = extras.next_if(|extra| LISTS && extra.field as usize == field);
-            term = extra.map(|extra| (resolve(extra.address), extra.weight));
+            term = extra.map(|extra| (connections.start(resolve(extra.address)), extra.weight));
         }
-        *address = next;
-        next += connections.stride(layout.len);
+        *start = next;
+        next += sum.len();
     }
 }

@@ -7,17 +7,16 @@
 use bytemuck::{Pod, Zeroable};
 use wide::u32x8;
 
-use super::Batch;
-use super::batch::LISTS;
+use super::{Batch, Extra};
 use crate::Error;
 use crate::cell::ABSENT;
-use crate::simd::{HAS_VECTORS, prefetch};
+use crate::simd::{Backend, HAS_VECTORS, prefetch};
 
 /// The values in a bucket.
 pub const SLOTS: usize = 7;
 
-/// How many lookups ahead buckets are fetched.
-const LOOKAHEAD: usize = 48;
+/// How many lookups ahead buckets are fetched: a miss takes as long as a hundred hits.
+const LOOKAHEAD: usize = 160;
 
 /// Up to seven values, packed to the front.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -142,6 +141,12 @@ impl Region {
     pub fn range(&self) -> core::ops::Range<usize> {
         self.start as usize..self.start as usize + self.buckets as usize
     }
+
+    /// The bucket, among those of all fields, at which the search for `value` starts.
+    #[inline(always)]
+    fn home(&self, value: u32) -> u32 {
+        self.start + home(value, self.buckets as usize) as u32
+    }
 }
 
 /// The tables of all fields.
@@ -193,27 +198,41 @@ impl<'a> Index<'a> {
         probe(table, value, |_| {}).map(|(bucket, slot)| table[bucket].get(slot))
     }
 
-    /// Fills in the addresses of a batch, and returns the greatest of them.
-    pub(super) fn locate(&self, batch: &mut Batch) -> u32 {
-        let mut greatest = 0;
-        if HAS_VECTORS {
-            self.aim(batch);
-        }
-        for (at, &value) in batch.values.iter().enumerate() {
-            fetch_ahead(self.buckets, batch.addresses, at);
-            let home = HAS_VECTORS.then(|| &self.buckets[batch.addresses[at] as usize]);
-            batch.addresses[at] = match home.map(|bucket| (bucket, bucket.slot_of(value))) {
-                Some((bucket, Some(slot))) => bucket.addresses[slot],
-                Some((bucket, None)) if !bucket.is_full() => 0,
-                _ => self.search(at, value),
-            };
-            greatest = greatest.max(batch.addresses[at]);
-        }
-        for extra in batch.extras.iter_mut().take_while(|_| LISTS) {
+    /// Fills in the addresses of a batch.
+    pub(super) fn locate(&self, backend: Backend, batch: &mut Batch) {
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                if HAS_VECTORS {
+                    self.aim(batch);
+                }
+                let (buckets, addresses) =
+                    (self.buckets, &mut batch.addresses[..batch.values.len()]);
+                for (at, &value) in batch.values.iter().enumerate() {
+                    fetch_ahead(buckets, addresses, at);
+                    let home = HAS_VECTORS.then(|| &buckets[addresses[at] as usize]);
+                    addresses[at] = match home.map(|bucket| (bucket, bucket.slot_of(value))) {
+                        Some((bucket, Some(slot))) => bucket.addresses[slot],
+                        Some((bucket, None)) if !bucket.is_full() => 0,
+                        _ => self.search(at, value),
+                    };
+                }
+            },
+        );
+        for at in 0..batch.extras().len() {
+            self.fetch_extra_ahead(batch.extras, at);
+            let extra = &mut batch.extras[at];
             extra.address = self.find(extra.field as usize, extra.value);
-            greatest = greatest.max(extra.address);
         }
-        greatest
+    }
+
+    /// Prefetches the bucket of an extra some way after the one `at` this place.
+    #[inline(always)]
+    pub(super) fn fetch_extra_ahead(&self, extras: &[Extra], at: usize) {
+        if let Some(extra) = extras.get(at + LOOKAHEAD / 4).filter(|_| HAS_VECTORS) {
+            let home = self.regions[extra.field as usize].home(extra.value);
+            prefetch(self.buckets.as_ptr().wrapping_add(home as usize));
+        }
     }
 
     #[cold]
@@ -223,11 +242,12 @@ impl<'a> Index<'a> {
 
     /// Puts each value's home bucket in the place of its address, so that lookups can run down the
     /// batch with no regard to fields, and prefetches the first of them.
+    #[inline(always)]
     pub(super) fn aim(&self, batch: &mut Batch) {
         let rows = batch.addresses.chunks_exact_mut(self.regions.len());
         for (homes, values) in rows.zip(batch.values.chunks_exact(self.regions.len())) {
             for ((slot, &value), region) in homes.iter_mut().zip(values).zip(self.regions) {
-                *slot = region.start + home(value, region.buckets as usize) as u32;
+                *slot = region.home(value);
             }
         }
         for &home in batch.addresses.iter().take(LOOKAHEAD).filter(|_| HAS_VECTORS) {

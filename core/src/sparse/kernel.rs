@@ -1,51 +1,30 @@
 //! The forward and backward passes over one row, and the choice of their compiled form.
 
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use super::unit::{Formula, Product, Relu};
-use super::{Connections, FRESH, Kind, Shape, logistic, table, tiles};
+use super::{Batch, Connections, FRESH, Kind, Shape, logistic, table, tiles};
 use crate::simd::{Backend, HAS_VECTORS, Job, LINE, Line, Simd, floats, floats_mut, prefetch};
 
 /// What both passes read, besides the weight rows.
 #[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
     pub fields: usize,
-    pub granule: usize,
     /// The output weights, `v`.
     pub outputs: &'a [Line],
     /// The hidden units' biases, laid out like `outputs`, if they have any.
     pub biases: &'a [Line],
-    /// The address of each field's row. For a kernel it is padded with zeros to whole lines.
-    pub addresses: &'a [u32],
+    /// Where each field's row starts in the weight block, padded with zeros to whole tiles.
+    pub starts: &'a [usize],
 }
 
 impl<'a> Pass<'a> {
     /// `parameters` are the output weights followed by the biases.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn new(connections: &Connections, parameters: &'a [Line], addresses: &'a [u32]) -> Self {
+    pub fn new(connections: &Connections, parameters: &'a [Line], starts: &'a [usize]) -> Self {
         let (outputs, biases) = parameters.split_at(connections.shape.output_lines as usize);
-        Self {
-            fields: connections.fields(),
-            granule: connections.shape.granule(),
-            outputs,
-            biases,
-            addresses,
-        }
-    }
-
-    #[inline(always)]
-    pub fn start_of(&self, field: usize) -> usize {
-        self.addresses[field] as usize * self.granule
-    }
-
-    #[inline(always)]
-    pub fn greatest_address(&self) -> usize {
-        let (lines, []) = self.addresses.as_chunks::<LINE>() else { panic!("unpadded addresses") };
-        let mut greatest = 0;
-        for line in lines {
-            greatest = line.iter().fold(greatest, |most, &address| most.max(address));
-        }
-        greatest as usize
+        Self { fields: connections.fields(), outputs, biases, starts }
     }
 }
 
@@ -53,7 +32,7 @@ impl<'a> Pass<'a> {
 pub(super) struct Gradients<'a> {
     /// ∂loss/∂logit.
     pub error: f32,
-    /// For each field, how far its weights move per unit of ∂logit/∂weight; padded like addresses.
+    /// For each field, how far its weights move per unit of ∂logit/∂weight; padded like the starts.
     pub steps: &'a [f32],
     pub outputs: &'a mut [Line],
     pub biases: &'a mut [Line],
@@ -80,13 +59,19 @@ pub(super) struct Kernel<S, F, const P: usize> {
 
 impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
     /// The logit, less the output neuron's bias.
+    ///
+    /// # Safety
+    /// Each of the pass's starts must be that of a row, with room in `weights` for the longest.
+    /// Checking every access would take as long as the arithmetic, so callers check once a batch.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn forward(self, connections: &Connections, pass: Pass, weights: &[Line]) -> f32 {
+    pub unsafe fn forward(self, connections: &Connections, pass: Pass, weights: &[Line]) -> f32 {
         if F::KIND == Kind::Logistic {
-            return logistic::forward(pass, floats(weights));
+            // SAFETY: the caller's.
+            return unsafe { logistic::forward(pass, floats(weights)) };
         }
         let mut logit = if const { P > 0 } {
-            tiles::forward::<S, F, P>(self.simd, pass, weights)
+            // SAFETY: the caller's; a row of a tiled network has a line for each side of a tile.
+            unsafe { tiles::forward::<S, F, P>(self.simd, pass, weights) }
         } else {
             table::forward::<F>(pass, connections.singles(), 1, floats(weights))
         };
@@ -97,8 +82,11 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
     }
 
     /// Steps the weight rows, and adds to the pending gradients.
+    ///
+    /// # Safety
+    /// As for [`Kernel::forward`].
     #[inline(always)]
-    pub fn backward(
+    pub unsafe fn backward(
         self,
         connections: &Connections,
         pass: Pass,
@@ -106,10 +94,12 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
         mut gradients: Gradients,
     ) {
         if F::KIND == Kind::Logistic {
-            return logistic::backward(pass, floats_mut(weights), gradients.steps);
+            // SAFETY: the caller's.
+            return unsafe { logistic::backward(pass, floats_mut(weights), gradients.steps) };
         }
         if const { P > 0 } {
-            tiles::backward::<S, F, P>(self.simd, pass, weights, gradients.reborrow());
+            // SAFETY: the caller's, as in `forward`.
+            unsafe { tiles::backward::<S, F, P>(self.simd, pass, weights, gradients.reborrow()) };
         } else {
             table::backward::<F>(
                 pass,
@@ -130,26 +120,29 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
         }
     }
 
-    /// Prefetches the weight rows of a row a little after `row`. Large models are bound by memory.
+    /// Prefetches the weight rows of a row a little after `row`, with as many extras as that
+    /// has. Large models are bound by memory.
     #[inline(always)]
     pub fn fetch_ahead(
         self,
         connections: &Connections,
         weights: &[Line],
-        addresses: &[u32],
-        row: usize,
+        batch: &Batch,
+        (row, extras): (usize, &Range<usize>),
     ) {
-        let (fields, ahead) = (connections.fields(), if F::KIND == Kind::Logistic { 4 } else { 2 });
-        let Some(addresses) = addresses.get((row + ahead) * fields..(row + ahead + 1) * fields)
-        else {
+        if !HAS_VECTORS {
             return;
-        };
-        fetch_rows(
-            connections,
-            weights,
-            addresses,
-            if P > 0 { LINE } else { connections.shape.granule() },
-        );
+        }
+        let (fields, ahead) =
+            (connections.fields(), if connections.longest_row() <= LINE { 4 } else { 2 });
+        let granule = if P > 0 { LINE } else { connections.shape.granule() };
+        let later = batch.addresses.get((row + ahead) * fields..(row + ahead + 1) * fields);
+        fetch_rows(connections, weights, later.unwrap_or_default(), granule);
+        for extra in
+            batch.extras.iter().skip(extras.start + ahead * extras.len()).take(extras.len())
+        {
+            fetch_rows(connections, weights, &[extra.address], granule);
+        }
     }
 }
 

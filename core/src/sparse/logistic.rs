@@ -2,22 +2,28 @@
 
 use super::kernel::Pass;
 
+/// # Safety
+/// Each of the pass's starts must be within `weights`.
 #[inline(always)]
-pub(super) fn forward(pass: Pass, weights: &[f32]) -> f32 {
+pub(super) unsafe fn forward(pass: Pass, weights: &[f32]) -> f32 {
     // Padding points at the null row. Sums that take turns overlap; one long chain would not.
     let mut sums = [0.0; 4];
-    for addresses in &pass.addresses.as_chunks::<4>().0[..pass.fields.div_ceil(4)] {
-        sums = core::array::from_fn(|lane| {
-            sums[lane] + weights[addresses[lane] as usize * pass.granule]
-        });
+    for starts in &pass.starts.as_chunks::<4>().0[..pass.fields.div_ceil(4)] {
+        // SAFETY: the caller's.
+        let weight = |lane: usize| unsafe { weights.get_unchecked(starts[lane]) };
+        sums = core::array::from_fn(|lane| sums[lane] + weight(lane));
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
 /// Adds each field's step to its weight.
+///
+/// # Safety
+/// As for [`forward`].
 #[inline(always)]
-pub(super) fn backward(pass: Pass, weights: &mut [f32], steps: &[f32]) {
-    for (&address, step) in pass.addresses[..pass.fields].iter().zip(steps) {
-        weights[address as usize * pass.granule] += step;
+pub(super) unsafe fn backward(pass: Pass, weights: &mut [f32], steps: &[f32]) {
+    for (&start, step) in pass.starts[..pass.fields].iter().zip(steps) {
+        // SAFETY: the caller's.
+        unsafe { *weights.get_unchecked_mut(start) += step };
     }
 }

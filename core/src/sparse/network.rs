@@ -6,7 +6,7 @@ use super::recipe::Recipe;
 use super::sections::{self, Counters, Head};
 use super::step::{Scratch, Stepper};
 use super::{
-    Batch, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
+    Batch, Connections, Design, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
 };
 use crate::Error;
 use crate::file::{Emit, File};
@@ -179,11 +179,7 @@ impl<M: Memory> Network<M> {
         if batch.labels.len() != rows || logits.len() != rows {
             return Err(Error::BadBatch);
         }
-        let mut greatest = batch.addresses.iter().fold(0, |most, at| most.max(at & !FRESH));
-        for extra in batch.extras() {
-            greatest = greatest.max(extra.address & !FRESH);
-        }
-        let end = greatest + connections.stride(connections.longest_row);
+        let end = batch.greatest_address() + connections.stride(connections.longest_row);
         self.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
         let stepper = Stepper {
             recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),
@@ -196,7 +192,8 @@ impl<M: Memory> Network<M> {
             sums,
             pending,
         };
-        stepper.learn(self.backend, batch, logits, scored)
+        // SAFETY: the weights have just grown to fit.
+        unsafe { stepper.learn(self.backend, batch, logits, scored) }
     }
 
     pub(super) fn predictor<'a>(&'a self, index: super::index::Index<'a>) -> Predictor<'a> {

@@ -2,7 +2,7 @@
 
 use bytemuck::{bytes_of, cast_slice};
 
-use super::batch::{LISTS, known, pad};
+use super::batch::{LISTS, find_starts, known, start_lines};
 use super::gather::gather;
 use super::index::{Index, probe};
 use super::kernel::{Kernel, Pass, Work, dispatch, fetch_rows};
@@ -111,7 +111,8 @@ impl<'a> Predictor<'a> {
     /// The scratch that predicting needs. Float models need less if no batch has `extras`.
     pub fn scratch_lines(&self, extras: bool) -> usize {
         let gathers = extras || BYTES && matches!(self.weights, Weights::Bytes(_));
-        self.connections.field_lines() + if gathers { self.connections.gathered_lines } else { 0 }
+        start_lines(self.connections.fields())
+            + if gathers { self.connections.gathered_lines } else { 0 }
     }
 
     /// Gives each row of a batch its logit.
@@ -128,17 +129,18 @@ impl<'a> Predictor<'a> {
     /// The first half of [`Predictor::predict`]: fills in the addresses, 0 for an unseen value.
     pub fn locate(&self, batch: &mut Batch) -> Result<(), Error> {
         batch.rows(self.connections.fields())?;
-        let greatest = self.index.locate(batch);
+        self.index.locate(self.backend, batch);
         // The kernel fetches later rows ahead of their turn, but cannot so fetch the first.
         if let (Weights::Floats(weights), Some(first)) =
             (self.weights, batch.addresses.get(..self.connections.fields()))
         {
             fetch_rows(&self.connections, weights, first, self.head.shape.granule());
         }
-        self.check_address(greatest)
+        Ok(())
     }
 
     /// Fails unless a row of any field at `address` would lie within the weight block.
+    #[inline(always)]
     pub(super) fn check_address(&self, address: u32) -> Result<(), Error> {
         let last_start = self.weights.count() - self.connections.longest_row();
         let last = last_start >> self.head.shape.granule.trailing_zeros();
@@ -210,18 +212,18 @@ impl<'a> Predictor<'a> {
         Ok(())
     }
 
-    fn split_scratch<'s>(
+    pub(super) fn split_scratch<'s>(
         &self,
         scratch: &'s mut [Line],
         extras: bool,
     ) -> Result<Scratch<'s>, Error> {
         let scratch =
             scratch.get_mut(..self.scratch_lines(extras)).ok_or(Error::Full("scratch"))?;
-        let (addresses, gathered) = scratch.split_at_mut(self.connections.field_lines());
-        Ok(Scratch { addresses: bytemuck::cast_slice_mut(addresses), gathered })
+        let (starts, gathered) = scratch.split_at_mut(start_lines(self.connections.fields()));
+        Ok(Scratch { starts: bytemuck::cast_slice_mut(starts), gathered })
     }
 
-    /// One row as a kernel takes it: padded addresses, and the block that they point into.
+    /// One row as a kernel takes it: where its weight rows start, and the block that they are in.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn prepare<'s>(
         &'s self,
@@ -229,29 +231,22 @@ impl<'a> Predictor<'a> {
         extras: &[Extra],
         scratch: &'s mut Scratch,
     ) -> (Pass<'s>, &'s [Line]) {
-        pad(addresses, self.connections.fields(), scratch.addresses, known);
+        find_starts(&self.connections, addresses, scratch.starts);
         let weights = match self.weights {
             Weights::Floats(lines) if !LISTS || extras.is_empty() => lines,
             _ if !BYTES && !LISTS => unreachable!("refused at open"),
             weights => {
-                gather(
-                    &self.connections,
-                    weights,
-                    scratch.addresses,
-                    extras,
-                    scratch.gathered,
-                    known,
-                );
+                gather(&self.connections, weights, scratch.starts, extras, scratch.gathered, known);
                 &*scratch.gathered
             }
         };
-        (Pass::new(&self.connections, self.parameters, scratch.addresses), weights)
+        (Pass::new(&self.connections, self.parameters, scratch.starts), weights)
     }
 }
 
-struct Scratch<'a> {
-    addresses: &'a mut [u32],
-    gathered: &'a mut [Line],
+pub(super) struct Scratch<'a> {
+    pub starts: &'a mut [usize],
+    pub gathered: &'a mut [Line],
 }
 
 struct Scoring<'a> {
@@ -268,16 +263,18 @@ impl Work for Scoring<'_> {
     fn run<S: Simd, F: Formula, const P: usize>(mut self, kernel: Kernel<S, F, P>) -> Self::Output {
         let (predictor, batch) = (*self.predictor, self.batch);
         let connections = &predictor.connections;
+        predictor.check_address(batch.greatest_address())?;
         let mut extras = 0..0;
         for (row, logit) in self.logits.iter_mut().enumerate() {
             let addresses = &batch.addresses[row * connections.fields()..];
-            if let Weights::Floats(weights) = predictor.weights {
-                kernel.fetch_ahead(connections, weights, batch.addresses, row);
-            }
             extras = batch.extras_of(row, extras.end);
+            if let Weights::Floats(weights) = predictor.weights {
+                kernel.fetch_ahead(connections, weights, batch, (row, &extras));
+            }
             let (pass, weights) =
                 predictor.prepare(addresses, &batch.extras[extras.clone()], &mut self.scratch);
-            *logit = predictor.head.bias + kernel.forward(connections, pass, weights);
+            // SAFETY: the greatest address has been checked, and a gathered block has every row.
+            *logit = predictor.head.bias + unsafe { kernel.forward(connections, pass, weights) };
             if !logit.is_finite() {
                 return Err(Error::NotFinite(row));
             }

@@ -6,6 +6,7 @@
 
 use bytemuck::Zeroable;
 
+use super::batch::find_starts;
 use super::index::{Index, Region};
 use super::kernel::{Pass, fetch_rows};
 use super::{Batch, Group, Kind, Predictor, Unit, Weights, table};
@@ -69,10 +70,10 @@ impl<'a> Ranker<'a> {
         // With the null row in each varying field, only the constant units add anything.
         let mut shared = [0.0];
         predictor.predict(context, scratch, &mut shared)?;
-        let coefficients = floats_mut(
-            scratch.get_mut(..predictor.scratch_lines(true)).ok_or(Error::Full("scratch"))?,
-        );
-        self.fold(context.addresses, coefficients);
+        let scratch = predictor.split_scratch(scratch, true)?;
+        let coefficients = floats_mut(scratch.gathered);
+        find_starts(&predictor.connections, context.addresses, scratch.starts);
+        self.fold(scratch.starts, coefficients);
 
         let mut regions = [Region::default(); MOST_VARYING];
         regions
@@ -80,7 +81,8 @@ impl<'a> Ranker<'a> {
             .zip(self.varying)
             .for_each(|(region, &field)| *region = predictor.index.regions[field]);
         let index = Index { regions: &regions[..self.varying.len()], ..predictor.index };
-        predictor.check_address(index.locate(candidates))?;
+        index.locate(predictor.backend, candidates);
+        predictor.check_address(candidates.greatest_address())?;
         predictor.backend.run(Candidates {
             ranker: self,
             coefficients,
@@ -105,7 +107,7 @@ impl<'a> Ranker<'a> {
     }
 
     /// Fills in a row of coefficients for each varying field, back to back.
-    fn fold(&self, context: &[u32], coefficients: &mut [f32]) {
+    fn fold(&self, context: &[usize], coefficients: &mut [f32]) {
         let Predictor { connections, parameters, .. } = self.predictor;
         let pass = Pass::new(connections, parameters, context);
         coefficients.fill(0.0);
@@ -118,10 +120,7 @@ impl<'a> Ranker<'a> {
                     .sum();
                 let slots = &mut coefficients[earlier + usize::from(unit.offsets[member])..]
                     [..connections.width_of(unit)];
-                for (lane, coefficient) in slots.iter_mut().enumerate() {
-                    *coefficient =
-                        table::product_slope(pass, unit, lane, member, floats(self.weights));
-                }
+                table::product_slopes(pass, unit, member, floats(self.weights), slots);
             }
         }
     }
@@ -137,120 +136,89 @@ struct Candidates<'a> {
     logits: &'a mut [f32],
 }
 
-/// The candidates that are taken through one field or pair after another, while their rows are near.
-const TOGETHER: usize = 16;
+/// How many candidates ahead their rows are fetched.
+const AHEAD: usize = 12;
 
 impl Job for Candidates<'_> {
     type Output = ();
 
     fn run<S: Simd>(self, simd: S) {
-        let (ranker, connections) = (self.ranker, &self.ranker.predictor.connections);
-        let groups = self.addresses.chunks(TOGETHER * ranker.varying.len());
-        let mut later = groups.clone().skip(1);
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                for (addresses, logits) in groups.zip(self.logits.chunks_mut(TOGETHER)) {
-                    let later = later.next().unwrap_or_default();
-                    logits.fill(self.shared);
-                    let (coefficients, groups) = (self.coefficients, [addresses, later]);
-                    if connections.shape.is_tiled() {
-                        ranker.add_linear_units::<_, LINE>(simd, coefficients, groups, logits);
-                    } else {
-                        ranker.add_linear_units::<_, 1>(Scalar, coefficients, groups, logits);
-                    }
-                    if connections.shape.width() >= Wide::LANES {
-                        ranker.add_varying_pairs(Wide, addresses, logits);
-                    } else {
-                        ranker.add_varying_pairs(Scalar, addresses, logits);
-                    }
-                }
-            },
-        );
+        let shape = self.ranker.predictor.head.shape;
+        match (shape.is_tiled(), shape.width() >= Wide::LANES) {
+            (true, true) => simd.vectorize(
+                #[inline(always)]
+                || self.score::<_, LINE>(simd, Wide),
+            ),
+            (true, false) => simd.vectorize(
+                #[inline(always)]
+                || self.score::<_, LINE>(simd, Scalar),
+            ),
+            (false, _) => self.score::<_, 1>(Scalar, Scalar),
+        }
+    }
+}
+
+impl Candidates<'_> {
+    /// Rows must be whole `RUN`s long, and the width whole registers of `narrow`.
+    #[inline(always)]
+    fn score<S: Simd, const RUN: usize>(self, simd: S, narrow: impl Simd) {
+        let Ranker { predictor, weights, varying, .. } = *self.ranker;
+        let (connections, count) = (&predictor.connections, varying.len());
+        let (mut coefficients, mut rest) = ([&[][..]; MOST_VARYING], self.coefficients);
+        for (own, &field) in coefficients.iter_mut().zip(varying) {
+            (*own, rest) = rest.split_at(connections.layouts[field].len.into());
+        }
+        let mut later = self.addresses.chunks(count).skip(AHEAD);
+        let mut starts = [0; MOST_VARYING];
+        for (logit, addresses) in self.logits.iter_mut().zip(self.addresses.chunks_exact(count)) {
+            let later = later.next().unwrap_or_default();
+            fetch_rows(connections, weights, later, RUN.max(connections.shape.granule()));
+            let mut linear = simd.splat(0.0);
+            for ((start, &address), own) in starts.iter_mut().zip(addresses).zip(&coefficients) {
+                *start = connections.start(address);
+                linear = linear + dot::<S, RUN>(simd, &floats(weights)[*start..][..own.len()], own);
+            }
+            // SAFETY: each of those rows has just been read.
+            let pairs = unsafe { self.ranker.varying_pairs(narrow, &starts) };
+            *logit = self.shared + simd.sum(linear) + pairs;
+        }
     }
 }
 
 impl Ranker<'_> {
-    /// For each candidate, `len` weights from `offset` on, in its row for one of the varying fields.
+    /// `Σ v · a · b` over the pairs of varying fields.
+    ///
+    /// # Safety
+    /// The weights must have a whole row of each varying field at its one of `starts`.
     #[inline(always)]
-    fn weights_of(
-        &self,
-        addresses: &[u32],
-        place: usize,
-        offset: usize,
-        len: usize,
-    ) -> impl Iterator<Item = &[f32]> {
-        let (weights, granule) = (floats(self.weights), self.predictor.head.shape.granule());
-        let starts = addresses[place..]
-            .iter()
-            .step_by(self.varying.len())
-            .map(move |&address| address as usize * granule + offset);
-        starts.map(move |start| &weights[start..start + len])
-    }
-
-    /// Adds each varying row times its coefficients. Rows must be whole `RUN`s long. The rows of
-    /// the `later` group are fetched meanwhile, one at a time, so that the wait is spent working.
-    #[inline(always)]
-    fn add_linear_units<S: Simd, const RUN: usize>(
-        &self,
-        simd: S,
-        mut coefficients: &[f32],
-        [addresses, later]: [&[u32]; 2],
-        logits: &mut [f32],
-    ) {
-        let mut sums = [simd.splat(0.0); TOGETHER];
-        let (connections, mut later) = (&self.predictor.connections, later.chunks(1));
-        for (place, &field) in self.varying.iter().enumerate() {
-            let own;
-            (own, coefficients) = coefficients.split_at(connections.layouts[field].len.into());
-            for (sum, row) in sums.iter_mut().zip(self.weights_of(addresses, place, 0, own.len())) {
-                fetch_rows(
-                    connections,
-                    self.weights,
-                    later.next().unwrap_or_default(),
-                    connections.shape.granule(),
-                );
-                let mut dot = simd.splat(0.0);
-                for (a, b) in row.as_chunks::<RUN>().0.iter().zip(own.as_chunks::<RUN>().0) {
-                    let mut run = simd.load(a) * simd.load(b);
-                    for lane in (1..RUN / S::LANES).map(|register| register * S::LANES) {
-                        run = simd.mul_add(simd.load(&a[lane..]), simd.load(&b[lane..]), run);
-                    }
-                    dot = dot + run;
-                }
-                *sum = *sum + dot;
+    unsafe fn varying_pairs<S: Simd>(&self, simd: S, starts: &[usize; MOST_VARYING]) -> f32 {
+        // SAFETY: the connection table was checked to keep within rows and output weights.
+        let load =
+            |lines, at: usize| simd.load(unsafe { floats(lines).get_unchecked(at..at + S::LANES) });
+        let mut sum = simd.splat(0.0);
+        for lane in (0..self.predictor.head.shape.width() / S::LANES).map(|at| at * S::LANES) {
+            for unit in &self.units[..self.unit_count] {
+                let [a, b] = [0, 1].map(|member| {
+                    let start = starts[unit.group.field(member) % MOST_VARYING];
+                    load(self.weights, start + usize::from(unit.offsets[member]) + lane)
+                });
+                sum = sum + load(self.predictor.parameters, unit.output as usize + lane) * (a * b);
             }
         }
-        logits.iter_mut().zip(sums).for_each(
-            #[inline(always)]
-            |(logit, sum)| *logit += simd.sum(sum),
-        );
+        simd.sum(sum)
     }
+}
 
-    /// Adds `v · a · b` for the pairs of varying fields. The width must be whole registers.
-    #[inline(always)]
-    fn add_varying_pairs<S: Simd>(&self, simd: S, addresses: &[u32], logits: &mut [f32]) {
-        let mut sums = [simd.splat(0.0); TOGETHER];
-        for unit in &self.units[..self.unit_count] {
-            for lane in (0..self.predictor.head.shape.width()).step_by(S::LANES) {
-                let v =
-                    simd.load(&floats(self.predictor.parameters)[unit.output as usize + lane..]);
-                let side = |member| {
-                    self.weights_of(
-                        addresses,
-                        unit.group.field(member),
-                        usize::from(unit.offsets[member]) + lane,
-                        S::LANES,
-                    )
-                };
-                for (sum, (a, b)) in sums.iter_mut().zip(side(0).zip(side(1))) {
-                    *sum = simd.mul_add(v, simd.load(a) * simd.load(b), *sum);
-                }
-            }
+/// The products of two rows, summed lane by lane.
+#[inline(always)]
+fn dot<S: Simd, const RUN: usize>(simd: S, a: &[f32], b: &[f32]) -> S::Vector {
+    let mut sum = simd.splat(0.0);
+    for (a, b) in a.as_chunks::<RUN>().0.iter().zip(b.as_chunks::<RUN>().0) {
+        let mut run = simd.load(a) * simd.load(b);
+        for lane in (1..RUN / S::LANES).map(|register| register * S::LANES) {
+            run = simd.mul_add(simd.load(&a[lane..]), simd.load(&b[lane..]), run);
         }
-        logits.iter_mut().zip(sums).for_each(
-            #[inline(always)]
-            |(logit, sum)| *logit += simd.sum(sum),
-        );
+        sum = sum + run;
     }
+    sum
 }

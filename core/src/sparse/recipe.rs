@@ -4,9 +4,9 @@ use super::{Connections, Design, Kind, MAX_ORDER, RowLayout};
 use crate::Error;
 use crate::cell::hash;
 use crate::loss::exp;
-use crate::optimizer::{Descent, Ftrl, Method};
+use crate::optimizer::{Descent, Ftrl, LEAST_SUM, Method};
 use crate::random::noise;
-use crate::simd::{Scalar, Simd};
+use crate::simd::{HAS_VECTORS, Scalar, Simd};
 
 /// Output weights and biases are updated once in this many rows, which costs no accuracy.
 pub(super) const ROWS_PER_UPDATE: u64 = 32;
@@ -92,15 +92,15 @@ impl Pace {
 
     fn descent(self, method: Method, keep: f32) -> Descent {
         let first_sum = (method != Method::Sgd).then_some(self.first_sum);
-        Descent { rate: self.rate(method), first_sum, keep, settled_sum: f32::INFINITY }
+        Descent { rate: self.rate(method), first_sum, keep, settling: 0.0 }
     }
 }
 
 struct Constants {
     /// Multiplied by √width. A row has one sum of squared gradients for all its weights.
     rows: Pace,
-    /// See [`Descent::settled_sum`].
-    settled_sum: f32,
+    /// See [`Descent::settling`].
+    settling: f32,
     /// Multiplied by the learning rate: how fast merging takes a row's steps to arrive.
     pull: f32,
     /// The output weights and the hidden units' biases.
@@ -115,7 +115,7 @@ struct Constants {
 impl Constants {
     const PRODUCT: Self = Self {
         rows: Pace { adagrad: 0.85, first_sum: 0.15, sgd: 0.05 },
-        settled_sum: 1500.0,
+        settling: 1.0 / 1500.0,
         pull: 0.55,
         parameters: Pace { adagrad: 0.06, first_sum: 1.0, sgd: 0.001 },
         bias: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.003 },
@@ -124,7 +124,7 @@ impl Constants {
     };
     const RELU: Self = Self {
         rows: Pace { adagrad: 0.6, first_sum: 2.7, sgd: 0.1 },
-        settled_sum: f32::INFINITY,
+        settling: 0.0,
         pull: 5.0,
         parameters: Pace { adagrad: 0.06, first_sum: 3.0, sgd: 0.001 },
         spread: [0.03, 0.03],
@@ -133,7 +133,7 @@ impl Constants {
     };
     const LOGISTIC: Self = Self {
         rows: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
-        settled_sum: f32::INFINITY,
+        settling: 0.0,
         pull: 5.0,
         spread: [0.0; 2],
         first_output: [1.0; MAX_ORDER],
@@ -172,7 +172,7 @@ impl Recipe {
         Self {
             rows: Descent {
                 rate: rate * Scalar.sqrt(width as f32),
-                settled_sum: constants.settled_sum,
+                settling: constants.settling,
                 ..rows
             },
             parameters: constants.parameters.descent(method, 1.0),
@@ -232,13 +232,19 @@ impl Recipe {
         scale: f32,
     ) {
         const UNIFORM_BOUND_PER_DEVIATION: f32 = 1.732_050_8;
+        if HAS_VECTORS && self.kind == Kind::Logistic {
+            row.fill(0.0);
+            row[usize::from(layout.state)] = LEAST_SUM;
+            return;
+        }
         let seed = noise(self.seed.wrapping_add(value), field as u32).to_bits() ^ value;
         let [pair, higher] = self.spread.map(|spread| spread * scale * UNIFORM_BOUND_PER_DEVIATION);
         for (position, weight) in (0u32..).zip(&mut *row) {
             let bound = if position < layout.higher.into() { pair } else { higher };
             *weight = bound * noise(seed, position);
         }
-        row[usize::from(layout.state)] = 0.0;
+        // Only the null row has a sum of zero.
+        row[usize::from(layout.state)] = LEAST_SUM;
         // A ReLU unit that starts at zero gets no gradient.
         if self.kind != Kind::Relu {
             row[usize::from(layout.single)] = 0.0;

@@ -1,6 +1,10 @@
 //! Learning from rows, one after another: forward pass, error, seeding, backward pass.
 
-use super::batch::{LISTS, known, pad};
+use core::hint::select_unpredictable;
+
+use bytemuck::cast_slice_mut;
+
+use super::batch::{LISTS, find_starts, known, start_lines};
 use super::gather::gather;
 use super::kernel::{Gradients, Kernel, Pass, Work, dispatch};
 use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED};
@@ -30,10 +34,11 @@ pub(super) struct Stepper<'a> {
     pub scratch: Scratch<'a>,
 }
 
-/// The first three have a number for each field, padded with zeros to whole lines.
+/// The first four have a number for each field, padded with zeros to whole lines.
 pub(super) struct Scratch<'a> {
-    addresses: &'a mut [u32],
-    /// Each row's sum of squared gradients.
+    /// Where its weight row starts, and where in that its sum of squared gradients is.
+    starts: &'a mut [usize],
+    states: &'a mut [u32],
     sums: &'a mut [f32],
     steps: &'a mut [f32],
     /// A gathered block, and room for a copy.
@@ -43,7 +48,7 @@ pub(super) struct Scratch<'a> {
 
 /// The scratch for learning from rows without extras.
 pub(crate) fn step_lines(fields: usize) -> usize {
-    3 * fields.div_ceil(LINE)
+    start_lines(fields) + 3 * fields.div_ceil(LINE)
 }
 
 impl<'a> Scratch<'a> {
@@ -56,14 +61,20 @@ impl<'a> Scratch<'a> {
         lines: &'a mut [Line],
         extras: bool,
     ) -> Result<Self, Error> {
+        let (fields, padded) = (connections.fields(), connections.fields().next_multiple_of(LINE));
         let lines =
             lines.get_mut(..Self::lines(connections, extras)).ok_or(Error::Full("scratch"))?;
-        let (by_field, blocks) = lines.split_at_mut(step_lines(connections.fields()));
+        let (by_field, blocks) = lines.split_at_mut(step_lines(fields));
         by_field.fill(Line::ZERO);
-        let (addresses, rest) = by_field.split_at_mut(connections.field_lines());
-        let (sums, steps) = floats_mut(rest).split_at_mut(connections.field_lines() * LINE);
+        let (starts, rest) = by_field.split_at_mut(start_lines(fields));
+        let (states, rest) = floats_mut(rest).split_at_mut(padded);
+        let (sums, steps) = rest.split_at_mut(padded);
         let (gathered, before) = blocks.split_at_mut(blocks.len() / 2);
-        Ok(Self { addresses: bytemuck::cast_slice_mut(addresses), sums, steps, gathered, before })
+        let (starts, states) = (cast_slice_mut(starts), cast_slice_mut::<_, u32>(states));
+        for (state, layout) in states.iter_mut().zip(connections.layouts) {
+            *state = layout.state.into();
+        }
+        Ok(Self { starts, states, sums, steps, gathered, before })
     }
 }
 
@@ -81,12 +92,12 @@ impl<'a> Row<'a> {
         !LISTS || self.extras.is_empty()
     }
 
-    /// Visits every value that has a weight row, with its field's damping: ‖weights‖⁻¹, at most 1.
-    /// Without that, a hundred tags would move their field's row a hundred times as far as one.
+    /// Visits the values whose addresses are `wanted`, each with its field's damping: ‖weights‖⁻¹, at
+    /// most 1. Without that, a hundred tags would move their field's row a hundred times as far as one.
     #[inline(always)]
-    fn for_each_value(self, mut visit: impl FnMut(Extra, f32)) {
+    fn for_each_value(self, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(Extra, f32)) {
         for (field, (&value, &address)) in (0..).zip(self.values.iter().zip(self.addresses)) {
-            if address != 0 {
+            if wanted(address) {
                 visit(Extra { row: 0, field, value, weight: 1.0, address }, 1.0);
             }
         }
@@ -98,7 +109,7 @@ impl<'a> Row<'a> {
             let damping = 1.0 / Scalar.sqrt(squares.max(1.0));
             extras
                 .iter()
-                .filter(|extra| extra.address != 0)
+                .filter(|extra| wanted(extra.address))
                 .for_each(|&extra| visit(extra, damping));
         }
     }
@@ -132,13 +143,15 @@ impl Work for Learning<'_, '_> {
                 return Err(Error::NotFinite(at));
             }
             if batch.weight(at) > 0.0 {
-                let miss = sigmoid(logit.clamp(-SATURATED, SATURATED)) - f32::from(label);
-                let error = miss * stepper.count_row(label, batch.weight(at));
-                // This fills the wait for the error, on which all that follows depends.
-                kernel.fetch_ahead(&stepper.connections, stepper.weights, batch.addresses, at);
                 if any_fresh {
                     stepper.seed(row);
                 }
+                let miss = sigmoid(logit.clamp(-SATURATED, SATURATED)) - f32::from(label);
+                let error = miss * stepper.count_row(label, batch.weight(at));
+                let Stepper { head, counters, recipe, .. } = &mut stepper;
+                head.bias -= recipe.bias.step(Scalar, &mut counters.bias_sum, error);
+                // This fills the wait for the error, on which all that follows depends.
+                kernel.fetch_ahead(&stepper.connections, stepper.weights, batch, (at, &extras));
                 stepper.backward(kernel, row, error);
             }
         }
@@ -149,8 +162,11 @@ impl Work for Learning<'_, '_> {
 impl Stepper<'_> {
     /// Learns from an admitted batch. `logits` get each row's prediction from before it was learned,
     /// unless they are `scored` already.
+    ///
+    /// # Safety
+    /// The weights must have room for the longest row at every address of the batch.
     #[inline(never)]
-    pub fn learn(
+    pub unsafe fn learn(
         self,
         backend: Backend,
         batch: &Batch,
@@ -163,26 +179,14 @@ impl Stepper<'_> {
     /// Sets scratch up for a row, with its fresh values as unseen, and says whether it has any.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn load(&mut self, row: Row, addresses_on: &[u32]) -> bool {
-        let mut any_fresh = pad(addresses_on, row.addresses.len(), self.scratch.addresses, known);
+        let Scratch { starts, gathered, .. } = &mut self.scratch;
+        let any_fresh = find_starts(&self.connections, addresses_on, starts);
         if row.is_plain() {
-            let (weights, granule) = (floats(self.weights), self.connections.shape.granule());
-            let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
-            for (sum, (layout, &address)) in self.scratch.sums.iter_mut().zip(fields) {
-                *sum = weights[address as usize * granule + usize::from(layout.state)];
-            }
-        } else {
-            any_fresh |= row.extras.iter().any(|extra| extra.address & FRESH != 0);
-            let Scratch { addresses, gathered, .. } = &mut self.scratch;
-            gather(
-                &self.connections,
-                Weights::Floats(self.weights),
-                addresses,
-                row.extras,
-                gathered,
-                known,
-            );
+            return any_fresh;
         }
-        any_fresh
+        let weights = Weights::Floats(self.weights);
+        gather(&self.connections, weights, starts, row.extras, gathered, known);
+        any_fresh || row.extras.iter().any(|extra| extra.address & FRESH != 0)
     }
 
     #[inline(always)]
@@ -191,9 +195,10 @@ impl Stepper<'_> {
         kernel: Kernel<S, F, P>,
         row: Row,
     ) -> f32 {
-        let pass = Pass::new(&self.connections, self.parameters, self.scratch.addresses);
-        let weights = if row.is_plain() { &*self.weights } else { &*self.scratch.gathered };
-        self.head.bias + kernel.forward(&self.connections, pass, weights)
+        let pass = Pass::new(&self.connections, self.parameters, self.scratch.starts);
+        let weights = select_unpredictable(row.is_plain(), &*self.weights, self.scratch.gathered);
+        // SAFETY: `learn` requires room for every row, and a gathered block has that too.
+        self.head.bias + unsafe { kernel.forward(&self.connections, pass, weights) }
     }
 
     /// Counts a row, and returns its example weight relative to the recent mean, so that the scale of
@@ -218,33 +223,24 @@ impl Stepper<'_> {
     /// pass, so that `learn` returns what `predict` would have.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn seed(&mut self, row: Row) {
-        let granule = self.connections.shape.granule();
+        let Scratch { starts, gathered, .. } = &mut self.scratch;
         row.for_each_value(
+            |address| address & FRESH != 0,
             #[inline(always)]
             |Extra { field, value, address, .. }, damping| {
-                if address & FRESH != 0 {
-                    let layout = self.connections.layouts[field as usize];
-                    let start = (address & !FRESH) as usize * granule;
-                    let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
-                    self.recipe.seed_row(weights, layout, field as usize, value, damping);
-                }
+                let (field, start) = (field as usize, self.connections.start(address & !FRESH));
+                let layout = self.connections.layouts[field];
+                let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
+                self.recipe.seed_row(weights, layout, field, value, damping);
+                starts[field] = start;
             },
         );
-        let Scratch { addresses, gathered, .. } = &mut self.scratch;
-        addresses
-            .iter_mut()
-            .zip(row.addresses)
-            .for_each(|(padded, address)| *padded = address & !FRESH);
         if !row.is_plain() {
-            let seeded = |address| address & !FRESH;
-            gather(
-                &self.connections,
-                Weights::Floats(self.weights),
-                addresses,
-                row.extras,
-                gathered,
-                seeded,
-            );
+            let (weights, seeded) = (Weights::Floats(self.weights), |address| address & !FRESH);
+            for (start, &address) in starts.iter_mut().zip(row.addresses) {
+                *start = self.connections.start(seeded(address));
+            }
+            gather(&self.connections, weights, starts, row.extras, gathered, seeded);
         }
     }
 
@@ -255,7 +251,6 @@ impl Stepper<'_> {
         row: Row,
         error: f32,
     ) {
-        self.head.bias -= self.recipe.bias.step(Scalar, &mut self.counters.bias_sum, error);
         if F::KIND == Kind::Logistic && self.recipe.ftrl.is_some() {
             return self.follow_the_leader(row, error);
         }
@@ -268,15 +263,12 @@ impl Stepper<'_> {
             self.scratch.steps[..self.connections.fields()].fill(1.0);
             self.scratch.before.copy_from_slice(self.scratch.gathered);
         }
-        let pass = Pass::new(&self.connections, self.parameters, self.scratch.addresses);
+        let pass = Pass::new(&self.connections, self.parameters, self.scratch.starts);
         let (outputs, biases) = self.pending.split_at_mut(pass.outputs.len());
-        let weights = if in_place { &mut *self.weights } else { &mut *self.scratch.gathered };
-        kernel.backward(
-            &self.connections,
-            pass,
-            weights,
-            Gradients { error, steps: self.scratch.steps, outputs, biases },
-        );
+        let weights = select_unpredictable(in_place, &mut *self.weights, self.scratch.gathered);
+        let gradients = Gradients { error, steps: self.scratch.steps, outputs, biases };
+        // SAFETY: as in `forward`.
+        unsafe { kernel.backward(&self.connections, pass, weights, gradients) };
         if in_place {
             self.store_sums();
         } else {
@@ -287,46 +279,54 @@ impl Stepper<'_> {
         }
     }
 
-    /// Asks the optimizer for every field's step at once. The null row must not move.
+    /// Asks the optimizer for every field's step at once. The null row, whose sum alone is zero, must
+    /// not move.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
-        let Scratch { addresses, sums, steps, .. } = &mut self.scratch;
-        let lines = sums.as_chunks_mut::<LINE>().0.iter_mut().zip(steps.as_chunks_mut::<LINE>().0);
-        for ((sums, steps), addresses) in lines.zip(addresses.as_chunks::<LINE>().0) {
-            let present: [_; LINE] =
-                core::array::from_fn(|lane| if addresses[lane] == 0 { 0.0 } else { 1.0 });
-            for lane in (0..LINE / S::LANES).map(|register| register * S::LANES) {
-                let (mut sum, present) = (simd.load(&sums[lane..]), simd.load(&present[lane..]));
-                let step = self.recipe.rows.step(simd, &mut sum, simd.splat(-error));
-                simd.store(sum * present, &mut sums[lane..]);
-                simd.store(step * present, &mut steps[lane..]);
+        let Scratch { starts, states, sums, steps, .. } = &mut self.scratch;
+        let (weights, zero) = (floats(self.weights), simd.splat(0.0));
+        let places = starts.chunks_exact(S::LANES).zip(states.chunks_exact(S::LANES));
+        let results = sums.chunks_exact_mut(S::LANES).zip(steps.chunks_exact_mut(S::LANES));
+        let registers = self.connections.fields().div_ceil(S::LANES);
+        for ((starts, states), (sums, steps)) in places.zip(results).take(registers) {
+            let mut lanes = [0.0; LINE];
+            for lane in 0..S::LANES {
+                // SAFETY: a state lies within its row, for which `learn` requires room.
+                lanes[lane] =
+                    unsafe { *weights.get_unchecked(starts[lane] + states[lane] as usize) };
             }
+            let (old, mut sum) = (simd.load(&lanes), simd.load(&lanes));
+            let gradient = simd.if_positive(old, simd.splat(-error), zero);
+            simd.store(self.recipe.rows.step(simd, &mut sum, gradient), steps);
+            simd.store(simd.if_positive(old, sum, zero), sums);
         }
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn store_sums(&mut self) {
-        let (weights, granule) = (floats_mut(self.weights), self.connections.shape.granule());
-        let fields = self.connections.layouts.iter().zip(&*self.scratch.addresses);
-        for (&sum, (layout, &address)) in self.scratch.sums.iter().zip(fields) {
-            weights[address as usize * granule + usize::from(layout.state)] = sum;
+        let (weights, Scratch { starts, states, sums, .. }) =
+            (floats_mut(self.weights), &self.scratch);
+        let places = starts[..self.connections.fields()].iter().zip(&**states);
+        for ((&start, &state), &sum) in places.zip(&**sums) {
+            // SAFETY: as in `choose_steps`.
+            unsafe { *weights.get_unchecked_mut(start + state as usize) = sum };
         }
     }
 
     /// Steps the row of each value along the slopes of its field's gathered row.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn share_out(&mut self, row: Row, error: f32) {
-        let granule = self.connections.shape.granule();
         let (after, before) = (floats(self.scratch.gathered), floats(self.scratch.before));
         row.for_each_value(
+            |address| address != 0,
             #[inline(always)]
             |Extra { field, weight, address, .. }, damping| {
                 let layout = self.connections.layouts[field as usize];
-                let start = (address & !FRESH) as usize * granule;
+                let start = self.connections.start(address & !FRESH);
                 let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
                 let sum = &mut weights[usize::from(layout.state)];
                 let step = self.recipe.rows.step(Scalar, sum, error * weight * damping) * damping;
-                let gathered = self.scratch.addresses[field as usize] as usize * granule;
+                let gathered = self.scratch.starts[field as usize];
                 let slopes = after[gathered..].iter().zip(&before[gathered..]);
                 for (weight, (after, before)) in weights.iter_mut().zip(slopes) {
                     *weight -= step * (after - before);
@@ -338,11 +338,11 @@ impl Stepper<'_> {
     /// FTRL sets each weight from its two sums, and needs no backward pass.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn follow_the_leader(&mut self, row: Row, error: f32) {
-        let granule = self.connections.shape.granule();
         row.for_each_value(
+            |address| address != 0,
             #[inline(always)]
             |Extra { weight, address, .. }, _| {
-                let start = (address & !FRESH) as usize * granule;
+                let start = self.connections.start(address & !FRESH);
                 let weights = floats_mut(self.weights)[start..].first_chunk_mut();
                 if let Some((ftrl, weights)) = self.recipe.ftrl.zip(weights) {
                     ftrl.update(weights, error * weight);

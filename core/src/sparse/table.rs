@@ -34,7 +34,7 @@ impl<S: Simd> Meeting<S> {
         let (mut places, mut weights) = ([0; MAX_ORDER], [simd.splat(F::NEUTRAL); MAX_ORDER]);
         for member in 0..order {
             places[member] =
-                pass.start_of(unit.group.field(member)) + usize::from(unit.offsets[member]) + lane;
+                pass.starts[unit.group.field(member)] + usize::from(unit.offsets[member]) + lane;
             weights[member] = simd.load(&block[places[member]..]);
         }
         let output = unit.output as usize + lane;
@@ -175,14 +175,37 @@ pub(super) fn backward<F: Formula>(
     }
 }
 
-/// ∂logit/∂weight for one member of one product unit.
-pub(super) fn product_slope(
+/// Fills in ∂logit/∂weight for one member of each product unit that a line of the table stands for.
+#[inline]
+pub(super) fn product_slopes(
     pass: Pass,
     unit: &Unit,
-    lane: usize,
     member: usize,
     weights: &[f32],
-) -> f32 {
-    Meeting::new::<Product>(Scalar, pass, weights, unit, unit.group.order(), lane)
-        .slope::<Product>(Scalar, member)
+    slopes: &mut [f32],
+) {
+    #[inline(always)]
+    fn on<S: Simd>(
+        simd: S,
+        pass: Pass,
+        unit: &Unit,
+        member: usize,
+        weights: &[f32],
+        slopes: &mut [f32],
+    ) {
+        for_each_register::<S>(
+            core::slice::from_ref(unit),
+            slopes.len(),
+            #[inline(always)]
+            |unit, order, lane| {
+                let meeting = Meeting::new::<Product>(simd, pass, weights, unit, order, lane);
+                simd.store(meeting.slope::<Product>(simd, member), &mut slopes[lane..]);
+            },
+        );
+    }
+    if slopes.len() >= Wide::LANES {
+        on(Wide, pass, unit, member, weights, slopes);
+    } else {
+        on(Scalar, pass, unit, member, weights, slopes);
+    }
 }

@@ -17,9 +17,6 @@
 //! slots works on `Q × Q` *blocks*, and passes over those below the diagonal or past the last field.
 //! A field's single is lane 0 of the slot in which it faces itself. Lanes that belong to no unit, or
 //! to the mirror image of a pair, have an output weight of zero.
-//!
-//! Checking each access to the weight block took as long as the arithmetic. [`for_each_tile`] checks
-//! the greatest of them once, and a [`Tile`] then names only lines that are in bounds.
 
 use super::Kind;
 use super::kernel::{Gradients, Pass};
@@ -28,14 +25,14 @@ use crate::simd::{LINE, Line, Simd};
 
 /// The pairs between `P` low fields and `P` high ones.
 #[derive(Clone, Copy)]
-struct Tile<const P: usize> {
+struct Tile<'a, const P: usize> {
     /// Its place in the grid, and among the tiles of the upper triangle.
     row: usize,
     column: usize,
     number: usize,
-    /// For each low and each high field, the line of the weight block that has its weights for it.
-    lows: [usize; P],
-    highs: [usize; P],
+    /// Where the weight rows of its low and its high fields start.
+    lows: &'a [usize; P],
+    highs: &'a [usize; P],
     /// How many of the high fields there really are, or more than `P`.
     fields: usize,
 }
@@ -57,22 +54,25 @@ const fn slots<S: Simd, const P: usize>() -> usize {
     (S::LANES * P).div_ceil(LINE)
 }
 
-/// Visits the tiles of the upper triangle, in the order of their output weights.
-///
-/// # Panics
-/// Unless all their lines are among `weight_lines`.
+/// Visits the tiles of the upper triangle, in the order of their output weights, and says which are
+/// on the diagonal.
 #[inline(always)]
-fn for_each_tile<const P: usize>(pass: Pass, weight_lines: usize, mut visit: impl FnMut(Tile<P>)) {
-    let sides = &pass.addresses.as_chunks::<P>().0[..pass.fields.div_ceil(P)];
-    assert!(pass.greatest_address() + sides.len() <= weight_lines);
-    let lines =
-        |addresses: &[u32; P], line: usize| core::array::from_fn(|i| addresses[i] as usize + line);
+fn for_each_tile<const P: usize>(pass: Pass, mut visit: impl FnMut(Tile<P>, bool)) {
+    let sides = &pass.starts.as_chunks::<P>().0[..pass.fields.div_ceil(P)];
     let mut number = 0;
     for (row, lows) in sides.iter().enumerate() {
-        for (column, highs) in (row..).zip(&sides[row..]) {
-            let (lows, highs, fields) =
-                (lines(lows, column), lines(highs, row), pass.fields - column * P);
-            visit(Tile { row, column, number, lows, highs, fields });
+        let tile = |column: usize, highs, number| Tile {
+            row,
+            column,
+            number,
+            lows,
+            highs,
+            fields: pass.fields - column * P,
+        };
+        visit(tile(row, lows, number), true);
+        number += 1;
+        for (column, highs) in (row + 1..).zip(&sides[row + 1..]) {
+            visit(tile(column, highs, number), false);
             number += 1;
         }
     }
@@ -92,10 +92,10 @@ fn unrolled(turns: usize, mut turn: impl FnMut(usize)) {
     }
 }
 
-impl<const P: usize> Tile<P> {
+impl<const P: usize> Tile<'_, P> {
     /// Visits the blocks that are on or above the diagonal, and have any field.
     #[inline(always)]
-    fn for_each_block<S: Simd>(&self, mut visit: impl FnMut(Block)) {
+    fn for_each_block<S: Simd>(&self, is_diagonal: bool, mut visit: impl FnMut(Block)) {
         let (q, width) = (slots::<S, P>(), LINE / P);
         unrolled(
             P / q,
@@ -111,12 +111,9 @@ impl<const P: usize> Tile<P> {
                         // A slot that is wider than a register takes several turns.
                         for part in 0..width.div_ceil(S::LANES) {
                             let lane = ((low ^ high) * q * width + part * S::LANES) % LINE;
-                            let block =
-                                Block { low: low * q, high: high * q, lane, has_singles: false };
-                            if self.row == self.column && lane == 0 {
-                                visit(Block { has_singles: true, ..block });
-                            } else if self.row != self.column || low <= high {
-                                visit(block);
+                            let has_singles = is_diagonal && lane == 0;
+                            if !is_diagonal || low <= high {
+                                visit(Block { low: low * q, high: high * q, lane, has_singles });
                             }
                         }
                     },
@@ -125,21 +122,33 @@ impl<const P: usize> Tile<P> {
         );
     }
 
+    /// The line in which a low field has its weights for the high ones.
+    #[inline(always)]
+    fn low(&self, weights: *const Line, field: usize) -> *mut Line {
+        weights.wrapping_add(self.column).cast::<f32>().wrapping_add(self.lows[field]) as _
+    }
+
+    /// The line in which a high field has its weights for the low ones.
+    #[inline(always)]
+    fn high(&self, weights: *const Line, field: usize) -> *mut Line {
+        weights.wrapping_add(self.row).cast::<f32>().wrapping_add(self.highs[field]) as _
+    }
+
     /// For each low field of a block, the high fields' weights that face its own. A single faces none.
     ///
     /// # Safety
-    /// `weights` must have as many lines as the tile was checked against.
+    /// The tile's lines must be within `weights`.
     #[inline(always)]
     unsafe fn facing<S: Simd, F: Formula>(
         &self,
         simd: S,
         block: Block,
-        weights: &[Line],
+        weights: *const Line,
     ) -> [S::Vector; P] {
         let mut registers = [simd.splat(0.0); P];
         for (j, register) in registers[..slots::<S, P>()].iter_mut().enumerate() {
             // SAFETY: the caller's.
-            let line = unsafe { weights.get_unchecked(self.highs[block.high + j]) };
+            let line = unsafe { &*self.high(weights, block.high + j) };
             *register = block.unless_single(simd, block.load(simd, line), F::NEUTRAL);
         }
         partners(simd, &mut registers);
@@ -202,28 +211,31 @@ impl Block {
 }
 
 /// `Σ v · hidden(a, b)` over all singles and pairs.
+///
+/// # Safety
+/// Each of the pass's starts must be that of a line of `weights`, with one for each side from there on.
 #[inline(always)]
-pub(super) fn forward<S: Simd, F: Formula, const P: usize>(
+pub(super) unsafe fn forward<S: Simd, F: Formula, const P: usize>(
     simd: S,
     pass: Pass,
     weights: &[Line],
 ) -> f32 {
     // Sums that take turns overlap; one long chain of multiply-adds would not.
-    let mut sums = [simd.splat(0.0); 4];
+    let (mut sums, weights) = ([simd.splat(0.0); 4], weights.as_ptr());
     for_each_tile::<P>(
         pass,
-        weights.len(),
         #[inline(always)]
-        |tile| {
+        |tile, is_diagonal| {
             let outputs = tile.part_of(pass.outputs);
             tile.for_each_block::<S>(
+                is_diagonal,
                 #[inline(always)]
                 |block| {
-                    // SAFETY: the tile was checked against `weights`.
+                    // SAFETY: the caller's.
                     let facing = unsafe { tile.facing::<S, F>(simd, block, weights) };
                     for (&b, i) in facing[..slots::<S, P>()].iter().zip(block.low..) {
                         // SAFETY: as above.
-                        let a = block.load(simd, unsafe { weights.get_unchecked(tile.lows[i]) });
+                        let a = block.load(simd, unsafe { &*tile.low(weights, i) });
                         let bias = || block.load(simd, &tile.part_of(pass.biases)[i]);
                         let hidden = F::activate(simd, F::combine(simd, a, b), bias);
                         let sum = simd.mul_add(block.load(simd, &outputs[i]), hidden, sums[0]);
@@ -238,33 +250,37 @@ pub(super) fn forward<S: Simd, F: Formula, const P: usize>(
 
 /// Adds each field's step × ∂logit/∂weight to its weights, and the gradients of the output weights
 /// and biases to those that are pending.
+///
+/// # Safety
+/// As for [`forward`].
 #[inline(always)]
-pub(super) fn backward<S: Simd, F: Formula, const P: usize>(
+pub(super) unsafe fn backward<S: Simd, F: Formula, const P: usize>(
     simd: S,
     pass: Pass,
     weights: &mut [Line],
     gradients: Gradients,
 ) {
     let (error, steps) = (gradients.error, gradients.steps.as_chunks::<P>().0);
+    let weights = weights.as_mut_ptr();
     for_each_tile::<P>(
         pass,
-        weights.len(),
         #[inline(always)]
-        |tile| {
+        |tile, is_diagonal| {
             let (outputs, pending) = (
                 tile.part_of(pass.outputs),
                 &mut gradients.outputs.as_chunks_mut::<P>().0[tile.number],
             );
             let (low_steps, high_steps) = (&steps[tile.row], &steps[tile.column]);
             tile.for_each_block::<S>(
+                is_diagonal,
                 #[inline(always)]
                 |block| {
-                    // SAFETY: the tile was checked against `weights`.
+                    // SAFETY: the caller's.
                     let mut facing = unsafe { tile.facing::<S, F>(simd, block, weights) };
                     // Each register turns from the facing weights into their slopes.
                     for (b, i) in facing[..slots::<S, P>()].iter_mut().zip(block.low..) {
                         // SAFETY: as above.
-                        let line = unsafe { weights.get_unchecked_mut(tile.lows[i]) };
+                        let line = unsafe { &mut *tile.low(weights, i) };
                         let (a, v) = (block.load(simd, line), block.load(simd, &outputs[i]));
                         let bias = || block.load(simd, &tile.part_of(pass.biases)[i]);
                         let hidden = F::activate(simd, F::combine(simd, a, *b), bias);
@@ -286,7 +302,7 @@ pub(super) fn backward<S: Simd, F: Formula, const P: usize>(
                         // SAFETY: as above.
                         block.add(
                             simd,
-                            unsafe { weights.get_unchecked_mut(tile.highs[j]) },
+                            unsafe { &mut *tile.high(weights, j) },
                             high_steps[j],
                             slope,
                         );

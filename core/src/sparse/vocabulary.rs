@@ -11,7 +11,7 @@ use crate::Error;
 use crate::cell::ABSENT;
 use crate::file::Emit;
 use crate::memory::{Buffer, Memory};
-use crate::simd::HAS_VECTORS;
+use crate::simd::{Backend, HAS_VECTORS};
 
 /// The mean number of values in a bucket beyond which a table doubles.
 pub(super) const LOAD: u32 = 4;
@@ -84,8 +84,16 @@ impl<M: Memory> Vocabulary<M> {
     ///
     /// Batches must reach [`Network::learn`](super::Network::learn) in the order of their admission.
     pub fn admit(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        let fields = self.regions.len();
-        let (rows, mut extras) = (batch.rows(fields)?, 0..0);
+        let rows = batch.rows(self.regions.len())?;
+        Backend::best().vectorize(
+            #[inline(always)]
+            || self.admit_rows(batch, rows),
+        )
+    }
+
+    #[inline(always)]
+    fn admit_rows(&mut self, batch: &mut Batch, rows: usize) -> Result<(), Error> {
+        let (fields, mut extras) = (self.regions.len(), 0..0);
         if HAS_VECTORS {
             self.index().aim(batch);
         }
@@ -96,8 +104,8 @@ impl<M: Memory> Vocabulary<M> {
             let (learned, mut at, end) =
                 (batch.weight(row) > 0.0, row * fields, (row + at_once) * fields);
             // Where code must be small, every value takes the general way.
-            while let Some(stranger) = if HAS_VECTORS {
-                greet(&mut self.buckets, &batch.values[..end], batch.addresses, at, learned)
+            while let Some(stranger) = if HAS_VECTORS && learned {
+                greet(&mut self.buckets, &batch.values[..end], batch.addresses, at)
             } else {
                 (at < end).then_some(at)
             } {
@@ -106,7 +114,9 @@ impl<M: Memory> Vocabulary<M> {
                 at = stranger + 1;
             }
             extras = batch.extras_of(row, extras.end);
-            for extra in &mut batch.extras[extras.clone()] {
+            for at in extras.clone() {
+                self.index().fetch_extra_ahead(batch.extras, at);
+                let extra = &mut batch.extras[at];
                 extra.address = self.address_of(extra.field as usize, extra.value, learned)?;
             }
         }
@@ -139,6 +149,7 @@ impl<M: Memory> Vocabulary<M> {
         Ok(address)
     }
 
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
         let table = &mut self.buckets[self.regions[field].range()];
         let learned = learned && value != ABSENT;
@@ -203,21 +214,22 @@ impl<M: Memory> Vocabulary<M> {
 
 /// From `first` on, counts each value that is in its home bucket, and turns its place in `addresses`
 /// from that bucket into its address. Returns the place of the first value that is not.
-#[inline(never)]
+#[inline(always)]
 fn greet(
     buckets: &mut [Bucket],
     values: &[u32],
     addresses: &mut [u32],
     first: usize,
-    learned: bool,
 ) -> Option<usize> {
-    for (at, &value) in values.iter().enumerate().skip(first) {
+    assert!(values.len() <= addresses.len());
+    for at in first..values.len() {
         index::fetch_ahead(buckets, addresses, at);
         let bucket = &mut buckets[addresses[at] as usize];
-        let Some(slot) = bucket.slot_of(value) else { return Some(at) };
-        bucket.counts[slot] =
-            bucket.counts[slot].saturating_add((learned & (value != ABSENT)).into());
-        addresses[at] = bucket.addresses[slot];
+        let Some(slot) = bucket.slot_of(values[at]) else { return Some(at) };
+        // An absent value finds a free slot, whose address and count stay zero.
+        let (address, count) = (bucket.addresses[slot], &mut bucket.counts[slot]);
+        *count += u8::from((*count < u8::MAX) & (address != 0));
+        addresses[at] = address;
     }
     None
 }

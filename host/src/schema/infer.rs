@@ -53,12 +53,10 @@ pub(crate) fn infer(
         if column.may_have_bins() && column.syntax == Syntax::default() {
             sample.check_numbers(position, column.rules.is_some(), missing)?;
         }
-        let profile = sample.entries(position, |entries| {
-            let cells = entries
-                .map(single_cell)
-                .zip(positives.iter().copied().chain(std::iter::repeat(false)));
-            Profile::new(cells.take(if column.may_have_bins() { usize::MAX } else { 0 }), missing)
-        })?;
+        let profile = match column.may_have_bins() {
+            true => Profile::new(&sample, position, &positives, missing)?,
+            false => Profile::default(),
+        };
         let rules = column.rules.clone().unwrap_or_else(|| match () {
             () if are_indexes => vec![Rule::Category],
             () if profile.is_continuous() => vec![Rule::Binned],

@@ -3,6 +3,9 @@
 
 use pairnet_core::cell::{Cell, MISSING, Missing, hash, number};
 
+use super::sample::Sample;
+use crate::Result;
+
 /// A column with no more distinct numbers than this is a category.
 pub(super) const FEW_NUMBERS: usize = 64;
 
@@ -15,21 +18,30 @@ struct Tally {
 }
 
 /// The distinct numbers of a column's sample, in ascending order.
+#[derive(Default)]
 pub(super) struct Profile(Vec<Tally>);
 
 impl Profile {
-    pub fn new<'a>(cells: impl Iterator<Item = (Cell<'a>, bool)>, missing: Missing) -> Self {
+    /// The profile of the column at `position`. `labels` are those of the sample's rows, if any.
+    pub fn new(
+        sample: &Sample,
+        position: usize,
+        labels: &[bool],
+        missing: Missing,
+    ) -> Result<Self> {
         let is_missing =
             |cell: Cell| missing.has_numbers() && cell.category(missing) == Ok(MISSING);
-        let mut numbers: Vec<_> = cells
-            .filter_map(|(cell, label)| Some((exact(cell).filter(|_| !is_missing(cell))?, label)))
-            .collect();
+        let mut numbers = Vec::new();
+        sample.for_each_number(position, |row, cell| {
+            let number = exact(cell).filter(|_| !is_missing(cell));
+            numbers.extend(number.map(|number| (number, labels.get(row) == Some(&true))));
+        })?;
         numbers.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let tally = |alike: &[(f64, bool)]| {
             let positives = alike.iter().filter(|row| row.1).count() as u32;
             Tally { number: alike[0].0, rows: alike.len() as u32, positives }
         };
-        Self(numbers.chunk_by(|a, b| a.0 == b.0).map(tally).collect())
+        Ok(Self(numbers.chunk_by(|a, b| a.0 == b.0).map(tally).collect()))
     }
 
     /// Whether there are many distinct numbers, some with a fraction.

@@ -34,20 +34,24 @@ impl Schema {
         }
         rows.fields = self.fields();
         let (row, start, extras) = (rows.len(), rows.values.len(), rows.extras.len());
-        for field in 0..self.fields() {
+        rows.values.resize(start + rows.fields, ABSENT);
+        let values = rows.values[start..].iter_mut().zip(0..self.categories.len());
+        for (value, field) in values {
             match self.read_field(row, field, |column| entries[column].into(), &mut rows.extras) {
-                Ok(value) => rows.values.push(value),
-                Err((column, cause)) => {
+                Ok(read) => *value = read,
+                Err(fault) => {
                     rows.values.truncate(start);
                     rows.extras.truncate(extras);
-                    return Err(Error::Row {
-                        place: format!("column {}", quoted(&self.columns[column])),
-                        cause,
-                    });
+                    return Err(self.bad_cell(fault));
                 }
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn bad_cell(&self, (column, cause): CellFault) -> Error {
+        Error::Row { place: format!("column {}", quoted(&self.columns[column])), cause }
     }
 
     #[cold]
@@ -82,7 +86,7 @@ impl Schema {
     ) -> Result<u32, CellFault> {
         match self.category_column(field) {
             Some(column) if let Entry::Cell(Cell::Text(text)) = entry_of(column) => {
-                Ok(cell::text_category(text, &self.core().missing()))
+                Ok(self.core().category(text))
             }
             _ => self.read_any_field(row, field, &entry_of, extras),
         }
@@ -127,25 +131,30 @@ impl Schema {
         let start = extras.len();
         for (part, reading) in self.readings_of(blank.field as usize).enumerate() {
             let (column, earlier) = (reading.column(), start..extras.len());
-            let pushed = self.for_each_value(reading, entry_of(column), &mut |_, value, weight| {
-                if part == 0 {
-                    extras.push(Extra { value, weight, ..blank });
-                }
-                for at in earlier.clone() {
-                    let Extra { value: first, weight: factor, .. } = extras[at];
-                    extras.push(Extra {
-                        value: cell::cross(first, value),
-                        weight: factor * weight,
-                        ..blank
-                    });
-                }
-                let too_many = extras.len() - earlier.end > MAX_LIST;
-                if too_many {
-                    Err(format!("a field can have at most {MAX_LIST} values in one row"))
-                } else {
-                    Ok(())
-                }
-            });
+            let pushed = self.for_each_value(
+                reading,
+                entry_of(column),
+                #[inline(always)]
+                |_, value, weight| {
+                    if part == 0 {
+                        extras.push(Extra { value, weight, ..blank });
+                    }
+                    for at in earlier.clone() {
+                        let Extra { value: first, weight: factor, .. } = extras[at];
+                        extras.push(Extra {
+                            value: cell::cross(first, value),
+                            weight: factor * weight,
+                            ..blank
+                        });
+                    }
+                    let too_many = extras.len() - earlier.end > MAX_LIST;
+                    if too_many {
+                        Err(format!("a field can have at most {MAX_LIST} values in one row"))
+                    } else {
+                        Ok(())
+                    }
+                },
+            );
             pushed.map_err(|cause| (column, cause))?;
             extras.drain(earlier);
         }
@@ -164,51 +173,45 @@ impl Schema {
     }
 
     /// Visits each cell of an entry with its value and weight, leaving out those that add nothing.
+    #[inline(always)]
     pub(crate) fn for_each_value(
         &self,
         reading: Reading,
         entry: Entry,
-        visit: &mut dyn FnMut(Cell, u32, f32) -> Result<(), String>,
+        mut visit: impl FnMut(Cell, u32, f32) -> Result<(), String>,
     ) -> Result<(), String> {
-        let mut visit_cell = |cell: Cell, weight: f32| {
-            if weight.is_nan() || weight.abs() > MAX_VALUE_WEIGHT {
-                return Err(format!(
-                    "the weight of {} is not a number of at most 1e9",
-                    quoted(&spelling(cell))
-                ));
-            }
-            let value = self.read_cell(reading, cell)?;
-            if value == ABSENT || weight == 0.0 { Ok(()) } else { visit(cell, value, weight) }
-        };
-        let syntax = self.syntax(reading.column());
+        let (syntax, missing) = (self.syntax(reading.column()), self.core().missing());
         let is_whole = syntax.separator.is_none() && syntax.weight_separator.is_none();
-        let mut visit_item = |cell: Cell, scale: f32| {
-            let mut rest = match cell {
-                Cell::Text(text)
-                    if !is_whole && cell.category(self.core().missing()) != Ok(MISSING) =>
-                {
-                    Some(text)
+        let is_category = reading.rule() == Rule::Category && syntax.time_format.is_none();
+        let only = [(if let Entry::Cell(cell) = entry { cell } else { Cell::Absent }, 1.0)];
+        for &(whole, scale) in if let Entry::List(items) = entry { items } else { &only } {
+            let is_split = !is_whole && whole.category(missing) != Ok(MISSING);
+            let mut rest = Some(whole);
+            while let Some(mut cell) = rest.take() {
+                let mut weight = scale;
+                if let (true, Cell::Text(text)) = (is_split, cell) {
+                    let (item, later) = split(text, &syntax.separator, find);
+                    let (item, own) = split(item, &syntax.weight_separator, memchr::memmem::rfind);
+                    weight *= own.map_or(1.0, |own| Cell::Text(own).number().unwrap_or(f32::NAN));
+                    (cell, rest) = (Cell::Text(item), later.map(Cell::Text));
+                    if item.trim_ascii().is_empty() {
+                        continue;
+                    }
                 }
-                _ => return visit_cell(cell, scale),
-            };
-            while let Some(text) = rest {
-                let (item, later) = split(text, &syntax.separator, find);
-                let (item, weight) = split(item, &syntax.weight_separator, memchr::memmem::rfind);
-                let weight =
-                    weight.map_or(1.0, |weight| Cell::Text(weight).number().unwrap_or(f32::NAN));
-                if !item.trim_ascii().is_empty() {
-                    visit_cell(Cell::Text(item), scale * weight)?;
+                if weight.is_nan() || weight.abs() > MAX_VALUE_WEIGHT {
+                    let shown = quoted(&spelling(cell));
+                    return Err(format!("the weight of {shown} is not a number of at most 1e9"));
                 }
-                rest = later;
-            }
-            Ok(())
-        };
-        match entry {
-            Entry::Cell(cell) => visit_item(cell, 1.0),
-            Entry::List(items) => {
-                items.iter().try_for_each(|&(cell, weight)| visit_item(cell, weight))
+                let value = match cell {
+                    Cell::Text(text) if is_category => self.core().category(text),
+                    _ => self.read_cell(reading, cell)?,
+                };
+                if value != ABSENT && weight != 0.0 {
+                    visit(cell, value, weight)?;
+                }
             }
         }
+        Ok(())
     }
 
     /// The value of one cell, read by its column's time format where that fits.
@@ -246,6 +249,7 @@ pub(crate) fn explain(cell: Cell, reading: Reading, error: pairnet_core::Error) 
 }
 
 /// The text before and after a separator, where there is one and `find` finds it.
+#[inline(always)]
 fn split<'t>(
     text: &'t [u8],
     separator: &Option<String>,
@@ -259,7 +263,10 @@ fn split<'t>(
 
 /// Setting up a general search would cost more than searching so short a text.
 fn find(text: &[u8], separator: &[u8]) -> Option<usize> {
-    (0..text.len()).find(|&at| text[at] == separator[0] && text[at..].starts_with(separator))
+    match *separator {
+        [only] => text.iter().position(|&byte| byte == only),
+        _ => (0..text.len()).find(|&at| text[at..].starts_with(separator)),
+    }
 }
 
 fn parse_time(format: &str, text: &[u8]) -> Option<Timestamp> {

@@ -43,6 +43,27 @@ impl<'a> Sample<'a> {
         Ok(with(&mut rows.flat_map(|(column, (_, rows))| rows.iter().map(|&row| column.get(row)))))
     }
 
+    /// Calls `visit` on the cells of a column that may be numbers, each with its row's place.
+    pub fn for_each_number(
+        &self,
+        position: usize,
+        mut visit: impl FnMut(usize, Cell),
+    ) -> Result<()> {
+        // Whether a byte of an id is a digit cannot be foreseen, so none is branched on.
+        let fits = |so_far, &byte: &u8| so_far & ((byte <= b'9') | (byte | 0x20 == b'e'));
+        let mut places = 0..;
+        for (table, rows) in &self.parts {
+            let column = table.named(&self.header.names[position])?.1;
+            for (&row, place) in rows.iter().zip(&mut places) {
+                match single_cell(column.get(row)) {
+                    Cell::Text(text) if !text.iter().take(8).fold(true, fits) => {}
+                    cell => visit(place, cell),
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Fails if what passed for a header is a row like the others, whose label cell happens to be
     /// the label's name.
     pub fn check_header(&self, label: usize) -> Result<()> {
@@ -140,6 +161,7 @@ fn joint_header(parts: &[(&dyn Table, Vec<usize>)]) -> Result<Arc<Header>> {
     Ok(Arc::new(Header::new(&first.source, names, first.dialect)))
 }
 
+#[inline(always)]
 pub(super) fn single_cell(entry: Entry) -> Cell {
     match entry {
         Entry::Cell(cell) | Entry::List(&[(cell, 1.0)]) => cell,

@@ -4,6 +4,8 @@
 //! therefore not enough, but it is a good guess: a block's guess is checked, and only a block with
 //! a stray quote, or one after a backslash, is walked quote by quote.
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use crate::read::bytes::last_line_end;
 use crate::read::mask::{BLOCK, mask};
 
@@ -20,20 +22,25 @@ pub(super) struct Block {
 
 /// Visits the blocks of text that starts with a row. Returns whether it ends inside quotes.
 #[inline(always)]
-pub(super) fn scan(bytes: &[u8], delimiter: u8, mut visit: impl FnMut(Block)) -> bool {
+pub(super) fn scan(
+    simd: impl Simd,
+    bytes: &[u8],
+    delimiter: u8,
+    mut visit: impl FnMut(Block),
+) -> bool {
     let (blocks, rest) = bytes.as_chunks::<BLOCK>();
     let mut last = [if delimiter == b' ' { 0 } else { b' ' }; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
     let mut quoting =
         Quoting { bytes, delimiter, inside: false, after_close: usize::MAX, settled: 0 };
-    for (number, block) in blocks.iter().chain([&last]).enumerate() {
-        let offset = number * BLOCK;
-        let (breaks, quotes) = (mask(block, [b'\n', b'\r']), mask(block, [b'"']));
-        let separators = breaks | mask(block, [delimiter]);
+    for number in 0..blocks.len() + 1 {
+        let (offset, block) = (number * BLOCK, blocks.get(number).unwrap_or(&last));
+        let (breaks, quotes) = (mask(simd, block, [b'\n', b'\r']), mask(simd, block, [b'"']));
+        let separators = breaks | mask(simd, block, [delimiter]);
         let quoted = if quotes == 0 && !quoting.inside {
             0
         } else {
-            quoting.advance(offset, quotes, separators, mask(block, [b'\\']))
+            quoting.advance(offset, quotes, separators, mask(simd, block, [b'\\']))
         };
         visit(Block {
             offset,
@@ -52,9 +59,10 @@ pub(super) fn last_row_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
         return Some(line_end);
     }
     let mut end = None;
-    scan(&bytes[..line_end], delimiter, |Block { offset, row_ends, .. }| {
+    let note = |Block { offset, row_ends, .. }| {
         end = row_ends.checked_ilog2().map(|bit| offset + bit as usize + 1).or(end);
-    });
+    };
+    dispatch!(Level::new(), simd => scan(simd, &bytes[..line_end], delimiter, note));
     end
 }
 
@@ -70,7 +78,7 @@ struct Quoting<'a> {
 
 impl Quoting<'_> {
     /// The bytes of a block that are inside quotes, counting opening quotes and not closing ones.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, offset: usize, quotes: u64, separators: u64, backslashes: u64) -> u64 {
         let before = if self.inside { u64::MAX } else { 0 };
         let mut quoted =

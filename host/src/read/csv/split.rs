@@ -5,10 +5,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::Layout;
 use super::scan::{Block, scan};
 use crate::Result;
 use crate::read::bytes::Chunk;
+use crate::read::mask::push_places;
 use crate::table::{Column, Fault, Header, Table, TextColumn};
 
 /// Where the cells and lines of some text are.
@@ -24,35 +27,29 @@ pub(super) struct Cuts {
 
 impl Cuts {
     pub fn new(bytes: &[u8], delimiter: u8) -> Self {
-        let (mut starts, mut lines) = (vec![0; bytes.len() / 8 + 2 * 64], vec![0]);
-        let (mut cells, mut quotes) = (1, 0);
-        let unclosed = scan(bytes, delimiter, |block| {
-            let Block { offset, cell_ends, mut row_ends, .. } = block;
-            if starts.len() < cells + 64 {
-                starts.resize(2 * starts.len(), 0);
-            }
-            // Writing eight at a time, past the last end if need be, spares a mispredicted branch.
-            let mut ends = cell_ends;
-            for eight in starts[cells..cells + 64].chunks_exact_mut(8) {
-                for start in eight {
-                    *start = offset as u32 + ends.trailing_zeros() + 1;
-                    ends &= ends.wrapping_sub(1);
+        dispatch!(Level::new(), simd => Self::with(simd, bytes, delimiter))
+    }
+
+    #[inline(always)]
+    fn with(simd: impl Simd, bytes: &[u8], delimiter: u8) -> Self {
+        let (mut starts, mut lines, mut quotes) = (Vec::with_capacity(bytes.len() / 4), vec![0], 0);
+        starts.push(0);
+        let unclosed = scan(
+            simd,
+            bytes,
+            delimiter,
+            #[inline(always)]
+            |block| {
+                let (Block { offset, cell_ends, mut row_ends, .. }, cells) = (block, starts.len());
+                push_places(&mut starts, offset + 1, cell_ends);
+                while row_ends != 0 {
+                    let earlier = cell_ends & (row_ends - 1) & !row_ends;
+                    lines.push(cells as u32 + earlier.count_ones());
+                    row_ends &= row_ends - 1;
                 }
-                if ends == 0 {
-                    break;
-                }
-            }
-            while row_ends != 0 {
-                let earlier = cell_ends & (row_ends - 1) & !row_ends;
-                lines.push(cells as u32 + earlier.count_ones());
-                row_ends &= row_ends - 1;
-            }
-            cells += cell_ends.count_ones() as usize;
-            if block.quotes != 0 {
                 quotes += block.quotes.count_ones() as usize;
-            }
-        });
-        starts.truncate(cells);
+            },
+        );
         Self { starts, lines, quotes, unclosed }
     }
 

@@ -23,8 +23,8 @@ pub(super) fn read_line<'a>(
 ) -> Result<(), String> {
     match format {
         Format::Vw => vowpal_wabbit(words, row),
-        Format::Ffm => numbered(words, row, ffm_feature),
-        _ => numbered(words, row, libsvm_feature),
+        Format::Ffm => numbered(words, row, |_| true, ffm_feature),
+        _ => numbered(words, row, is_plain_index, libsvm_feature),
     }
 }
 
@@ -50,6 +50,11 @@ fn vowpal_wabbit<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(),
             "the line has no | before its features; for other text, see --format".to_owned()
         );
     }
+    row.read_features(words, |_| true, namespaces)
+}
+
+#[inline(never)]
+fn namespaces<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(), String> {
     while words.stop == Stop::Bar {
         let namespace = words.next();
         let scale = if words.stop == Stop::Colon { last_number(words)? } else { 1.0 };
@@ -117,29 +122,34 @@ fn is_text(after: &[u8]) -> bool {
         && ![&b"nan"[..], b"inf", b"infinity"].iter().any(is_float)
 }
 
-/// Reads a line of libffm or libsvm, calling `feature` on each word that ends in a colon.
+/// Reads a line of libffm or libsvm, calling `feature` on each word that ends in a colon. A value
+/// that is `sound` stands for itself.
 #[inline(never)]
 fn numbered<'a>(
     words: &mut Words<'a>,
     row: &mut Builder<'a>,
+    sound: impl Fn(&[u8]) -> bool,
     feature: impl Fn(&'a [u8], &mut Words<'a>, &mut Builder<'a>) -> Result<(), String>,
 ) -> Result<(), String> {
-    let mut is_first = true;
-    loop {
-        match (words.next(), words.stop) {
-            ([b'#', ..], _) => return Ok(()),
-            (word, Stop::Colon) => feature(word, words, row)?,
-            ([], Stop::Space | Stop::Line) => {}
-            (label, Stop::Space | Stop::Line) if is_first && !label.contains(&b',') => {
-                row.push(LABEL, label, 1.0);
-            }
-            (word, _) => return Err(misshapen(word, words, row)),
-        }
-        if words.stop == Stop::Line {
-            return Ok(());
-        }
-        is_first = false;
+    let mut labelled = *words;
+    let label = labelled.next();
+    if matches!(labelled.stop, Stop::Space | Stop::Line) && !label.contains(&b',') {
+        row.push(LABEL, label, 1.0);
+        *words = labelled;
+    } else {
+        words.stop = Stop::Space;
     }
+    row.read_features(words, sound, |words, row| {
+        while words.stop != Stop::Line {
+            match (words.next(), words.stop) {
+                ([b'#', ..], _) => break,
+                (word, Stop::Colon) => feature(word, words, row)?,
+                ([], Stop::Space | Stop::Line) => {}
+                (word, _) => return Err(misshapen(word, words, row)),
+            }
+        }
+        Ok(())
+    })
 }
 
 #[inline(always)]
@@ -199,6 +209,12 @@ fn number(text: &[u8]) -> Result<f32, String> {
     }
     let refuse = || format!("{} follows a colon, but is not a finite number", shown(text));
     Cell::Text(text).number().ok_or_else(refuse)
+}
+
+/// Whether text is an index just as [`index`] gives it.
+#[inline(always)]
+fn is_plain_index(text: &[u8]) -> bool {
+    text[0] != b'0' && text.iter().fold(true, |so_far, byte| so_far & byte.is_ascii_digit())
 }
 
 /// The digits of an index, without zeros in front.

@@ -4,6 +4,7 @@
 //! takes its fields from the chunks of its sample.
 
 mod grammar;
+mod pattern;
 mod words;
 
 use std::collections::HashMap;
@@ -12,7 +13,8 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable, cast_slice};
 use pairnet_core::cell::Cell;
 use pairnet_core::sparse::MAX_FIELDS;
-use words::Words;
+use pattern::Pattern;
+use words::{Stop, Words};
 
 use super::bytes::{Chunk, Text, last_line_end};
 use super::{Dialect, Expected, Format, Piece, Pieces, ReadOptions};
@@ -88,6 +90,9 @@ struct Builder<'a> {
     latest: usize,
     row: u32,
     importances: Vec<f32>,
+    pattern: Option<Pattern<'a>>,
+    /// The lines that had to be read by the grammar.
+    misfits: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -95,12 +100,65 @@ impl<'a> Builder<'a> {
         let names = layout.names.clone();
         let positions = names.iter().cloned().zip(0..).collect();
         let columns = names.iter().map(|_| Self::growing()).collect();
-        let importances = Vec::new();
-        Self { bytes, layout, names, positions, columns, latest: LABEL, row: 0, importances }
+        let (latest, importances) = (LABEL, Vec::new());
+        Self {
+            bytes,
+            layout,
+            names,
+            positions,
+            columns,
+            latest,
+            row: 0,
+            importances,
+            pattern: None,
+            misfits: 0,
+        }
     }
 
     fn growing() -> Growing<'a> {
         Growing { spelling: None, successor: LABEL, tokens: Vec::new() }
+    }
+
+    /// Reads the rest of a line by the pattern of an earlier one, if all its values are `sound`, and
+    /// otherwise by its `grammar`.
+    #[inline(always)]
+    fn read_features(
+        &mut self,
+        words: &mut Words<'a>,
+        sound: impl Fn(&[u8]) -> bool,
+        grammar: impl FnOnce(&mut Words<'a>, &mut Self) -> Result<(), String>,
+    ) -> Result<(), String> {
+        /// Where lines differ, making a pattern of each would double the work.
+        const MISFITS_PER_PATTERN: usize = 32;
+        let Self { columns, row, .. } = self;
+        let push = |column: usize, [start, next]: [u32; 2], weight| {
+            columns[column].tokens.push(Token { start, next, row: *row, weight });
+        };
+        if words.stop == Stop::Line
+            || self.pattern.as_ref().and_then(|pattern| pattern.read(words, sound, push)).is_some()
+        {
+            return Ok(());
+        }
+        let before = *words;
+        grammar(words, self)?;
+        if self.misfits.is_multiple_of(MISFITS_PER_PATTERN) && words.stop == Stop::Line {
+            self.pattern =
+                Pattern::new(before, words.position(), self.tokens_from(before.position()));
+        }
+        self.misfits += 1;
+        Ok(())
+    }
+
+    /// The current row's tokens, less any whose text comes before `start`, each with its column.
+    fn tokens_from(&self, start: usize) -> Vec<(usize, Token)> {
+        let is_wanted = |token: &&Token| {
+            token.row == self.row && (token.next == 0 || token.start as usize >= start)
+        };
+        let mut tokens = Vec::new();
+        for (column, Growing { tokens: own, .. }) in self.columns.iter().enumerate() {
+            tokens.extend(own.iter().rev().take_while(is_wanted).map(|&token| (column, token)));
+        }
+        tokens
     }
 
     /// The position of the column that a line calls `spelling`.
@@ -182,8 +240,9 @@ struct Lines {
 
 impl Lines {
     fn new(chunk: Chunk, layout: &Layout) -> Result<Self> {
+        let stops = words::stops(&chunk.bytes);
         let (mut words, mut builder) =
-            (Words::new(&chunk.bytes), Builder::new(&chunk.bytes, layout));
+            (Words::new(&chunk.bytes, &stops), Builder::new(&chunk.bytes, layout));
         let (mut starts, mut faults) = (Vec::new(), Vec::new());
         while let Some(start) = words.next_line(layout.format != Format::Vw) {
             (builder.row, builder.latest) = (starts.len() as u32, LABEL);

@@ -1,6 +1,8 @@
 //! Cutting lines at spaces, bars and colons, which are found 64 bytes at a time.
 
-use crate::read::mask::{BLOCK, mask};
+use fearless_simd::{Level, dispatch};
+
+use crate::read::mask::{BLOCK, mask, push_places};
 
 /// What ends a word.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,20 +14,21 @@ pub(super) enum Stop {
 }
 
 /// The words of some lines. Between two stops in a row there is an empty one.
+#[derive(Clone, Copy)]
 pub(super) struct Words<'a> {
-    bytes: &'a [u8],
+    pub bytes: &'a [u8],
     /// Where the next word starts.
     start: usize,
-    /// Where the current block starts, and its stops that are yet to be passed.
-    offset: usize,
-    stops: u64,
+    /// The places of the stops that are yet to be passed.
+    pub stops: &'a [u32],
     /// What ended the last word.
     pub stop: Stop,
 }
 
 impl<'a> Words<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, start: 0, offset: 0, stops: stops(bytes), stop: Stop::Line }
+    /// The words of `bytes`, which end in a line break and have these [`stops`].
+    pub fn new(bytes: &'a [u8], stops: &'a [u32]) -> Self {
+        Self { bytes, start: 0, stops, stop: Stop::Line }
     }
 
     /// How many bytes have been passed.
@@ -54,12 +57,7 @@ impl<'a> Words<'a> {
 
     #[inline(always)]
     pub fn next(&mut self) -> &'a [u8] {
-        while self.stops == 0 {
-            self.offset += BLOCK;
-            self.stops = stops(self.bytes.get(self.offset..).unwrap_or_default());
-        }
-        let end = self.offset + self.stops.trailing_zeros() as usize;
-        self.stops &= self.stops - 1;
+        let end = self.stops.split_off_first().map_or(self.start, |&end| end as usize);
         self.stop = match self.bytes.get(end) {
             Some(b' ' | b'\t') => Stop::Space,
             Some(b'|') => Stop::Bar,
@@ -68,6 +66,13 @@ impl<'a> Words<'a> {
         };
         let start = std::mem::replace(&mut self.start, end + 1);
         self.bytes.get(start..end).unwrap_or_default()
+    }
+
+    /// Passes `count` words, of which there is at least one.
+    #[inline(always)]
+    pub fn skip(&mut self, count: usize) {
+        self.stops = &self.stops[count - 1..];
+        self.next();
     }
 
     /// The text from the start of `word`, the last one, up to the first stop that `passes` refuses.
@@ -81,13 +86,16 @@ impl<'a> Words<'a> {
     }
 }
 
-/// The stops among the first bytes. Past the end, every byte is one.
-#[inline(always)]
-fn stops(bytes: &[u8]) -> u64 {
-    let find = |block: &[u8; BLOCK]| mask(block, *b" \t|:\n\r");
-    bytes.first_chunk().map(find).unwrap_or_else(|| {
-        let mut last = [b'\n'; BLOCK];
-        last[..bytes.len()].copy_from_slice(bytes);
-        find(&last)
-    })
+/// The places of all that ends a word.
+pub(super) fn stops(bytes: &[u8]) -> Vec<u32> {
+    let (mut places, (blocks, rest)) = (Vec::with_capacity(bytes.len() / 2), bytes.as_chunks());
+    let mut last = [0; BLOCK];
+    last[..rest.len()].copy_from_slice(rest);
+    dispatch!(Level::new(), simd => {
+        for number in 0..blocks.len() + 1 {
+            let found = mask(simd, blocks.get(number).unwrap_or(&last), *b" \t|:\n\r");
+            push_places(&mut places, number * BLOCK, found);
+        }
+    });
+    places
 }
