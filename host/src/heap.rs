@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -41,13 +41,15 @@ impl Memory for Heap {
     fn allocate<T: Pod>(&mut self, len: usize) -> Option<Pages<T>> {
         let map = MmapMut::map_anon(Pages::<T>::bytes_for(len)?).ok()?;
         ask_for_huge_pages(&map);
-        Some(Pages { map, len, items: PhantomData })
+        Some(Pages { scout: Scout::default(), map, len, items: PhantomData })
     }
 }
 
 /// A zeroed buffer in a mapping of its own. Only the pages that are touched take memory.
 #[derive(Debug)]
 pub struct Pages<T> {
+    /// This comes first, so that it is recalled before the mapping goes.
+    scout: Scout,
     map: MmapMut,
     len: usize,
     items: PhantomData<T>,
@@ -71,11 +73,16 @@ impl<T: Pod> Buffer<T> for Pages<T> {
 
     #[inline]
     fn grow(&mut self, len: usize) -> Option<()> {
+        if len <= self.len {
+            return Some(());
+        }
         if len > self.map.len() / size_of::<T>() {
+            self.scout = Scout::default();
             enlarge(&mut self.map, Self::bytes_for(len)?).ok()?;
             ask_for_huge_pages(&self.map);
         }
-        self.len = self.len.max(len);
+        self.len = len;
+        self.scout.go_ahead(&self.map, len * size_of::<T>());
         Some(())
     }
 }
@@ -120,5 +127,49 @@ impl<T: Pod> DerefMut for Pages<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`.
         unsafe { std::slice::from_raw_parts_mut(self.map.as_mut_ptr().cast(), self.len) }
+    }
+}
+
+/// Has an idle thread fault in the pages that a growing buffer will use next. Clearing them would
+/// otherwise take a fifth of the time of the one thread that learns.
+#[derive(Debug, Default)]
+struct Scout {
+    /// The offset up to which pages have been asked for.
+    end: usize,
+    /// Whether the mapping still lies where it did. A job holds this while it works.
+    is_there: Option<Arc<Mutex<bool>>>,
+}
+
+impl Scout {
+    const LEAD: usize = 2 * HUGE_PAGE;
+
+    #[inline]
+    fn go_ahead(&mut self, map: &MmapMut, used: usize) {
+        // Outside a pool, this would start threads behind the back of a caller who wants none.
+        if used < HUGE_PAGE || rayon::current_thread_index().is_none() {
+            return;
+        }
+        self.end = self.end.max(used.next_multiple_of(HUGE_PAGE));
+        while self.end + HUGE_PAGE <= map.len().min(used + HUGE_PAGE + Self::LEAD) {
+            let is_there = self.is_there.get_or_insert_with(|| Arc::new(true.into())).clone();
+            let page = map.as_ptr().expose_provenance() + self.end;
+            rayon::spawn(move || {
+                let is_there = is_there.lock().unwrap_or_else(PoisonError::into_inner);
+                #[cfg(target_os = "linux")]
+                if *is_there {
+                    // SAFETY: the page is part of the mapping, and this hint changes none of its bytes.
+                    unsafe { libc::madvise(page as _, HUGE_PAGE, libc::MADV_POPULATE_WRITE) };
+                }
+            });
+            self.end += HUGE_PAGE;
+        }
+    }
+}
+
+impl Drop for Scout {
+    fn drop(&mut self) {
+        if let Some(is_there) = &self.is_there {
+            *is_there.lock().unwrap_or_else(PoisonError::into_inner) = false;
+        }
     }
 }
