@@ -104,6 +104,12 @@ impl Replacement {
         commit().map_err(Error::io(&self.target))
     }
 
+    /// Puts the new file in place without waiting for the disk, for output that can be made again.
+    pub fn finish(self) -> Result<()> {
+        let renamed = self.sibling.map_or(Ok(()), |sibling| sibling.persist(&self.target));
+        renamed.map_err(|error| Error::io(&self.target)(error.into()))
+    }
+
     /// Like [`Replacement::commit`], but only over a file that is still `old`. Returns the new
     /// fingerprint, or `None` if someone else's file is there, whole or in part, and has been left.
     pub(crate) fn commit_over(self, old: &Fingerprint) -> Result<Option<Fingerprint>> {

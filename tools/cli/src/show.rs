@@ -67,7 +67,7 @@ pub fn to_output<T>(
     };
     let mut file = Replacement::new(path)?;
     let result = write(&mut file)?;
-    file.commit().map(|()| result)
+    file.finish().map(|()| result)
 }
 
 /// Lines of aligned columns. `alignments` has `<` or `>` for each.
