@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::{from_ref, null, null_mut};
 
 use pairnet::{Rows, Scratch, dense};
 
@@ -153,20 +153,23 @@ pub unsafe extern "C" fn pairnet_predict(
     guard(|| unsafe { predict(item(model)?.predictor()?, row, columns, probability) })
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn predict(
     predictor: &pairnet::Predictor,
     row: *const Cell,
     columns: usize,
     probability: *mut f32,
 ) -> Result {
-    SCRATCH.with_borrow_mut(|(scratch, ..)| unsafe {
+    // Passing the result out of a closure would be a thirtieth of the call.
+    // SAFETY: a thread's storage outlives any call that has reached it.
+    let (scratch, ..) = &mut *unsafe { &*SCRATCH.with(from_ref) }.borrow_mut();
+    unsafe {
         *item_mut(probability)? = match texts(row, columns) {
             Some(row) => predictor.predict_row(row, scratch)?,
             None => predictor.predict_row(cells(row, columns)?, scratch)?,
         };
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 /// Gives a probability to each of `rows` rows, whose cells lie row after row.
