@@ -61,6 +61,6 @@ pub fn call() -> Result<Vec<Value>> {
         Ok(())
     };
     let mut state = (Scratch::default(), [vec![0.0; ROWS], vec![0.0; ROWS]]);
-    let [rust, c] = medians(401, ROWS, &mut state, [&in_rust, &in_c])?;
+    let [rust, c] = medians(1001, ROWS, &mut state, [&in_rust, &in_c])?;
     Ok(vec![json!({ "rust_ns": rust, "c_ns": c, "same": state.1[0] == state.1[1] })])
 }

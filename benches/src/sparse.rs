@@ -1,11 +1,13 @@
 //! The sparse models on hashed values: the paper's experiment, and the kernel beside the memory floor.
 
 use std::hint::black_box;
+use std::sync::mpsc;
 
 use pairnet::core::cell::hash;
 use pairnet::core::simd::{Line, prefetch};
 use pairnet::core::sparse::{Batch, Design, Kind, Learner, Settings, Weights};
 use pairnet::{Heap, Result};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::timing::medians;
@@ -14,6 +16,7 @@ const FIELDS: usize = 15;
 const ROWS: usize = 100_000;
 /// About as many rows as a reader hands over at a time.
 const BATCH: usize = 1000;
+const CELLS: usize = BATCH * FIELDS;
 
 /// A learner that knows `count` values of each field, and rows drawn evenly from those.
 struct Setup {
@@ -37,9 +40,9 @@ impl Setup {
             addresses: vec![0; ROWS * FIELDS],
             labels: (0..ROWS).map(|_| random.u8(..4) == 0).collect(),
         };
-        setup.run(Self::learn)?;
+        setup.learn()?;
         setup.values.fill_with(|| value(random.usize(..count)));
-        setup.run(Self::predict)?;
+        setup.predict()?;
         Ok(setup)
     }
 
@@ -48,38 +51,58 @@ impl Setup {
         &mut self,
         work: impl Fn(&mut Learner<Heap>, &mut Batch, &mut [Line], &mut [f32]) -> Result<()>,
     ) -> Result<()> {
-        let cells =
-            self.values.chunks(BATCH * FIELDS).zip(self.addresses.chunks_mut(BATCH * FIELDS));
-        for ((values, addresses), labels) in cells.zip(self.labels.chunks(BATCH)) {
-            let (mut batch, mut logits) =
-                (Batch { labels, ..Batch::new(values, addresses) }, [0.0; BATCH]);
+        for mut batch in batches(&self.values, &mut self.addresses, &self.labels) {
+            let mut logits = [0.0; BATCH];
             work(&mut self.learner, &mut batch, &mut self.scratch, &mut logits)?;
             black_box(logits);
         }
         Ok(())
     }
 
-    fn predict(
-        learner: &mut Learner<Heap>,
-        batch: &mut Batch,
-        scratch: &mut [Line],
-        logits: &mut [f32],
-    ) -> Result<()> {
-        Ok(learner.predictor().predict(batch, scratch, logits)?)
+    /// Predicts the batches in parallel, as `pairnet predict` does.
+    fn predict(&mut self) -> Result<()> {
+        let predictor = self.learner.predictor();
+        let cells = self.values.par_chunks(CELLS).zip(self.addresses.par_chunks_mut(CELLS));
+        cells.try_for_each_with(self.scratch.clone(), |scratch, (values, addresses)| {
+            let logits = &mut [0.0; BATCH];
+            predictor.predict(&mut Batch::new(values, addresses), scratch, logits)?;
+            black_box(logits);
+            Ok(())
+        })
     }
 
-    fn learn(
-        learner: &mut Learner<Heap>,
-        batch: &mut Batch,
-        scratch: &mut [Line],
-        logits: &mut [f32],
-    ) -> Result<()> {
-        learner.vocabulary.admit(batch)?;
-        Ok(learner.network.learn(batch, scratch, logits)?)
+    /// Learns on one thread while another admits the next batches, as `pairnet train` does.
+    fn learn(&mut self) -> Result<()> {
+        let Self { learner: Learner { vocabulary, network }, values, addresses, labels, scratch } =
+            self;
+        let (mut batches, (sender, admitted)) =
+            (batches(values, addresses, labels), mpsc::channel());
+        let admit = move || {
+            batches.try_for_each(|mut batch| {
+                vocabulary.admit(&mut batch).map(|()| _ = sender.send(batch))
+            })
+        };
+        let learn = move || {
+            let logits = &mut [0.0; BATCH];
+            admitted.iter().try_for_each(|batch| network.learn(&batch, scratch, black_box(logits)))
+        };
+        let (admitted, learned) = rayon::join(admit, learn);
+        Ok(admitted.and(learned)?)
     }
 }
 
-/// Nanoseconds a row to predict and to learn on one thread, the value index included.
+fn batches<'a>(
+    values: &'a [u32],
+    addresses: &'a mut [u32],
+    labels: &'a [bool],
+) -> impl Iterator<Item = Batch<'a>> {
+    let cells = values.chunks(CELLS).zip(addresses.chunks_mut(CELLS));
+    cells
+        .zip(labels.chunks(BATCH))
+        .map(|((values, addresses), labels)| Batch { labels, ..Batch::new(values, addresses) })
+}
+
+/// Nanoseconds a row to predict and to learn, the value index included.
 pub fn paper() -> Result<Vec<Value>> {
     let pairs = Design::pairs(FIELDS, 1);
     let designs = [
@@ -92,12 +115,7 @@ pub fn paper() -> Result<Vec<Value>> {
     for (model, design) in designs {
         for values in (8..=16).map(|power| 1 << power) {
             let mut setup = Setup::new(&design, values)?;
-            let [predict, learn] = medians(
-                3,
-                ROWS,
-                &mut setup,
-                [&|setup| setup.run(Setup::predict), &|setup| setup.run(Setup::learn)],
-            )?;
+            let [predict, learn] = medians(7, ROWS, &mut setup, [&Setup::predict, &Setup::learn])?;
             records.push(json!({ "model": model, "values": values, "predict_ns": predict, "learn_ns": learn }));
         }
     }
