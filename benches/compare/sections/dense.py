@@ -28,6 +28,7 @@ class Network:
     activation: str
     # Enough that the epochs outweigh reading and saving.
     epochs: int
+    # How many times as fast as PyTorch an epoch on MNIST should be.
     target: float
 
     @property
@@ -103,7 +104,7 @@ def run(bench: Bench) -> str:
         images = Images(bench, source)
         for network in NETWORKS:
             peer = images.pytorch(network)
-            epoch, batch = _compare(bench, images, network, peer)
+            epoch, batch = _compare(bench, images, network, peer, has_target=name == "MNIST")
             epochs.append([name, network.name, *epoch])
             batches.append([name, network.name, *batch])
             peer_latency[f"PyTorch, {network.name}"] = peer
@@ -131,7 +132,7 @@ def run(bench: Bench) -> str:
 
 
 def _compare(
-    bench: Bench, images: Images, network: Network, peer: Any
+    bench: Bench, images: Images, network: Network, peer: Any, *, has_target: bool
 ) -> tuple[list[str], list[str]]:
     jobs: dict[str, Job] = {
         # One epoch of sigmoid layers may do little better than a constant.
@@ -141,7 +142,8 @@ def _compare(
     }
     one, many, predict = bench.race(jobs).values()
     ours, theirs = (many.seconds - one.seconds) / (network.epochs - 1) * 1e3, peer["epoch_ms"]
-    epoch = [number(ours), number(theirs), at_least(theirs / ours, network.target), loss(many.loss)]
+    ratio = at_least(theirs / ours, network.target) if has_target else number(theirs / ours, "×")
+    epoch = [number(ours), number(theirs), ratio, loss(many.loss)]
     ours, theirs = predict.seconds / len(images.classes) * 1e9, peer["predict_ns"]
     return epoch, [number(ours), number(theirs), number(theirs / ours, "×")]
 

@@ -1,7 +1,6 @@
 //! The units' functions, their derivatives, and the softmax.
 
-use core::f32::consts::LOG2_E;
-
+use crate::loss::exp;
 use crate::simd::{LINE, Scalar, Simd};
 
 /// Past this, a sigmoid is within 2·10⁻⁹ of 0 or 1; going on would only breed subnormals.
@@ -88,22 +87,6 @@ fn at_least(number: f32, least: f32) -> f32 {
     if number < least { least } else { number }
 }
 
-/// `eˣ` for `|x| ≤ 80`, to three parts in ten million, as `2ⁿ · eʳ` with `|r| ≤ ½ ln 2`. It has no
-/// branch, so the compiler widens a loop over it for each back end.
-#[inline(always)]
-fn exp(x: f32) -> f32 {
-    /// Adding this rounds to a whole number, and leaves it in the low bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
-    /// ln 2 in two parts, the first so short that its multiples are exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, (core::f64::consts::LN_2 - 355.0 / 512.0) as f32];
-    let rounded = x * LOG2_E + ROUNDER;
-    let n = rounded - ROUNDER;
-    let r = x - n * LN_2[0] - n * LN_2[1];
-    let tail = 1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0)));
-    let power = f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()));
-    (1.0 + r * (1.0 + r * (0.5 + r * tail))) * power
-}
-
 /// The class with the greatest logit or probability; the first of them in a tie.
 #[inline]
 pub fn most_likely(scores: &[f32]) -> usize {
@@ -155,14 +138,6 @@ fn normalize<S: Simd>(simd: S, logits: &mut [f32]) -> (f32, f32) {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn exp_is_accurate_over_its_whole_range() {
-        for x in (-8000..=8000).map(|step| step as f32 / 100.0) {
-            let ratio = f64::from(exp(x)) / libm::exp(x.into());
-            assert!((ratio - 1.0).abs() < 3e-7, "at {x}: {ratio}");
-        }
-    }
 
     #[test]
     fn extreme_logits_give_finite_results() {

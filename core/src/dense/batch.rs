@@ -126,6 +126,7 @@ impl Scaling {
     /// The input for `number`. NaN stands for a missing number, which adds nothing.
     #[inline(always)]
     pub fn apply(self, number: f32) -> f32 {
-        if number.is_nan() { 0.0 } else { (number - self.offset) * self.factor }
+        let input = (number - self.offset) * self.factor;
+        if number.is_nan() { 0.0 } else { input }
     }
 }

@@ -1,6 +1,6 @@
 //! The second half of a step: the gradient of a *part* of the weights, and their update.
 //!
-//! A weight row's gradient is summed over the pieces in their order and used at once, so the
+//! A part's gradient is summed over the pieces in their order and used at once, so the
 //! gradient of a whole layer is never stored.
 
 use super::kernel::{add_rows, for_width};
@@ -9,13 +9,12 @@ use super::piece::Share;
 use super::shape::PANEL;
 use super::{Layer, Panel, Piece};
 use crate::memory::Memory;
-use crate::simd::{Backend, Job, Simd, prefetch_span};
+use crate::simd::{Backend, Job, LINE, Line, Simd, floats_mut, prefetch_span};
 
 /// The most weight rows in a part.
-pub(super) const PART: usize = 128;
+pub(super) const PART: usize = 64;
 
-/// How far ahead the weight rows and the numbers of columns, which other cores may hold, are asked for.
-const ROWS_AHEAD: usize = 8;
+/// How far ahead the numbers of columns, which other cores may hold, are asked for.
 const INPUTS_AHEAD: usize = 256;
 
 /// Some weight rows of one panel. Parts share nothing, and can be updated on any threads.
@@ -57,35 +56,36 @@ impl<M: Memory> Update<'_, M> {
     #[inline(always)]
     fn update<S: Simd>(&mut self, simd: S, width: usize) {
         let Part { below, layer, panel, first_input, rule, .. } = self.part;
-        let moments = rule.moments() * width;
-        for row in self.pieces.iter().flat_map(|piece| piece.errors(layer).chunks(layer.stride())) {
-            prefetch_span(row[panel.first..].as_ptr(), width, false);
-        }
-        for (at, weights) in self.part.weights.chunks_exact_mut(width).enumerate() {
-            let (input, gradient) = (first_input + at, &mut [0.0; PANEL][..width]);
-            prefetch_span(weights.as_ptr().wrapping_add(ROWS_AHEAD * width), width, true);
-            for piece in self.pieces {
-                let errors = piece.errors(layer);
-                match piece.share(below) {
-                    _ if errors.is_empty() => {}
+        let mut gradients = [Line::ZERO; PART * PANEL / LINE];
+        let gradients = &mut floats_mut(&mut gradients)[..self.part.weights.len()];
+        // Only one piece's errors at a time fit the nearest cache.
+        for piece in self.pieces.iter().filter(|piece| piece.rows() > 0) {
+            let (errors, share) = (&piece.errors(layer)[panel.first..], piece.share(below));
+            for row in errors.chunks(layer.stride()) {
+                prefetch_span(row.as_ptr(), width, false);
+            }
+            let rows = gradients.chunks_exact_mut(width).zip(self.part.weights.chunks_exact(width));
+            for (input, (gradient, weights)) in (first_input..).zip(rows) {
+                prefetch_span(weights.as_ptr(), width, true);
+                match share {
                     _ if input == layer.inputs => {
-                        for row in errors.chunks_exact(layer.stride()) {
-                            add(simd, &row[panel.first..], gradient);
+                        for row in errors.chunks(layer.stride()) {
+                            add(simd, row, gradient);
                         }
                     }
                     Share::Summed(rows) => add(simd, &rows[input * width..], gradient),
+                    Share::Columns(columns) if columns.list(input).is_empty() => {}
                     Share::Columns(columns) => {
-                        let table = (&errors[panel.first..], layer.stride());
                         let list = columns.list(input);
-                        add_rows(
-                            simd,
-                            table,
-                            (list, list.as_ptr().wrapping_add(INPUTS_AHEAD)),
-                            gradient,
-                        );
+                        let lists = (list, list.as_ptr().wrapping_add(INPUTS_AHEAD));
+                        add_rows(simd, (errors, layer.stride()), lists, gradient);
                     }
                 }
             }
+        }
+        let moments = rule.moments() * width;
+        let rows = self.part.weights.chunks_exact_mut(width).zip(gradients.chunks_exact(width));
+        for (at, (weights, gradient)) in rows.enumerate() {
             rule.apply(simd, gradient, weights, &mut self.part.moments[at * moments..][..moments]);
         }
     }

@@ -10,6 +10,7 @@ use super::schema::{class_name, label_position, read_number};
 use super::{MAX_INPUTS, Schema};
 use crate::encode::{Purpose, read_cells, read_weights};
 use crate::label::is_missing_label;
+use crate::read::mask::places;
 use crate::table::{Entry, Fault, Table};
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result, Skipped};
@@ -64,6 +65,23 @@ impl Rows {
             });
         }
         self.inputs.truncate(self.spans.last().map_or(0, |span| span.end as usize));
+    }
+
+    /// Like [`Rows::fill`], for scalings that leave zeros as they are. Most pixels are zeros.
+    fn fill_pixels(&mut self, pixels: &[u8], width: usize, scalings: Option<&[Scaling]>) {
+        let places = places(pixels, [0], false);
+        self.inputs.reserve(places.len());
+        let mut rest = &places[..];
+        for first in (0..pixels.len() as u32).step_by(width) {
+            let (start, len) =
+                (self.inputs.len() as u32, rest.partition_point(|&at| at < first + width as u32));
+            self.inputs.extend(rest.split_off(..len).unwrap_or_default().iter().map(|&at| {
+                let (index, pixel) = (at - first, f32::from(pixels[at as usize]));
+                let value = scalings.map_or(pixel, |all| pixel * all[index as usize].factor);
+                Input { index, value }
+            }));
+            self.spans.push(Span { start, end: self.inputs.len() as u32 });
+        }
     }
 }
 
@@ -128,7 +146,13 @@ impl Encoder<'_> {
         match &matrix.numbers {
             Numbers::Pixels(pixels) => {
                 rows.are_pixels = true;
-                rows.fill(&pixels[matrix.span()], matrix.width, self.scalings);
+                let is_centred = |scalings: &[Scaling]| scalings.iter().any(|it| it.offset != 0.0);
+                let fill = if self.scalings.is_some_and(is_centred) {
+                    Rows::fill
+                } else {
+                    Rows::fill_pixels
+                };
+                fill(rows, &pixels[matrix.span()], matrix.width, self.scalings);
             }
             Numbers::Floats(floats) => {
                 let floats = &floats[matrix.span()];

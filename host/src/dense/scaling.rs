@@ -78,11 +78,13 @@ pub(super) struct Sizes {
 
 impl Sizes {
     pub fn of(inputs: &[Input]) -> Self {
-        let sizes = || inputs.iter().map(|input| input.value.abs());
+        let count = |is: fn(f32) -> bool| {
+            inputs.iter().map(|input| u32::from(is(input.value.abs()))).sum::<u32>() as usize
+        };
         Self {
-            all: sizes().filter(|&size| size > 0.0).count(),
-            tiny: sizes().filter(|&size| size > 0.0 && size < 0.01).count(),
-            huge: sizes().filter(|&size| size > 20.0).count(),
+            all: count(|size| size > 0.0),
+            tiny: count(|size| (size > 0.0) & (size < 0.01)),
+            huge: count(|size| size > 20.0),
         }
     }
 

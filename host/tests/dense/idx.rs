@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use pairnet::dense::Matrix;
 use pairnet::dense::idx::from_bytes;
 
 use super::*;
@@ -84,6 +85,20 @@ fn a_huge_declared_count_fails_on_the_missing_rows() {
         network(&[], 1).run(&from_bytes(&images, Some(&labels))),
         "after 0 of the 4294967295",
     );
+}
+
+#[test]
+fn bytes_and_floats_give_the_same_predictions_whatever_the_scaling() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let pixels: Vec<_> = (0..36 * 75).map(|_| rng.u8(..) * u8::from(rng.bool())).collect();
+    let floats = || Matrix::floats(pixels.iter().map(|&pixel| pixel.into()).collect(), 36).unwrap();
+    let bytes = Matrix::pixels(pixels.clone(), 36).unwrap().unlabelled();
+    let shifted = Matrix::floats((0..36 * 4).map(|at| 100.0 + at as f32).collect(), 36).unwrap();
+    for data in [image_data(50), shifted.labelled(&["a", "b", "a", "b"], None).unwrap()] {
+        let learner = trained(&network(&[], 1), &data);
+        let predict = |data: &_| learner.predictor().predict(data).unwrap().0;
+        assert_eq!(predict(&bytes), predict(&floats().unlabelled()));
+    }
 }
 
 #[test]
