@@ -1,7 +1,7 @@
 //! From a cell to a value. The rule and the hash are part of the file format.
 
 use pairnet_core::cell::time::Timestamp;
-use pairnet_core::cell::{self, Cell, MISSING, Missing, bins, number};
+use pairnet_core::cell::{self, Cell, MISSING, Marker, Missing, bins, number};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -89,7 +89,17 @@ proptest! {
     }
 
     #[test]
-    fn the_quick_path_for_text_equals_the_rule(text in " ?(tRue|falsE|[-0-9.]{0,6}|[ -~]{0,20}) ?") {
+    fn only_the_markers_are_missing(words in prop::collection::vec("[a-c.-]{1,9}", 1..40), count in 0..8usize) {
+        let marked = &words[..count.min(words.len())];
+        let markers: Vec<_> = marked.iter().map(|word| Marker::new(word)).collect();
+        for word in &words {
+            let expected = if marked.contains(word) { MISSING } else { value(&**word) };
+            prop_assert_eq!(Cell::from(&**word).category(Missing::new(&markers)), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn the_quick_path_for_text_equals_the_rule(text in " ?(tRue|falsE|[-0-9.]{0,18}|[0-9a-zé]{0,18}|2024-01-31[T ]14:30|[ -~]{0,20}) ?") {
         prop_assert_eq!(value(&*text), Cell::from(&*text).spell(cell::hash).unwrap());
     }
 }

@@ -323,7 +323,7 @@ pub struct Missing<'a> {
     markers: &'a [Marker],
     longest: usize,
     /// A Bloom filter of the markers, which spares most short cells the search.
-    sieve: u64,
+    sieve: usize,
     numeric: bool,
 }
 
@@ -345,8 +345,8 @@ impl<'a> Missing<'a> {
     }
 
     #[inline(always)]
-    fn bits(value: u32) -> u64 {
-        1 << (value % 64) | 1 << (value >> 26)
+    fn bits(value: u32) -> usize {
+        1 << (value % usize::BITS) | 1 << ((value >> 8) % usize::BITS)
     }
 
     #[inline(always)]

@@ -73,6 +73,7 @@ impl<'a> Batch<'a> {
 
     /// The greatest address, fresh or not.
     #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn greatest_address(&self) -> u32 {
         let plain = self.addresses.iter().fold(0, |most, address| most.max(address & !FRESH));
         self.extras().iter().fold(plain, |most, extra| most.max(extra.address & !FRESH))
@@ -100,9 +101,10 @@ pub(super) fn known(address: u32) -> u32 {
     if address & FRESH == 0 { address } else { 0 }
 }
 
-/// The lines that hold where each field's weight row starts, padded to whole tiles.
+/// The lines that hold where each field's weight row starts, padded to whole tiles. They are as many on
+/// any machine, so that a host can tell what a device needs.
 pub(super) fn start_lines(fields: usize) -> usize {
-    fields.div_ceil(LINE) * size_of::<usize>() / size_of::<f32>()
+    fields.div_ceil(LINE) * size_of::<u64>() / size_of::<f32>()
 }
 
 /// Fills `starts` with where the known weight rows of one row of data start, and pads them with the
@@ -124,7 +126,9 @@ pub(super) fn find_starts(
         }
         return flags & FRESH != 0;
     }
-    for (number, starts) in starts.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
+    for (number, starts) in
+        starts.as_chunks_mut::<LINE>().0[..fields.div_ceil(LINE)].iter_mut().enumerate()
+    {
         let (rest, len) = (&addresses[number * LINE..], (fields - number * LINE).min(LINE));
         let mut line = [0; LINE];
         match rest.first_chunk::<LINE>().zip(KEEP[LINE - len..].first_chunk::<LINE>()) {

@@ -213,9 +213,10 @@ impl Stepper<'_> {
             *typical_weight = weight;
             return 1.0;
         }
-        let relative = (weight / *typical_weight).min(Scalar.sqrt(rows));
+        let (relative, most) = (weight / *typical_weight, Scalar.sqrt(rows));
+        let relative = if relative < most { relative } else { most };
         // The mean is over the last eighth or so of the rows, so that it soon forgets an early outlier.
-        *typical_weight *= 1.0 + (relative - 1.0) * 8.0 / rows.max(16.0);
+        *typical_weight *= 1.0 + (relative - 1.0) * 8.0 / Scalar.max(rows, 16.0);
         relative
     }
 
@@ -285,10 +286,12 @@ impl Stepper<'_> {
     fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
         let Scratch { starts, states, sums, steps, .. } = &mut self.scratch;
         let (weights, zero) = (floats(self.weights), simd.splat(0.0));
-        let places = starts.chunks_exact(S::LANES).zip(states.chunks_exact(S::LANES));
-        let results = sums.chunks_exact_mut(S::LANES).zip(steps.chunks_exact_mut(S::LANES));
-        let registers = self.connections.fields().div_ceil(S::LANES);
-        for ((starts, states), (sums, steps)) in places.zip(results).take(registers) {
+        let len = self.connections.fields().next_multiple_of(S::LANES);
+        let (starts, states, sums, steps) =
+            (&starts[..len], &states[..len], &mut sums[..len], &mut steps[..len]);
+        for first in (0..len / S::LANES).map(|register| register * S::LANES) {
+            let fields = first..first + S::LANES;
+            let (starts, states) = (&starts[fields.clone()], &states[fields]);
             let mut lanes = [0.0; LINE];
             for lane in 0..S::LANES {
                 // SAFETY: a state lies within its row, for which `learn` requires room.
@@ -297,8 +300,8 @@ impl Stepper<'_> {
             }
             let (old, mut sum) = (simd.load(&lanes), simd.load(&lanes));
             let gradient = simd.if_positive(old, simd.splat(-error), zero);
-            simd.store(self.recipe.rows.step(simd, &mut sum, gradient), steps);
-            simd.store(simd.if_positive(old, sum, zero), sums);
+            simd.store(self.recipe.rows.step(simd, &mut sum, gradient), &mut steps[first..]);
+            simd.store(simd.if_positive(old, sum, zero), &mut sums[first..]);
         }
     }
 
