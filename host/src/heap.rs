@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -48,7 +48,6 @@ impl Memory for Heap {
 /// A zeroed buffer in a mapping of its own. Only the pages that are touched take memory.
 #[derive(Debug)]
 pub struct Pages<T> {
-    /// This comes first, so that it is recalled before the mapping goes.
     scout: Scout,
     map: MmapMut,
     len: usize,
@@ -136,40 +135,37 @@ impl<T: Pod> DerefMut for Pages<T> {
 struct Scout {
     /// The offset up to which pages have been asked for.
     end: usize,
-    /// Whether the mapping still lies where it did. A job holds this while it works.
-    is_there: Option<Arc<Mutex<bool>>>,
+    /// Jobs that are still waiting when this is dropped do nothing.
+    alive: Arc<()>,
 }
 
 impl Scout {
-    const LEAD: usize = 2 * HUGE_PAGE;
+    const LEAD: usize = 3 * HUGE_PAGE;
 
     #[inline]
     fn go_ahead(&mut self, map: &MmapMut, used: usize) {
         // Outside a pool, this would start threads behind the back of a caller who wants none.
-        if used < HUGE_PAGE || rayon::current_thread_index().is_none() {
+        if rayon::current_thread_index().is_none() {
             return;
         }
         self.end = self.end.max(used.next_multiple_of(HUGE_PAGE));
-        while self.end + HUGE_PAGE <= map.len().min(used + HUGE_PAGE + Self::LEAD) {
-            let is_there = self.is_there.get_or_insert_with(|| Arc::new(true.into())).clone();
-            let page = map.as_ptr().expose_provenance() + self.end;
-            rayon::spawn(move || {
-                let is_there = is_there.lock().unwrap_or_else(PoisonError::into_inner);
-                #[cfg(target_os = "linux")]
-                if *is_there {
-                    // SAFETY: the page is part of the mapping, and this hint changes none of its bytes.
-                    unsafe { libc::madvise(page as _, HUGE_PAGE, libc::MADV_POPULATE_WRITE) };
-                }
-            });
+        while self.end + HUGE_PAGE <= map.len().min(used + used.min(Self::LEAD)) {
+            let (alive, page) = (Arc::downgrade(&self.alive), map.as_ptr().addr() + self.end);
+            rayon::spawn(move || alive.upgrade().map_or((), |_| fault_in(page)));
             self.end += HUGE_PAGE;
         }
     }
 }
 
-impl Drop for Scout {
-    fn drop(&mut self) {
-        if let Some(is_there) = &self.is_there {
-            *is_there.lock().unwrap_or_else(PoisonError::into_inner) = false;
-        }
+fn fault_in(huge_page: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this hint changes no byte, even if the mapping has moved a moment ago.
+    unsafe {
+        libc::madvise(
+            std::ptr::without_provenance_mut(huge_page),
+            HUGE_PAGE,
+            libc::MADV_POPULATE_WRITE,
+        );
     }
+    let _ = huge_page;
 }

@@ -10,7 +10,7 @@ use crate::text::quoted;
 use crate::{Rows, Schema};
 
 /// A count of rows, and of the values in them that had no weight row, by field.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Unseen {
     /// The rows.
     pub rows: u64,
@@ -19,14 +19,11 @@ pub struct Unseen {
     /// For each field, the values in lists, seen or not.
     #[serde(skip)]
     listed: Vec<u64>,
-    #[serde(skip)]
-    cells: Vec<u32>,
 }
 
 impl Unseen {
     /// Counts some rows of a batch whose addresses are filled in.
     pub(crate) fn count(&mut self, rows: &Rows, range: std::ops::Range<usize>) {
-        const TOGETHER: usize = 16;
         let is_unseen = |value: u32, address: u32| {
             (value != ABSENT) & ((address == 0) | (address & FRESH != 0))
         };
@@ -34,20 +31,15 @@ impl Unseen {
         self.values.resize(rows.fields, 0);
         self.listed.resize(rows.fields, 0);
         let cells = range.start * rows.fields..range.end * rows.fields;
-        // Counting for each cell of several rows makes one loop that is long enough for vectors.
-        let stretch = rows.fields.max(1) * TOGETHER.min(range.len()).max(1);
-        self.cells.clear();
-        self.cells.resize(stretch, 0);
-        let addresses = rows.addresses[cells.clone()].chunks(stretch);
-        for (values, addresses) in rows.values[cells].chunks(stretch).zip(addresses) {
+        let addresses = rows.addresses[cells.clone()].chunks_exact(rows.fields.max(1));
+        for (values, addresses) in
+            rows.values[cells].chunks_exact(rows.fields.max(1)).zip(addresses)
+        {
             for (count, (&value, &address)) in
-                self.cells.iter_mut().zip(values.iter().zip(addresses))
+                self.values.iter_mut().zip(values.iter().zip(addresses))
             {
-                *count += u32::from(is_unseen(value, address));
+                *count += u64::from(is_unseen(value, address));
             }
-        }
-        for row in self.cells.chunks(rows.fields.max(1)) {
-            self.values.iter_mut().zip(row).for_each(|(count, &more)| *count += u64::from(more));
         }
         for extra in rows.extras.iter().filter(|extra| range.contains(&(extra.row as usize))) {
             self.values[extra.field as usize] += u64::from(is_unseen(extra.value, extra.address));
@@ -80,7 +72,7 @@ impl Unseen {
 
 /// The unseen values of training, in two spans of rows that each end at a power of two. Together
 /// they cover the last half to three quarters of the rows, wherever batches and runs ended.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Novelty {
     rows: u64,
     earlier: Unseen,

@@ -1,7 +1,7 @@
 //! Finding bytes 64 at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x64;
+use fearless_simd::{Level, dispatch, u8x64};
 
 pub(super) const BLOCK: usize = 64;
 
@@ -30,4 +30,19 @@ pub(super) fn push_places(places: &mut Vec<u32>, offset: usize, mut bits: u64) {
         places.extend_from_slice(&eight);
     }
     places.truncate(len);
+}
+
+/// The places of the bytes that are among those `listed`, or else of those that are not.
+pub(crate) fn places<const N: usize>(bytes: &[u8], listed: [u8; N], among: bool) -> Vec<u32> {
+    let (mut places, (blocks, rest)) = (Vec::with_capacity(bytes.len() / 2), bytes.as_chunks());
+    let (mut last, flip) = ([0; BLOCK], if among { 0 } else { u64::MAX });
+    last[..rest.len()].copy_from_slice(rest);
+    dispatch!(Level::new(), simd => {
+        for (number, block) in blocks.iter().enumerate() {
+            push_places(&mut places, number * BLOCK, mask(simd, block, listed) ^ flip);
+        }
+        let found = (mask(simd, &last, listed) ^ flip) & !(u64::MAX << rest.len());
+        push_places(&mut places, blocks.len() * BLOCK, found);
+    });
+    places
 }

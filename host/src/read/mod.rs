@@ -9,7 +9,7 @@ mod bytes;
 mod csv;
 mod format;
 mod lines;
-mod mask;
+pub(crate) mod mask;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod stream;

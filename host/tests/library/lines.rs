@@ -3,7 +3,7 @@
 use pairnet::read::{Format, ReadOptions};
 use pairnet::{Data, Kind, Training, dense};
 
-use crate::reading::{assert_fails, predictions, rows_of};
+use crate::reading::{assert_fails, described, predictions, rows_of, tables};
 use crate::support;
 
 fn options(format: Format) -> ReadOptions {
@@ -80,6 +80,63 @@ fn junk_is_a_bad_row_and_never_a_zero() {
         assert!(rows[1].starts_with("input, line 2: ") && rows[1].contains(cause), "{rows:?}");
         assert_eq!(rows[2..], ["label=1"]);
     }
+}
+
+/// Lines that are `shape` with each `?` replaced, mostly by a plain word.
+fn lines_like(shapes: &[&str], rng: &mut fastrand::Rng) -> String {
+    const ODD: [&str; 12] = ["", " ", "07", "x", "#", "'t", "1,2", "3:1", "|", "\t", "a:b", "\r"];
+    let (mut text, mut shape) = (String::new(), shapes[0]);
+    for _ in 0..40 {
+        if rng.u8(..8) == 0 {
+            shape = shapes[rng.usize(..shapes.len())];
+        }
+        for part in shape.chars() {
+            match part {
+                '?' if rng.u8(..12) == 0 => text += ODD[rng.usize(..ODD.len())],
+                '?' => text += &rng.u32(1..300).to_string(),
+                _ => text.push(part),
+            }
+        }
+        text.push('\n');
+    }
+    text
+}
+
+#[test]
+fn a_line_means_the_same_after_lines_that_look_like_it() {
+    let vw = [
+        "? |a ? |b ?",
+        "? ? '?|a:2 ? ?:0.5 |a_name_of_more_than_16_bytes ? ",
+        "|a ? :1 ?",
+        "? |? ?:?",
+    ];
+    let ffm = ["? 0:?:1 1:?:1", "0:?:0.5 0:?:1 # ?", "? ?:?:1\t7:?:1 "];
+    let libsvm = ["? ?:1 ?:1", "? qid:? ?:2", "?:1 ?:? # ?"];
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (format, shapes) in [(Format::Vw, &vw[..]), (Format::Ffm, &ffm), (Format::Libsvm, &libsvm)]
+    {
+        for first in (0..shapes.len()).cycle().take(60) {
+            let text = lines_like(&[&shapes[first..], &shapes[..first]].concat(), &mut rng);
+            // A byte at a time, each line is a chunk of its own.
+            let [together, alone] = [usize::MAX, 1].map(|step| {
+                let tables = tables(&text, step, &options(format), &Default::default()).unwrap();
+                let sorted = |row: String| {
+                    let mut parts: Vec<_> = row.split(' ').map(String::from).collect();
+                    parts.sort();
+                    parts
+                };
+                Vec::from_iter(described(&tables).into_iter().map(sorted))
+            });
+            assert_eq!(together, alone, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_row_of_no_importance_is_neither_learned_nor_bad() {
+    let (_, report) =
+        Training::default().run(&data(Format::Vw, "1 |a x\n1 0 |a y\n0 |a z")).unwrap();
+    assert_eq!((report.rows, report.skipped.rows), (2, 0));
 }
 
 #[test]

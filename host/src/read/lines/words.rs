@@ -1,8 +1,6 @@
 //! Cutting lines at spaces, bars and colons, which are found 64 bytes at a time.
 
-use fearless_simd::{Level, dispatch};
-
-use crate::read::mask::{BLOCK, mask, push_places};
+use crate::read::mask::places;
 
 /// What ends a word.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,14 +86,5 @@ impl<'a> Words<'a> {
 
 /// The places of all that ends a word.
 pub(super) fn stops(bytes: &[u8]) -> Vec<u32> {
-    let (mut places, (blocks, rest)) = (Vec::with_capacity(bytes.len() / 2), bytes.as_chunks());
-    let mut last = [0; BLOCK];
-    last[..rest.len()].copy_from_slice(rest);
-    dispatch!(Level::new(), simd => {
-        for number in 0..blocks.len() + 1 {
-            let found = mask(simd, blocks.get(number).unwrap_or(&last), *b" \t|:\n\r");
-            push_places(&mut places, number * BLOCK, found);
-        }
-    });
-    places
+    places(bytes, *b" \t|:\n\r", true)
 }
