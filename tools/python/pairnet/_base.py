@@ -43,7 +43,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         are arrays, or the names of columns of `X`. A file's label may have one of the usual names.
         """
         self._fitted, self.report_ = self._learn(None, self._read(X), y, sample_weight, None, {})
-        _inputs.warn([*self._skipped(), *self.report_["advice"]])
+        _inputs.warn([*self.report_["notices"], *self.report_["advice"]])
         return self
 
     def partial_fit(
@@ -64,7 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self._fitted = fitted
         elif self._begin_with(fitted) is not fitted:
             return self.partial_fit(data, y, classes, sample_weight)
-        _inputs.warn(self._skipped())
+        _inputs.warn(self.report_["notices"])
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -151,9 +151,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The estimator's first model, which is this one unless another thread was quicker."""
         first: Fitted = self.__dict__.setdefault("_fitted", fitted)
         return first
-
-    def _skipped(self) -> list[str]:
-        return [notice] if (notice := self.report_["skipped_notice"]) else []
 
     def _missing(self) -> list[str] | None:
         """The spellings of a missing cell, unless they are the usual ones."""

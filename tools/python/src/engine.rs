@@ -21,7 +21,7 @@ use serde_json::{Map, Value, json};
 use crate::cells::{Keys, with_cell};
 use crate::data::Source;
 use crate::options::Options;
-use crate::work::{Interrupt, exception, run};
+use crate::work::{Watch, exception, run};
 
 /// A saved model stays mapped until it first learns.
 enum State {
@@ -93,16 +93,16 @@ impl State {
         Ok(())
     }
 
-    fn resume(&mut self, options: &Options, data: &Data, stop: &mut Interrupt) -> Result<String> {
+    fn resume(&mut self, options: &Options, data: &Data, watch: &mut Watch) -> Result<String> {
         Ok(match self.wake()? {
             Awake::Sparse(learner) => options
                 .sparse()?
-                .resume(learner, data, stop)
-                .map(|it| described(&it, &it.skipped))?,
+                .resume(learner, data, watch)
+                .map(|it| described(&it, &it.skipped, watch))?,
             Awake::Dense(learner) => options
                 .dense()?
-                .resume(learner, data, stop)
-                .map(|it| described(&it, &it.skipped))?,
+                .resume(learner, data, watch)
+                .map(|it| described(&it, &it.skipped, watch))?,
         })
     }
 }
@@ -148,10 +148,10 @@ fn warnings(summary: Summary) -> Vec<String> {
     summary.skipped.notice().into_iter().chain(summary.warnings).collect()
 }
 
-/// A training run's report, with the command's words for any bad rows.
-fn described(report: &impl Serialize, skipped: &Skipped) -> String {
+/// A training run's report, with the command's words for any bad rows and its other notices.
+fn described(report: &impl Serialize, skipped: &Skipped, watch: &Watch) -> String {
     let mut report = json!(report);
-    report["skipped_notice"] = json!(skipped.notice());
+    report["notices"] = json!(Vec::from_iter(watch.notices.iter().chain(&skipped.notice())));
     report.to_string()
 }
 
@@ -185,14 +185,14 @@ impl Engine {
     /// A new model, and the report of its training.
     #[staticmethod]
     fn train(py: Python, options: &str, data: &Source, threads: usize) -> PyResult<(Self, String)> {
-        let (state, report) = run(py, threads, |stop| {
+        let (state, report) = run(py, threads, |watch| {
             let options = Options::parse(options)?;
             let (mut state, report) = if options.is_dense() {
-                let (learner, report) = options.dense()?.run_observed(&data.0, stop)?;
-                (State::Dense(learner.into()), described(&report, &report.skipped))
+                let (learner, report) = options.dense()?.run_observed(&data.0, watch)?;
+                (State::Dense(learner.into()), described(&report, &report.skipped, watch))
             } else {
-                let (learner, report) = options.sparse()?.run_observed(&data.0, stop)?;
-                (State::Sparse(learner.into()), described(&report, &report.skipped))
+                let (learner, report) = options.sparse()?.run_observed(&data.0, watch)?;
+                (State::Sparse(learner.into()), described(&report, &report.skipped, watch))
             };
             if options.passing_weight {
                 state.set_weight_column(None)?;
@@ -205,13 +205,13 @@ impl Engine {
     /// Goes on learning, and returns the report.
     fn resume(&self, py: Python, options: &str, data: &Source, threads: usize) -> PyResult<String> {
         let state = &mut *self.write(py)?;
-        run(py, threads, |stop| {
+        run(py, threads, |watch| {
             let options = Options::parse(options)?;
             if !options.passing_weight {
-                return state.resume(&options, &data.0, stop);
+                return state.resume(&options, &data.0, watch);
             }
             state.set_weight_column(options.weight.clone())?;
-            let report = state.resume(&options, &data.0, stop);
+            let report = state.resume(&options, &data.0, watch);
             state.set_weight_column(None).and(report)
         })
     }

@@ -40,12 +40,19 @@ fn pool(_: Python, threads: usize) -> PyResult<&'static ThreadPool> {
     Ok(pools.entry(key).or_insert(Box::leak(Box::new(pool))))
 }
 
-/// Ends a run once a signal's handler has raised an exception.
-pub struct Interrupt<'a>(&'a AtomicBool);
+/// Ends a run once a signal's handler has raised an exception, and keeps its notices.
+pub struct Watch<'a> {
+    stop: &'a AtomicBool,
+    pub notices: Vec<String>,
+}
 
-impl Observer for Interrupt<'_> {
+impl Observer for Watch<'_> {
     fn should_stop(&mut self) -> bool {
-        self.0.load(Relaxed)
+        self.stop.load(Relaxed)
+    }
+
+    fn notice(&mut self, text: &str) {
+        self.notices.push(text.to_owned());
     }
 }
 
@@ -54,7 +61,7 @@ impl Observer for Interrupt<'_> {
 pub fn run<T: Send>(
     py: Python,
     threads: usize,
-    job: impl FnOnce(&mut Interrupt) -> pairnet::Result<T> + Send,
+    job: impl FnOnce(&mut Watch) -> pairnet::Result<T> + Send,
 ) -> PyResult<T> {
     let (pool, stop, mut result) = (pool(py, threads)?, AtomicBool::new(false), None);
     py.detach(|| {
@@ -62,7 +69,7 @@ pub fn run<T: Send>(
         pool.in_place_scope(|scope| {
             scope.spawn(|_| {
                 let _running = running;
-                result = Some(job(&mut Interrupt(&stop)));
+                result = Some(job(&mut Watch { stop: &stop, notices: Vec::new() }));
             });
             while ended.recv_timeout(SIGNAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 Python::try_attach(|py| py.check_signals())

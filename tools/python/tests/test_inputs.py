@@ -175,6 +175,12 @@ def test_files_take_the_commands_reading_options(tmp_path):
         assert PairNetClassifier().fit(files, "1").report_["rows"] == 2
 
 
+def test_a_value_that_would_drown_the_others_draws_a_warning():
+    Path("heavy.vw").write_text("1 |a x:500 y |b p\n0 |a y |b q\n")
+    with pytest.warns(pairnet.DataWarning, match="a value of 'a' has the weight 500"):
+        PairNetClassifier().fit("heavy.vw")
+
+
 def test_errors_have_the_commands_words(clicks, command):
     Path("bad.csv").write_text("label,a\n1,x\n2,y\n")
     with pytest.raises(ValueError, match="line 3") as raised:
