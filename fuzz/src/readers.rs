@@ -8,6 +8,7 @@ use pairnet::core::cell::Missing;
 use pairnet::dense::Config;
 use pairnet::read::{self, Bytes, Expected, Format, ReadOptions};
 use pairnet::table::{Entry, Table};
+use pairnet::train::Observer;
 use pairnet::{Data, Kind, Model, Result, Training};
 
 use crate::{assert_probabilities, on_one_thread};
@@ -61,6 +62,17 @@ fn rows(
         .collect())
 }
 
+/// Whether training took each row for a sound one.
+#[derive(Default)]
+struct Sound(Vec<bool>);
+
+impl Observer for Sound {
+    fn predictions(&mut self, each: &mut dyn Iterator<Item = Option<f32>>) -> Result<()> {
+        self.0.extend(each.map(|probability| probability.is_some()));
+        Ok(())
+    }
+}
+
 /// Reading in small pieces equals reading in one, and a model of the rows scores each of them. The
 /// first byte chooses the options.
 pub fn text(format: Format, input: &[u8]) {
@@ -92,8 +104,13 @@ pub fn text(format: Format, input: &[u8]) {
     training.schema.label = (format == Format::Csv && options.no_header).then(|| "1".to_owned());
     let data = Data::bytes(content).with(options);
     on_one_thread(|| {
-        let Ok((learner, report)) = training.run(&data) else { return };
-        assert_eq!(report.rows + report.skipped.rows, whole.len() as u64);
+        let mut sound = Sound::default();
+        let Ok((learner, report)) = training.run_observed(&data, &mut sound) else { return };
+        assert_eq!(sound.0.len(), whole.len());
+        // A row of importance 0 is sound, and is not learned.
+        let counts = |(row, sound): &(&Row, &bool)| **sound && row.1.as_ref().unwrap().0 > 0.0;
+        assert_eq!(report.rows, whole.iter().zip(&sound.0).filter(counts).count() as u64);
+        assert_eq!(report.skipped.rows, sound.0.iter().filter(|&&sound| !sound).count() as u64);
         let model = Model::from_bytes(&learner.to_bytes()).unwrap();
         if let Ok(mut predictions) = model.predictor().unwrap().predict(&data) {
             assert_eq!(predictions.len(), whole.len());
