@@ -55,6 +55,10 @@ pub trait Simd: Copy {
         + Mul<Output = Self::Vector>
         + Div<Output = Self::Vector>;
 
+    /// For an instruction set whose registers hold a whole line: the same with half of each.
+    fn halved(self) -> impl Simd {
+        self
+    }
     /// Runs `work`, an `#[inline(always)]` closure, compiled for this instruction set.
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R;
     /// `value` in every lane.
@@ -141,11 +145,11 @@ impl Backend {
     pub fn run<J: Job>(self, job: J) -> J::Output {
         match self {
             #[cfg(all(feature = "std", target_arch = "x86_64"))]
-            Self::Avx512(token) => job.run(native::Native(token)),
+            Self::Avx512(token) => job.run(native::widest(token)),
             #[cfg(all(feature = "std", target_arch = "x86_64"))]
-            Self::Avx2(token) => job.run(native::Native(token)),
+            Self::Avx2(token) => job.run(native::widest(token)),
             #[cfg(all(feature = "std", target_arch = "aarch64"))]
-            Self::Neon(token) => job.run(native::Native(token)),
+            Self::Neon(token) => job.run(native::widest(token)),
             Self::Wide if const { HAS_VECTORS } => job.run(Wide),
             Self::Wide => job.run(Scalar),
         }

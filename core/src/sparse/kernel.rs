@@ -216,6 +216,8 @@ impl<W: Work> Choice<W> {
             2 => self.with_tiles::<S, F, 2>(simd),
             4 => self.with_tiles::<S, F, 4>(simd),
             8 => self.with_tiles::<S, F, 8>(simd),
+            // A whole tile would not fit the registers, and could skip none of its padding.
+            _ if const { S::LANES == LINE } => self.with_tiles::<_, F, 16>(simd.halved()),
             _ => self.with_tiles::<S, F, 16>(simd),
         }
     }
