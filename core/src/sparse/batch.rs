@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::Connections;
 use crate::Error;
-use crate::simd::{HAS_VECTORS, LINE};
+use crate::simd::{HAS_VECTORS, LINE, Line, prefetch};
 
 /// Marks the address of a row that has just been given to its value, and is not seeded yet.
 pub const FRESH: u32 = 1 << 31;
@@ -77,6 +77,19 @@ impl<'a> Batch<'a> {
     pub(super) fn greatest_address(&self) -> u32 {
         let plain = self.addresses.iter().fold(0, |most, address| most.max(address & !FRESH));
         self.extras().iter().fold(plain, |most, extra| most.max(extra.address & !FRESH))
+    }
+
+    /// Prefetches a row some way after `row`. Another core has usually written it, and the CPU does
+    /// not foresee reads that are as far apart as a learner's.
+    #[inline(always)]
+    pub(super) fn fetch_ahead(&self, row: usize, fields: usize) {
+        const ROWS_AHEAD: usize = 12;
+        prefetch(self.labels.as_ptr().wrapping_add(row + size_of::<Line>()));
+        for line in 0..fields.div_ceil(LINE) {
+            let cell = (row + ROWS_AHEAD) * fields + line * LINE;
+            prefetch(self.values.as_ptr().wrapping_add(cell));
+            prefetch(self.addresses.as_ptr().wrapping_add(cell));
+        }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 //! pointers, and are read in place from a mapping or from flash.
 
 use bytemuck::{Pod, Zeroable};
-use wide::u32x8;
+use wide::{u8x16, u32x8};
 
 use super::{Batch, Extra};
 use crate::Error;
@@ -54,6 +54,16 @@ impl Bucket {
     #[inline(always)]
     pub(super) fn is_full(&self) -> bool {
         self.values[SLOTS - 1] != ABSENT
+    }
+
+    /// Counts a slot's value once more, if it was `seen`. All counts are written, so that later
+    /// lookups need not wait to learn which byte changes.
+    #[inline(always)]
+    pub(super) fn add_to_count(&mut self, slot: usize, seen: bool) {
+        let widen = |bytes: [u8; 8]| bytemuck::cast::<_, u8x16>([bytes, [0; 8]]);
+        let one = (u64::from(seen) << (8 * slot)).to_le_bytes();
+        [self.counts, _] =
+            bytemuck::cast::<_, [_; 2]>(widen(self.counts).saturating_add(widen(one)));
     }
 
     pub(super) fn len(&self) -> usize {

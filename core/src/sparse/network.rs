@@ -179,7 +179,11 @@ impl<M: Memory> Network<M> {
         if batch.labels.len() != rows || logits.len() != rows {
             return Err(Error::BadBatch);
         }
-        let end = batch.greatest_address() + connections.stride(connections.longest_row);
+        let greatest = self.backend.vectorize(
+            #[inline(always)]
+            || batch.greatest_address(),
+        );
+        let end = greatest + connections.stride(connections.longest_row);
         self.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
         let stepper = Stepper {
             recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),

@@ -13,7 +13,7 @@ use super::unit::Formula;
 use super::{Batch, Connections, Extra, FRESH, Kind, Weights};
 use crate::Error;
 use crate::loss::sigmoid;
-use crate::simd::{Backend, LINE, Line, Scalar, Simd, floats, floats_mut};
+use crate::simd::{Backend, HAS_VECTORS, LINE, Line, Scalar, Simd, floats, floats_mut};
 
 /// Beyond this logit the error is as good as constant, and its square would turn subnormal.
 const SATURATED: f32 = 30.0;
@@ -151,6 +151,9 @@ impl Work for Learning<'_, '_> {
                 let Stepper { head, counters, recipe, .. } = &mut stepper;
                 head.bias -= recipe.bias.step(Scalar, &mut counters.bias_sum, error);
                 // This fills the wait for the error, on which all that follows depends.
+                if HAS_VECTORS {
+                    batch.fetch_ahead(at, fields);
+                }
                 kernel.fetch_ahead(&stepper.connections, stepper.weights, batch, (at, &extras));
                 stepper.backward(kernel, row, error);
             }

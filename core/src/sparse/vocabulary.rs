@@ -227,9 +227,8 @@ fn greet(
         let bucket = &mut buckets[addresses[at] as usize];
         let Some(slot) = bucket.slot_of(values[at]) else { return Some(at) };
         // An absent value finds a free slot, whose address and count stay zero.
-        let (address, count) = (bucket.addresses[slot], &mut bucket.counts[slot]);
-        *count += u8::from((*count < u8::MAX) & (address != 0));
-        addresses[at] = address;
+        addresses[at] = bucket.addresses[slot];
+        bucket.add_to_count(slot, addresses[at] != 0);
     }
     None
 }
