@@ -51,12 +51,16 @@ impl<'a> Sample<'a> {
     ) -> Result<()> {
         // Whether a byte of an id is a digit cannot be foreseen, so none is branched on.
         let fits = |so_far, &byte: &u8| so_far & ((byte <= b'9') | (byte | 0x20 == b'e'));
+        let may_be_number = |text: &[u8]| match text.first_chunk::<8>() {
+            Some(front) => front.iter().fold(true, fits),
+            None => text.iter().fold(true, fits),
+        };
         let mut places = 0..;
         for (table, rows) in &self.parts {
             let column = table.named(&self.header.names[position])?.1;
             for (&row, place) in rows.iter().zip(&mut places) {
                 match single_cell(column.get(row)) {
-                    Cell::Text(text) if !text.iter().take(8).fold(true, fits) => {}
+                    Cell::Text(text) if !may_be_number(text) => {}
                     cell => visit(place, cell),
                 }
             }
