@@ -246,18 +246,47 @@ fn read_column(
 fn hash_text(columns: &[(usize, TextColumn)], missing: Missing, values: &mut [u32], fields: usize) {
     /// So many rows stay in the nearest cache while one column after another is taken from them.
     const TOGETHER: usize = 32;
+    /// So many columns side by side are read faster across than down.
+    const WIDE: usize = 6;
+    let are_adjacent = |(a, left): &(_, TextColumn), (b, right): &(_, TextColumn)| {
+        a + 1 == *b && left.is_left_of(*right)
+    };
+    let (wide, narrow): (Vec<_>, Vec<_>) =
+        columns.chunk_by(are_adjacent).partition(|run| run.len() >= WIDE);
+    for run in wide {
+        let (field, column) = run[0];
+        let rows = values.chunks_mut(fields).enumerate();
+        hash_cells(
+            rows.map(|(row, values)| {
+                values[field..][..run.len()].iter_mut().zip(column.cells_across(row))
+            }),
+            missing,
+        );
+    }
+    for (first, values) in (0..).step_by(TOGETHER).zip(values.chunks_mut(TOGETHER * fields)) {
+        for &(field, column) in narrow.iter().copied().flatten() {
+            hash_cells(
+                [values
+                    .chunks_exact_mut(fields)
+                    .map(|row| &mut row[field])
+                    .zip(column.cells_down(first))],
+                missing,
+            );
+        }
+    }
+}
+
+/// Gives each cell of some rows or columns its value.
+fn hash_cells<'a>(
+    lines: impl IntoIterator<Item = impl Iterator<Item = (&'a mut u32, &'a [u8])>>,
+    missing: Missing,
+) {
     Backend::best().vectorize(
         #[inline(always)]
         || {
-            for (number, values) in values.chunks_mut(TOGETHER * fields).enumerate() {
-                for &(field, column) in columns {
-                    let (mut cells, mut at) = (column.cells_from(number * TOGETHER), field);
-                    while let Some(value) = values.get_mut(at)
-                        && let Some(text) = cells.next()
-                    {
-                        *value = cell::text_category(text, &missing);
-                        at += fields;
-                    }
+            for line in lines {
+                for (value, text) in line {
+                    *value = cell::text_category(text, &missing);
                 }
             }
         },

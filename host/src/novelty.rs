@@ -3,7 +3,7 @@
 //! That is how a changed spelling shows, since an unseen value is no error and adds nothing.
 
 use pairnet_core::cell::ABSENT;
-use pairnet_core::simd::{Backend, LINE};
+use pairnet_core::simd::Backend;
 use pairnet_core::sparse::FRESH;
 use serde::{Deserialize, Serialize};
 
@@ -32,24 +32,19 @@ impl Unseen {
         self.values.resize(rows.fields, 0);
         self.listed.resize(rows.fields, 0);
         let cells = range.start * rows.fields..range.end * rows.fields;
-        let (values, addresses) = (&rows.values[cells.clone()], &rows.addresses[cells]);
-        // Counts for several rows side by side make whole vectors of any number of fields.
-        let mut counts = vec![0u32; rows.fields.max(1) * range.len().clamp(1, LINE)];
+        let addresses = rows.addresses[cells.clone()].chunks_exact(rows.fields.max(1));
+        let each_row = rows.values[cells].chunks_exact(rows.fields.max(1)).zip(addresses);
         Backend::best().vectorize(
             #[inline(always)]
             || {
-                let len = counts.len();
-                for (values, addresses) in values.chunks(len).zip(addresses.chunks(len)) {
-                    for ((count, &value), &address) in counts.iter_mut().zip(values).zip(addresses)
-                    {
-                        *count += u32::from(is_unseen(value, address));
+                for (values, addresses) in each_row {
+                    let cells = values.iter().zip(addresses);
+                    for (count, (&value, &address)) in self.values.iter_mut().zip(cells) {
+                        *count += u64::from(is_unseen(value, address));
                     }
                 }
             },
         );
-        for counts in counts.chunks(rows.fields.max(1)) {
-            self.values.iter_mut().zip(counts).for_each(|(sum, &count)| *sum += u64::from(count));
-        }
         for extra in rows.extras.iter().filter(|extra| range.contains(&(extra.row as usize))) {
             self.values[extra.field as usize] += u64::from(is_unseen(extra.value, extra.address));
             self.listed[extra.field as usize] += 1;

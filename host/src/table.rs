@@ -304,18 +304,37 @@ pub struct TextColumn<'a> {
 }
 
 impl<'a> TextColumn<'a> {
-    /// The cells of this row and all later ones.
+    /// Whether `next` is the column to the right of this one.
+    pub(crate) fn is_left_of(self, next: Self) -> bool {
+        std::ptr::eq(self.rows, next.rows)
+            && self.starts.get(1..).is_some_and(|rest| std::ptr::eq(rest, next.starts))
+    }
+
+    /// A row's cell in this column, and those below it.
     #[inline(always)]
-    pub fn cells_from(self, row: usize) -> impl Iterator<Item = &'a [u8]> {
+    pub(crate) fn cells_down(self, row: usize) -> impl Iterator<Item = &'a [u8]> {
         self.rows[row..].iter().map(move |&first| self.cell(first))
+    }
+
+    /// A row's cell in this column, and those to its right.
+    #[inline(always)]
+    pub(crate) fn cells_across(self, row: usize) -> impl Iterator<Item = &'a [u8]> {
+        let starts = self.starts.get(self.rows[row] as usize..).unwrap_or_default();
+        starts.array_windows().map(move |&[start, next]| self.text(start, next))
     }
 
     /// A malformed row may have too few cells.
     #[inline(always)]
     fn cell(&self, first: u32) -> &'a [u8] {
-        if let Some(&[start, next]) = self.starts.get(first as usize..first as usize + 2)
-            && let Some(text) = self.bytes.get(start as usize..(next as usize).wrapping_sub(1))
-        {
+        match self.starts.get(first as usize..first as usize + 2) {
+            Some(&[start, next]) => self.text(start, next),
+            _ => &[],
+        }
+    }
+
+    #[inline(always)]
+    fn text(&self, start: u32, next: u32) -> &'a [u8] {
+        if let Some(text) = self.bytes.get(start as usize..(next as usize).wrapping_sub(1)) {
             return text;
         }
         std::hint::cold_path();
