@@ -209,7 +209,7 @@ impl<'a, T: Into<Cell<'a>>> From<T> for Entry<'a> {
 /// One column of a table, in the form that its source can give most cheaply.
 #[derive(Clone, Debug)]
 pub enum Column<'a> {
-    /// Cells that lie in delimited text.
+    /// Cells that lie in one run of text.
     Text(TextColumn<'a>),
     /// A cell for each row.
     Cells(Vec<Cell<'a>>),
@@ -292,7 +292,7 @@ impl Memo {
     }
 }
 
-/// A column of delimited text.
+/// A column whose cells lie in one run of text.
 #[derive(Clone, Copy, Debug)]
 pub struct TextColumn<'a> {
     pub(crate) bytes: &'a [u8],

@@ -12,12 +12,14 @@ use pairnet_core::cell::Cell;
 use pairnet_core::cell::time::Timestamp;
 use self_cell::self_cell;
 
+use super::text::Strings;
 use crate::table::{Column, Memo};
 
 /// An array of a type that is known to be readable.
 pub struct Adapted(Shape);
 
 enum Shape {
+    Strings(Strings),
     Flat(Flat),
     Coded(Vec<u32>, Arc<Dictionary>),
     /// Each row's range of the items, unless it is null.
@@ -34,6 +36,9 @@ impl Adapted {
                 _ => Ok(Self(Shape::Lists(ranges, Box::new(items)))),
             };
         }
+        if let Some(strings) = Strings::new(array) {
+            return Ok(Self(Shape::Strings(strings)));
+        }
         let Some(coded) = array.as_any_dictionary_opt() else {
             return Ok(Self(Shape::Flat(Flat::new(array)?)));
         };
@@ -47,6 +52,7 @@ impl Adapted {
 
     pub fn column(&self) -> Column<'_> {
         match &self.0 {
+            Shape::Strings(strings) => Column::Text(strings.column()),
             Shape::Flat(flat) => Column::Cells(flat.cells()),
             Shape::Coded(codes, dictionary) => Column::Coded {
                 codes,

@@ -13,6 +13,7 @@
 //! ```
 
 mod column;
+mod text;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
