@@ -13,7 +13,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString};
 use crate::work::exception;
 
 /// The cell of a built-in scalar, or `None` for any other object.
-#[inline]
+#[inline(always)]
 fn builtin<'a>(object: &'a Bound<PyAny>) -> Option<Cell<'a>> {
     if let Ok(text) = object.cast_exact::<PyString>() {
         text.to_str().ok().map(Cell::from)
@@ -114,14 +114,33 @@ impl Keys {
         row: &Bound<PyDict>,
         with: impl FnOnce(&[Entry]) -> PyResult<T>,
     ) -> PyResult<T> {
-        let (mut held, mut header) = (Vec::with_capacity(self.0.len()), None);
+        let (mut objects, mut header) = (Vec::with_capacity(self.0.len()), None);
         for key in &self.0 {
-            let object = match row.get_item(key)? {
+            objects.push(match row.get_item(key)? {
                 Some(object) => object,
                 None => find(row, key.to_str(row.py())?, &mut header)?,
-            };
-            held.push(Held::new(object).inspect_err(|error| {
-                _ = error.add_note(row.py(), format!("in column {}", quoted(&key.to_string())))
+            });
+        }
+        let mut entries = Vec::with_capacity(objects.len());
+        for object in &objects {
+            match builtin(object) {
+                Some(cell) => entries.push(Entry::Cell(cell)),
+                None => return self.with_any_objects(&objects, with),
+            }
+        }
+        with(&entries)
+    }
+
+    /// The rest of [`Keys::with_row`], for a row that holds more than built-in scalars.
+    fn with_any_objects<T>(
+        &self,
+        objects: &[Bound<PyAny>],
+        with: impl FnOnce(&[Entry]) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let mut held = Vec::with_capacity(objects.len());
+        for (object, key) in objects.iter().zip(&self.0) {
+            held.push(Held::new(object.clone()).inspect_err(|error| {
+                _ = error.add_note(object.py(), format!("in column {}", quoted(&key.to_string())))
             })?);
         }
         let mut items = Vec::new();
