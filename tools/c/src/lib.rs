@@ -5,6 +5,8 @@
 #![cfg_attr(target_os = "none", no_std)]
 #![expect(clippy::undocumented_unsafe_blocks)]
 
+#[cfg(not(target_os = "none"))]
+mod buffers;
 mod cell;
 mod device;
 #[cfg(not(target_os = "none"))]

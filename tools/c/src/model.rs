@@ -1,22 +1,16 @@
-//! Opening a model on a host, and predicting. Scratch belongs to the calling thread.
+//! Opening a model on a host, and predicting.
 
-use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
-use std::ptr::{from_ref, null, null_mut};
+use std::ptr::{null, null_mut};
 
-use pairnet::{Rows, Scratch, dense};
-
+use crate::buffers::{Buffers, Loan};
 use crate::cell::Cell;
 use crate::pointer::{cells, item, item_mut, items, items_mut, texts};
 use crate::status::{Fault, Result, Status, guard};
 
 /// The rows of a batch that are scored together, so that their values stay in the cache.
 const STRETCH: usize = 256;
-
-thread_local! {
-    pub static SCRATCH: RefCell<(Scratch, Rows, dense::Scratch)> = RefCell::default();
-}
 
 /// The sparse model's view, kept because making it would be a twentieth of a call.
 /// cbindgen:ignore
@@ -160,9 +154,8 @@ pub unsafe fn predict(
     columns: usize,
     probability: *mut f32,
 ) -> Result {
-    // Passing the result out of a closure would be a thirtieth of the call.
-    // SAFETY: a thread's storage outlives any call that has reached it.
-    let (scratch, ..) = &mut *unsafe { &*SCRATCH.with(from_ref) }.borrow_mut();
+    let mut loan = Loan::default();
+    let scratch = &mut loan.buffers().sparse;
     unsafe {
         *item_mut(probability)? = match texts(row, columns) {
             Some(row) => predictor.predict_row(row, scratch)?,
@@ -185,22 +178,20 @@ pub unsafe extern "C" fn pairnet_predict_batch(
         let predictor = unsafe { item(model) }?.predictor()?;
         let table = unsafe { items(table, rows.saturating_mul(columns)) }?;
         let stretches = unsafe { items_mut(probabilities, rows) }?.chunks_mut(STRETCH);
-        SCRATCH.with_borrow_mut(|(scratch, batch, _)| {
-            for (first, probabilities) in (0..).step_by(STRETCH).zip(stretches) {
-                batch.clear();
-                for at in first..first + probabilities.len() {
-                    let row = unsafe { cells(table[at * columns..].as_ptr(), columns) }?;
-                    predictor.schema().push_row(row, batch).map_err(|error| {
-                        pairnet::Error::Row {
-                            place: format!("row {}", at + 1),
-                            cause: error.to_string(),
-                        }
-                    })?;
-                }
-                probabilities.copy_from_slice(predictor.predict_rows(batch, scratch)?);
+        let mut loan = Loan::default();
+        let Buffers { sparse: scratch, batch, .. } = loan.buffers();
+        for (first, probabilities) in (0..).step_by(STRETCH).zip(stretches) {
+            batch.clear();
+            for at in first..first + probabilities.len() {
+                let row = unsafe { cells(table[at * columns..].as_ptr(), columns) }?;
+                predictor.schema().push_row(row, batch).map_err(|error| pairnet::Error::Row {
+                    place: format!("row {}", at + 1),
+                    cause: error.to_string(),
+                })?;
             }
-            Ok(())
-        })
+            probabilities.copy_from_slice(predictor.predict_rows(batch, scratch)?);
+        }
+        Ok(())
     })
 }
 
@@ -224,12 +215,10 @@ pub unsafe extern "C" fn pairnet_predict_candidates(
         let (context, varying) =
             (cells(context, context_columns)?, items(varying, varying_columns)?);
         let candidates = cells(candidates, count.saturating_mul(varying_columns))?;
-        SCRATCH.with_borrow_mut(|(scratch, ..)| {
-            out.copy_from_slice(
-                predictor.predict_candidates(context, varying, candidates, scratch)?,
-            );
-            Ok(())
-        })
+        let mut loan = Loan::default();
+        let scratch = &mut loan.buffers().sparse;
+        out.copy_from_slice(predictor.predict_candidates(context, varying, candidates, scratch)?);
+        Ok(())
     })
 }
 
@@ -249,9 +238,9 @@ pub unsafe extern "C" fn pairnet_classify(
             return Err(Fault::Argument("there must be one probability for each class"));
         }
         let out = items_mut(probabilities, classes)?;
-        SCRATCH.with_borrow_mut(|(.., scratch)| {
-            out.copy_from_slice(predictor.predict_numbers(numbers, scratch)?.probabilities);
-            Ok(())
-        })
+        let mut loan = Loan::default();
+        let scratch = &mut loan.buffers().dense;
+        out.copy_from_slice(predictor.predict_numbers(numbers, scratch)?.probabilities);
+        Ok(())
     })
 }

@@ -129,15 +129,23 @@ static void a_dense_model_classifies(const char *path) {
   pairnet_free(model);
 }
 
+static pairnet_model *model;
+
+// By now the main thread has lost its storage.
+static void predicting_works_at_exit(void) {
+  float chance;
+  if (pairnet_predict(model, table[0], COLUMNS, &chance) != PAIRNET_OK || chance != singly[0]) abort();
+  pairnet_free(model);
+}
+
 int main(int argc, char **argv) {
-  pairnet_model *model;
   CHECK(argc == 5);
   OK(pairnet_open(argv[1], &model));
   CHECK(pairnet_columns(model) == COLUMNS && !strcmp(pairnet_column(model, HOUR), "hour"));
   mistakes_are_errors(model);
   rows_batches_candidates_and_threads_agree(model);
   a_resumed_learner_saves_what_it_learned(model, argv[4]);
-  pairnet_free(model);
+  CHECK(atexit(predicting_works_at_exit) == 0);
   an_export_opens_from_bytes_and_cannot_learn(argv[2]);
   a_dense_model_classifies(argv[3]);
   return 0;

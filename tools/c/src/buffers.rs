@@ -1,0 +1,37 @@
+//! The calling thread's working memory, so that one model serves many threads without allocating.
+
+use std::cell::Cell;
+
+use pairnet::{Rows, Scratch, dense};
+
+/// cbindgen:ignore
+#[derive(Default)]
+pub struct Buffers {
+    pub sparse: Scratch,
+    pub dense: dense::Scratch,
+    pub batch: Rows,
+}
+
+thread_local! {
+    static KEPT: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
+}
+
+/// The thread's buffers, which go back when this is dropped. A thread that is ending, as in an
+/// `atexit` handler, has lost its own, and gets new ones for the call.
+/// cbindgen:ignore
+#[derive(Default)]
+pub struct Loan(Option<Box<Buffers>>);
+
+impl Loan {
+    #[inline(always)]
+    pub fn buffers(&mut self) -> &mut Buffers {
+        self.0.get_or_insert_with(|| KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default())
+    }
+}
+
+impl Drop for Loan {
+    #[inline(always)]
+    fn drop(&mut self) {
+        _ = KEPT.try_with(|kept| kept.set(self.0.take()));
+    }
+}
