@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use pairnet::core::file::{Emit, Writer};
 use pairnet::export::{ExportOptions, Precision};
-use pairnet::{Data, Kind, Method, Model, Result, Training, dense};
+use pairnet::{Data, Kind, Method, Model, Result, Scratch, Training, dense};
 
 use crate::{assert_probabilities, on_one_thread};
 
@@ -103,7 +103,10 @@ fn predictions(model: &Model) -> Result<Vec<f32>> {
         return Ok(model.dense_predictor()?.predict(&Data::bytes(ROWS))?.0);
     }
     model.info()?;
-    model.predictor()?.predict(&Data::bytes(ROWS))
+    let predictor = model.predictor()?;
+    let mut scratch = Scratch::default();
+    let ranked = predictor.predict_candidates(&["0.5", "7"], &[0], &["1", "2"], &mut scratch);
+    Ok([&predictor.predict(&Data::bytes(ROWS))?, ranked.unwrap_or_default()].concat())
 }
 
 fn resumed(model: &Model) -> Result<Vec<u8>> {

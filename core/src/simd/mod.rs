@@ -55,7 +55,7 @@ pub trait Simd: Copy {
         + Mul<Output = Self::Vector>
         + Div<Output = Self::Vector>;
 
-    /// For an instruction set whose registers hold a whole line: the same with half of each.
+    /// The same instruction set with half of each register. Only for one whose `LANES` is [`LINE`].
     fn halved(self) -> impl Simd {
         self
     }

@@ -71,12 +71,12 @@ impl<'a> Batch<'a> {
         if LISTS { self.extras } else { &[] }
     }
 
-    /// The greatest address, fresh or not.
+    /// The greatest address, leaving out the `flags` that addresses may have.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn greatest_address(&self) -> u32 {
-        let plain = self.addresses.iter().fold(0, |most, address| most.max(address & !FRESH));
-        self.extras().iter().fold(plain, |most, extra| most.max(extra.address & !FRESH))
+    pub(super) fn greatest_address(&self, flags: u32) -> u32 {
+        let plain = self.addresses.iter().fold(0, |most, address| most.max(address & !flags));
+        self.extras().iter().fold(plain, |most, extra| most.max(extra.address & !flags))
     }
 
     /// Prefetches a row some way after `row`. Another core has usually written it, and the CPU does

@@ -225,6 +225,15 @@ impl<'a> Connections<'a> {
         Self { shape, layouts, units, longest_row, gathered_lines: gathered.div_ceil(LINE) }
     }
 
+    /// Fails unless a row of any field at `address` would lie within a block of so many `weights`.
+    #[inline(always)]
+    pub(super) fn check_address(&self, address: u32, weights: usize) -> Result<(), Error> {
+        match weights.checked_sub(self.longest_row()) {
+            Some(last) if address as usize <= last >> self.shape.granule.trailing_zeros() => Ok(()),
+            _ => Err(Error::Malformed("row address")),
+        }
+    }
+
     /// The sizes that hold for the whole network.
     pub fn shape(&self) -> Shape {
         self.shape

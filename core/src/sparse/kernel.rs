@@ -61,7 +61,7 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
     /// The logit, less the output neuron's bias.
     ///
     /// # Safety
-    /// Each of the pass's starts must be that of a row, with room in `weights` for the longest.
+    /// Each of the pass's starts must be that of a row, with room in `weights` for its field's.
     /// Checking every access would take as long as the arithmetic, so callers check once a batch.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub unsafe fn forward(self, connections: &Connections, pass: Pass, weights: &[Line]) -> f32 {

@@ -6,7 +6,7 @@ use super::recipe::Recipe;
 use super::sections::{self, Counters, Head};
 use super::step::{Scratch, Stepper};
 use super::{
-    Batch, Connections, Design, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
+    Batch, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
 };
 use crate::Error;
 use crate::file::{Emit, File};
@@ -181,14 +181,16 @@ impl<M: Memory> Network<M> {
         }
         let greatest = self.backend.vectorize(
             #[inline(always)]
-            || batch.greatest_address(),
+            || batch.greatest_address(FRESH),
         );
         let end = greatest + connections.stride(connections.longest_row);
         self.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
+        let weights = &mut *self.weights;
+        connections.check_address(greatest, weights.len() * LINE)?;
         let stepper = Stepper {
             recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),
             scratch: Scratch::new(&connections, scratch, !batch.extras().is_empty())?,
-            weights: &mut self.weights,
+            weights,
             connections,
             head,
             counters,
@@ -196,7 +198,7 @@ impl<M: Memory> Network<M> {
             sums,
             pending,
         };
-        // SAFETY: the weights have just grown to fit.
+        // SAFETY: the greatest address has just been checked.
         unsafe { stepper.learn(self.backend, batch, logits, scored) }
     }
 

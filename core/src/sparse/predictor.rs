@@ -139,12 +139,10 @@ impl<'a> Predictor<'a> {
         Ok(())
     }
 
-    /// Fails unless a row of any field at `address` would lie within the weight block.
+    /// Fails unless every address of a located batch leads to a row.
     #[inline(always)]
-    pub(super) fn check_address(&self, address: u32) -> Result<(), Error> {
-        let last_start = self.weights.count() - self.connections.longest_row();
-        let last = last_start >> self.head.shape.granule.trailing_zeros();
-        if address as usize <= last { Ok(()) } else { Err(Error::Malformed("row address")) }
+    pub(super) fn check_addresses(&self, batch: &Batch) -> Result<(), Error> {
+        self.connections.check_address(batch.greatest_address(0), self.weights.count())
     }
 
     /// The second half of [`Predictor::predict`]: gives each row of a located batch its logit.
@@ -263,7 +261,7 @@ impl Work for Scoring<'_> {
     fn run<S: Simd, F: Formula, const P: usize>(mut self, kernel: Kernel<S, F, P>) -> Self::Output {
         let (predictor, batch) = (*self.predictor, self.batch);
         let connections = &predictor.connections;
-        predictor.check_address(batch.greatest_address())?;
+        predictor.check_addresses(batch)?;
         let mut extras = 0..0;
         for (row, logit) in self.logits.iter_mut().enumerate() {
             let addresses = &batch.addresses[row * connections.fields()..];

@@ -82,7 +82,7 @@ impl<'a> Ranker<'a> {
             .for_each(|(region, &field)| *region = predictor.index.regions[field]);
         let index = Index { regions: &regions[..self.varying.len()], ..predictor.index };
         index.locate(predictor.backend, candidates);
-        predictor.check_address(candidates.greatest_address())?;
+        predictor.check_addresses(candidates)?;
         predictor.backend.run(Candidates {
             ranker: self,
             coefficients,

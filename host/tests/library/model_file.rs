@@ -5,6 +5,7 @@ use std::io::{Seek, SeekFrom, Write};
 use pairnet::core::file::{Emit, Writer};
 use pairnet::{Model, Scratch};
 
+use crate::reading::assert_fails;
 use crate::support::{cells, data, rows, trained};
 
 #[test]
@@ -83,22 +84,41 @@ fn a_large_model_opens_unread_and_fails_only_the_rows_that_depend_on_its_damage(
     }
 }
 
+/// A small model with one section changed, and the right checksums.
+fn resealed(changed: &[u8; 4], change: impl Fn(&mut [u8])) -> pairnet::Result<Model> {
+    let model = Model::from_bytes(&trained(&rows(50, 5), |_| ()).to_bytes()).unwrap();
+    let sections = |emit: Emit| {
+        for (tag, bytes) in model.file().sections() {
+            let mut bytes = bytes.to_vec();
+            if tag == *changed {
+                change(&mut bytes);
+            }
+            emit(tag, &bytes);
+        }
+    };
+    let mut file = Vec::new();
+    Writer::new(sections).write(&mut |bytes| file.extend_from_slice(bytes));
+    Model::from_bytes(&file)
+}
+
 #[test]
 fn an_offset_that_is_no_number_is_refused_even_with_the_right_checksums() {
-    let model = Model::from_bytes(&trained(&rows(50, 5), |_| ()).to_bytes()).unwrap();
-    let with_offset = |offset: f32| {
-        let sections = |emit: Emit| {
-            for (tag, bytes) in model.file().sections() {
-                let mut bytes = bytes.to_vec();
-                if tag == *b"SPAR" {
-                    bytes[32..36].copy_from_slice(&offset.to_le_bytes());
-                }
-                emit(tag, &bytes);
-            }
-        };
-        let mut file = Vec::new();
-        Writer::new(sections).write(&mut |bytes| file.extend_from_slice(bytes));
-        Model::from_bytes(&file)
-    };
+    let with_offset =
+        |offset: f32| resealed(b"SPAR", |head| head[32..36].copy_from_slice(&offset.to_le_bytes()));
     assert!(with_offset(-1.0).is_ok() && with_offset(f32::NAN).is_err());
+}
+
+#[test]
+fn an_address_that_is_marked_fresh_is_refused_even_with_the_right_checksums() {
+    let mark =
+        |bucket: &mut [u8]| bucket[28..56].chunks_mut(4).for_each(|address| address[3] |= 0x80);
+    let model = resealed(b"INDX", |index| index.chunks_mut(64).for_each(mark)).unwrap();
+    let (predictor, rows, mut scratch) =
+        (model.predictor().unwrap(), rows(50, 5), Scratch::default());
+    let row = cells(&rows[0].0);
+    assert_fails(predictor.predict_row(&row, &mut scratch), "row address");
+    assert_fails(
+        predictor.predict_candidates(&["unseen"; 4], &[0], &row[..1], &mut scratch),
+        "row address",
+    );
 }
