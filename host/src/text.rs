@@ -38,10 +38,13 @@ pub fn shell_word(text: &str) -> String {
     }
 }
 
-/// A cell's canonical spelling.
+/// A cell's canonical spelling. A float too large to be exact has none, and is shown as a number.
 pub fn spelling(cell: Cell) -> String {
     let text = |spelling: &[u8]| String::from_utf8_lossy(spelling).into_owned();
-    cell.spell(text).unwrap_or_else(|_| cell.number().unwrap_or(f32::INFINITY).to_string())
+    cell.spell(text).unwrap_or_else(|_| match cell {
+        Cell::Double(number) => format!("{number:e}"),
+        _ => cell.number().unwrap_or(f32::INFINITY).to_string(),
+    })
 }
 
 /// A number of bytes, to three digits.

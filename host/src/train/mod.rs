@@ -76,8 +76,13 @@ pub trait Observer: Send {
     /// Told after each pass of a dense network.
     fn dense_epoch_ended(&mut self, _epoch: &crate::dense::Epoch) {}
 
-    /// Told of what a user who is waiting would want to know.
+    /// Told of what a user would want to know before the run ends.
     fn notice(&mut self, _text: &str) {}
+
+    /// Told why the run is slow to start, which is of no interest once it has ended.
+    fn waiting(&mut self, text: &str) {
+        self.notice(text);
+    }
 }
 
 impl Observer for () {}
@@ -202,7 +207,7 @@ impl Training {
         let mut keep_waiting = || {
             if started.elapsed() > Duration::from_secs(2) && !std::mem::replace(&mut told, true) {
                 let rows = self.schema.sample_len();
-                observer.notice(&format!("waiting for {rows} rows to tell numbers from categories; --sample-rows 0 starts at once"));
+                observer.waiting(&format!("waiting for {rows} rows to tell numbers from categories; --sample-rows 0 starts at once"));
             }
             !observer.should_stop()
         };

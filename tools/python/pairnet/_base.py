@@ -189,10 +189,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             options[key] = [names(group) for group in options[key]]
         for key in options.keys() & _MAPS:
             given = options[key]
-            pairs = (
-                given.items() if isinstance(given, Mapping) else dict.fromkeys(names(given)).items()
-            )
-            options[key] = {name(column): text for column, text in pairs}
+            if not isinstance(given, Mapping):
+                if key != "time":
+                    raise ValueError(f"{key} maps each column to its separator: {{'tags': '+'}}")
+                given = dict.fromkeys(names(given))
+            options[key] = {name(column): text for column, text in given.items()}
         if "missing" in options:
             options["missing"] = self._missing()
         for key, value in options.items():
@@ -262,6 +263,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         label = y if isinstance(y, str) else getattr(y, "name", None)
+        weight_name = sample_weight if isinstance(sample_weight, str) else "weight"
         frame, y = frame.take(y)
         frame, sample_weight = frame.take(sample_weight)
         seen, codes = encode(y)
@@ -286,7 +288,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             weights = np.ones(frame.rows, np.float32)
         passing = weights is not None and weight is None
         if passing:
-            weight = unused("weight", [*columns, label])
+            weight = unused(weight_name, [*columns, label])
         targets = Targets(label, names, classes.positions_of(seen)[codes], weight, weights)
         if old.takes_matrix(frame) if old else "dense" in self._kind and frame.matrix is not None:
             source, naming["label"] = targets.beside_matrix(frame), None

@@ -43,5 +43,5 @@ def simplify(cell: object) -> object:
         raise ValueError("Complex data not supported")
     text = str(cell)
     if text == object.__repr__(cell):
-        raise TypeError(f"a {type(cell).__name__} has no text to be known by")
+        raise TypeError(f"a cell of type {type(cell).__name__} has no text to be known by")
     return text

@@ -85,12 +85,7 @@ pub fn with_cell<T>(object: Bound<PyAny>, with: impl FnOnce(Cell) -> T) -> PyRes
 /// Each object as text that is read as the object would be. A missing one is empty.
 #[pyfunction]
 pub fn spellings(objects: &Bound<PyAny>) -> PyResult<Vec<String>> {
-    let spell = |cell: Cell| match cell {
-        // A float too large to be exact has no canonical spelling, but is still a number.
-        Cell::Double(number) if cell.spell(|_| ()).is_err() => format!("{number:e}"),
-        _ => spelling(cell),
-    };
-    objects.try_iter()?.map(|object| with_cell(object?, spell)).collect()
+    objects.try_iter()?.map(|object| with_cell(object?, spelling)).collect()
 }
 
 /// Whether a label column should spell out these two classes, rather than have 0 and 1.

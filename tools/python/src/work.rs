@@ -54,6 +54,8 @@ impl Observer for Watch<'_> {
     fn notice(&mut self, text: &str) {
         self.notices.push(text.to_owned());
     }
+
+    fn waiting(&mut self, _: &str) {}
 }
 
 /// Runs `job` on a pool. The calling thread stays behind, since only Python's main thread can handle

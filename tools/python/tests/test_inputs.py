@@ -222,3 +222,9 @@ def test_a_missing_marker_holds_for_arrays_too():
     model = pairnet.MLPClassifier(missing=-999).fit(numbers, numbers[:, 1])
     marked, blank = model.predict_proba(np.array([[-999, 1], [np.nan, 1]]))
     assert marked.tolist() == blank.tolist()
+
+
+def test_a_bad_weight_is_named_by_its_own_column():
+    frame = pd.DataFrame({"x": ["a", "b"], "w": [1, -1], "label": [0, 1]})
+    with pytest.raises(ValueError, match="row 2, column 'w'"):
+        PairNetClassifier().fit(frame, "label", "w")

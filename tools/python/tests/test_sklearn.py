@@ -134,6 +134,7 @@ def test_the_perceptron_tells_ten_classes_apart():
         ({"width": 3}, "the width must be 1, 2, 4, 8 or 16"),
         ({"width": "wide"}, "the parameter width: invalid type"),
         ({"optimizer": "adam"}, "none of 'adagrad', 'sgd', 'ftrl'"),
+        ({"multi": ["site"]}, "multi maps each column to its separator"),
         ({"numeric": ["age"]}, "no column is named 'age'"),
     ],
 )
