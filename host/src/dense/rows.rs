@@ -67,8 +67,11 @@ impl Rows {
         self.inputs.truncate(self.spans.last().map_or(0, |span| span.end as usize));
     }
 
-    /// Like [`Rows::fill`], for scalings that leave zeros as they are. Most pixels are zeros.
+    /// Like [`Rows::fill`], but visits only the few pixels that are not zero, if zeros stay zeros.
     fn fill_pixels(&mut self, pixels: &[u8], width: usize, scalings: Option<&[Scaling]>) {
+        if scalings.into_iter().flatten().any(|scaling| scaling.offset != 0.0) {
+            return self.fill(pixels, width, scalings);
+        }
         let places = places(pixels, [0], false);
         self.inputs.reserve(places.len());
         let mut rest = &places[..];
@@ -77,7 +80,7 @@ impl Rows {
                 (self.inputs.len() as u32, rest.partition_point(|&at| at < first + width as u32));
             self.inputs.extend(rest.split_off(..len).unwrap_or_default().iter().map(|&at| {
                 let (index, pixel) = (at - first, f32::from(pixels[at as usize]));
-                let value = scalings.map_or(pixel, |all| pixel * all[index as usize].factor);
+                let value = scalings.map_or(pixel, |all| all[index as usize].apply(pixel));
                 Input { index, value }
             }));
             self.spans.push(Span { start, end: self.inputs.len() as u32 });
@@ -146,13 +149,7 @@ impl Encoder<'_> {
         match &matrix.numbers {
             Numbers::Pixels(pixels) => {
                 rows.are_pixels = true;
-                let is_centred = |scalings: &[Scaling]| scalings.iter().any(|it| it.offset != 0.0);
-                let fill = if self.scalings.is_some_and(is_centred) {
-                    Rows::fill
-                } else {
-                    Rows::fill_pixels
-                };
-                fill(rows, &pixels[matrix.span()], matrix.width, self.scalings);
+                rows.fill_pixels(&pixels[matrix.span()], matrix.width, self.scalings);
             }
             Numbers::Floats(floats) => {
                 let floats = &floats[matrix.span()];

@@ -77,6 +77,36 @@ fn typed_cells_are_spelled_as_text_would_be() {
 }
 
 #[test]
+fn a_null_in_a_slice_of_strings_hides_the_bytes_under_it() {
+    let (offsets, bytes, _) = StringArray::from(vec!["cut", "x", "hidden", "", "y"]).into_parts();
+    let nulls = vec![true, true, false, true, true].into();
+    let strings = StringArray::new(offsets, bytes, Some(nulls)).slice(1, 4);
+    let table = arrow::table(batch(vec![("a", Arc::new(strings))]));
+    assert_eq!(described(&[table]), ["a=x", "a=", "a=", "a=y"]);
+}
+
+#[test]
+fn many_columns_side_by_side_give_the_values_that_separate_ones_do() {
+    let names: Vec<_> = (0..16).map(|column| format!("c{column}")).collect();
+    let cell = |row: usize, column: usize| "x".repeat(row * (column + 3) % 19);
+    let label = |row: usize| row.is_multiple_of(3);
+    let mut csv = format!("{},label\n", names.join(","));
+    for row in 0..100 {
+        let cells: Vec<_> = (0..names.len()).map(|column| cell(row, column)).collect();
+        csv += &format!("{},{}\n", cells.join(","), label(row));
+    }
+    let strings = |column: usize| -> (&str, ArrayRef) {
+        let cells = (0..100).map(|row| cell(row, column));
+        (&names[column], Arc::new(StringArray::from_iter_values(cells)))
+    };
+    let labels: ArrayRef = Arc::new(BooleanArray::from_iter((0..100).map(|row| Some(label(row)))));
+    let batch = batch((0..names.len()).map(strings).chain([("label", labels)]).collect());
+    let (mut training, csv, frame) = (Training::default(), Data::bytes(csv), in_memory(&batch));
+    training.schema.ignore = vec!["c7".to_owned(), "c14".to_owned()];
+    assert_eq!(predictions(&training, &csv, &csv), predictions(&training, &csv, &frame));
+}
+
+#[test]
 fn a_list_is_several_values_an_empty_one_none_and_a_null_missing() {
     let lists = [Some(vec![Some(9)]), Some(vec![Some(1), Some(2)]), Some(vec![]), None];
     let lists = ListArray::from_iter_primitive::<Int32Type, _, _>(lists).slice(1, 3);
@@ -130,6 +160,7 @@ fn an_id_that_a_float_has_rounded_is_a_bad_row() {
     let ids = Arc::new(Float32Array::from(vec![1.0, 123_456_789.0]));
     let batch = batch(vec![("id", ids), ("label", Arc::new(Int32Array::from(vec![0, 1])))]);
     assert_fails(Training::default().run(&in_memory(&batch)), "row 2, column 'id'");
+    assert_eq!(pairnet::text::spelling(1e300.into()), "1e300");
 }
 
 #[test]

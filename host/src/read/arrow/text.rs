@@ -11,6 +11,7 @@ pub struct Strings {
     bytes: Buffer,
     /// For each row, where its text starts, and one past the byte that follows it.
     spans: Vec<[u32; 2]>,
+    /// Where each row's span is among the numbers of all.
     rows: Vec<u32>,
 }
 
@@ -26,8 +27,10 @@ impl Strings {
     fn of<O: OffsetSizeTrait>(strings: &GenericStringArray<O>) -> Option<Self> {
         let offsets = strings.value_offsets();
         let (first, last) = (offsets[0].as_usize(), offsets[strings.len()].as_usize());
-        let rows = (0..u32::try_from(strings.len() * 2).ok()?).step_by(2).collect();
-        u32::try_from(last - first + 1).ok()?;
+        if (last - first).max(2 * strings.len()) >= u32::MAX as usize {
+            return None;
+        }
+        let rows = (0..strings.len() as u32).map(|row| 2 * row).collect();
         let place = |offset: O| (offset.as_usize() - first) as u32;
         let mut spans: Vec<_> =
             offsets.array_windows().map(|&[start, end]| [place(start), place(end) + 1]).collect();
