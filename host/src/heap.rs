@@ -45,7 +45,8 @@ impl Memory for Heap {
     }
 }
 
-/// A zeroed buffer in a mapping of its own. Only the pages that are touched take memory.
+/// A zeroed buffer in a mapping of its own. Only the pages that are touched, and those that its
+/// scout has cleared, take memory.
 #[derive(Debug)]
 pub struct Pages<T> {
     scout: Scout,

@@ -104,14 +104,12 @@ pub fn scratch(bytes: usize) -> (&'static str, String) {
 
 /// A sparse model's shape, in one line.
 pub fn headline(info: &pairnet::info::Info) -> String {
-    let fields = format!(
-        "{} {}",
-        info.fields.len(),
-        if info.fields.len() == 1 { "field" } else { "fields" }
-    );
+    let plural = |count: usize| if count == 1 { "" } else { "s" };
+    let (fields, width, units) = (info.fields.len(), info.width, info.units);
+    let fields = format!("{fields} field{}", plural(fields));
     match info.unit {
         Some(unit) => {
-            format!("pair network, {fields}, width {}, {} {unit} units", info.width, info.units)
+            format!("pair network, {fields}, width {width}, {units} {unit} unit{}", plural(units))
         }
         None => format!("logistic regression, {fields}"),
     }
