@@ -8,6 +8,7 @@ use pairnet_core::cell::{self, ABSENT, Cell, Missing};
 use pairnet_core::schema::{Reading, Rule};
 use pairnet_core::simd::Backend;
 
+use crate::context::Context;
 use crate::label::{Label, Labels, find_label};
 use crate::schema::explain;
 use crate::table::{Column, Fault, Table, TextColumn};
@@ -33,6 +34,7 @@ pub(crate) struct Encoder<'a> {
     schema: &'a Schema,
     purpose: Purpose,
     pub labels: Labels<'a>,
+    pub context: Context<'a>,
     skip_bad_rows: bool,
 }
 
@@ -40,7 +42,7 @@ impl<'a> Encoder<'a> {
     pub fn new(schema: &'a Schema, purpose: Purpose, skip_bad_rows: bool) -> Self {
         static USUAL: Label = Label { column: String::new(), positive: None, negative: None };
         let labels = Labels::new(schema.label().unwrap_or(&USUAL), schema.core().missing());
-        Self { schema, purpose, labels, skip_bad_rows }
+        Self { schema, purpose, labels, context: Context::default(), skip_bad_rows }
     }
 
     /// Whether tables can be encoded in any order from here on, with the same result.
@@ -86,8 +88,9 @@ impl<'a> Encoder<'a> {
 
     fn values(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Rows> {
         let (schema, len, fields) = (self.schema, table.rows(), self.schema.fields());
-        let (positions, columns): (Vec<_>, Vec<_>) =
-            schema.columns().iter().map(|name| table.named(name)).collect::<Result<_>>()?;
+        let zeros = vec![0; len];
+        let named = schema.columns().iter().map(|name| self.context.named(table, name, &zeros));
+        let (positions, columns): (Vec<_>, Vec<_>) = named.collect::<Result<_>>()?;
         let is_plain = |reading: Reading| {
             schema.is_plain(reading.column())
                 && !matches!(columns[reading.column()], Column::Lists { .. })
@@ -218,7 +221,7 @@ fn read_column(
     };
     match column {
         Column::Text(text) if reading.rule() == Rule::Category => {
-            hash_text(&[(0, *text)], missing, values, stride)
+            hash_cells([values.iter_mut().step_by(stride).zip(text.cells_down(0))], missing)
         }
         &Column::Coded { codes, cells, memo } => {
             let (rule, edges) = ([reading.rule() as u8], cast_slice(core.edges(reading)));

@@ -28,6 +28,7 @@
 //! `rayon` pool, and no result depends on its size.
 
 mod backend;
+mod context;
 pub mod dense;
 mod encode;
 mod error;

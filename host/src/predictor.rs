@@ -96,6 +96,12 @@ impl<'a> Predictor<'a> {
         self.unverified.is_none_or(Model::is_verified)
     }
 
+    /// Verifies all that the logits of a batch depend on.
+    #[inline]
+    pub(crate) fn verify_for(&self, batch: &sparse::Batch) -> Result<()> {
+        self.unverified.map_or(Ok(()), |model| model.verify_for(&self.core, batch))
+    }
+
     /// Makes `lines` long enough to be the core's scratch.
     pub(crate) fn fit<'l>(&self, lines: &'l mut Vec<Line>) -> &'l mut [Line] {
         lines.resize(lines.len().max(self.core.scratch_lines(true)), Line::ZERO);
@@ -111,7 +117,7 @@ impl<'a> Predictor<'a> {
         let mut batch = rows.batch();
         // Locating goes first since it fetches what verifying reads, but damage is the truer error.
         let located = self.core.locate(&mut batch);
-        self.unverified.map_or(Ok(()), |model| model.verify_for(&self.core, &batch))?;
+        self.verify_for(&batch)?;
         Ok(located.and_then(|()| self.core.score(&batch, self.fit(lines), logits))?)
     }
 }

@@ -7,6 +7,7 @@ use pairnet_core::loss::sigmoid;
 use pairnet_core::sparse::MAX_FIELDS;
 use serde::Serialize;
 
+use crate::context::Context;
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::{Metrics, Scores};
 use crate::schema::resolve;
@@ -70,10 +71,15 @@ impl Predictor<'_> {
                 .map(|logit| logit.map_or(f32::NAN, |&logit| sigmoid(logit)))
                 .collect::<Vec<_>>())
         };
-        let summary = self.for_each_scored(data, Purpose::Predicting, probabilities, |some| {
-            all.extend(some);
-            Ok(())
-        })?;
+        let summary = self.for_each_scored(
+            data,
+            self.encoder(data, Purpose::Predicting),
+            probabilities,
+            |some| {
+                all.extend(some);
+                Ok(())
+            },
+        )?;
         Ok((all, summary))
     }
 
@@ -85,6 +91,20 @@ impl Predictor<'_> {
         columns: &[String],
         out: &mut (dyn Write + Send),
     ) -> Result<Summary> {
+        self.write_candidates(&[], data, columns, out)
+    }
+
+    /// Like [`Predictor::write_predictions`], for rows that share a `context`: the names of columns
+    /// that `data` leaves out, each with its text. The shared part is computed once for each batch.
+    pub fn write_candidates(
+        &self,
+        context: &[(String, String)],
+        data: &Data,
+        columns: &[String],
+        out: &mut (dyn Write + Send),
+    ) -> Result<Summary> {
+        let mut encoder = self.encoder(data, Purpose::Predicting);
+        encoder.context = Context::new(self.schema, context)?;
         let lines = |Scored { table, rows, logits }: Scored| {
             let probabilities: Vec<_> = logits.iter().copied().map(sigmoid).collect();
             let mut probabilities = rows.with_gaps(probabilities);
@@ -98,7 +118,7 @@ impl Predictor<'_> {
             Lines::new(table, columns, &["prediction"], push)
         };
         let mut is_first = true;
-        self.for_each_scored(data, Purpose::Predicting, lines, |lines| {
+        self.for_each_scored(data, encoder, lines, |lines| {
             lines.write(std::mem::take(&mut is_first), out)
         })
     }
@@ -130,14 +150,18 @@ impl Predictor<'_> {
             }
             Ok((all, groups))
         };
-        let summary =
-            self.for_each_scored(data, Purpose::Evaluating, scores, |(some, by_value)| {
+        let summary = self.for_each_scored(
+            data,
+            self.encoder(data, Purpose::Evaluating),
+            scores,
+            |(some, by_value)| {
                 all.append(some);
                 for (value, (name, scores)) in by_value {
                     groups.entry(value).or_insert((name, Scores::default())).1.append(scores);
                 }
                 Ok(())
-            })?;
+            },
+        )?;
         let metrics = all.metrics().ok_or_else(|| no_rows(data, &summary.skipped))?;
         let mut by: Vec<_> = groups
             .into_values()
@@ -147,28 +171,34 @@ impl Predictor<'_> {
         Ok(Evaluation { metrics, by, summary })
     }
 
+    pub(crate) fn encoder(&self, data: &Data, purpose: Purpose) -> Encoder<'_> {
+        Encoder::new(self.schema, purpose, data.options.skip_bad_rows)
+    }
+
     /// Scores the tables of `data` and calls `map` on each in parallel, and `consume` in order.
     pub(crate) fn for_each_scored<T: Send>(
         &self,
         data: &Data,
-        purpose: Purpose,
+        encoder: Encoder,
         map: impl Fn(Scored) -> Result<T> + Sync,
         mut consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Summary> {
-        let encoder = Encoder::new(self.schema, purpose, data.options.skip_bad_rows);
         let (mut skipped, mut unseen) = (Skipped::default(), Unseen::default());
         let mut strangers = BTreeSet::new();
         let score = |table: &dyn Table| {
             let (mut rows, mut scratch, mut unseen) =
                 (encoder.encode(table)?, Scratch::default(), Unseen::default());
-            let logits = self.logits(&mut rows, &mut scratch).map_err(|error| match error {
-                Error::Core(cause @ pairnet_core::Error::NotFinite(row)) => {
-                    let row =
-                        rows.with_gaps(0..).position(|sound| sound == Some(row)).unwrap_or(row);
-                    crate::table::Fault { row, column: None, cause: cause.to_string() }.error(table)
-                }
-                other => other,
-            })?;
+            let logits = encoder.context.logits(self, &mut rows, &mut scratch).map_err(
+                |error| match error {
+                    Error::Core(cause @ pairnet_core::Error::NotFinite(row)) => {
+                        let row =
+                            rows.with_gaps(0..).position(|sound| sound == Some(row)).unwrap_or(row);
+                        crate::table::Fault { row, column: None, cause: cause.to_string() }
+                            .error(table)
+                    }
+                    other => other,
+                },
+            )?;
             self.count_unseen(&rows, &mut unseen);
             let header = table.header();
             let names =
@@ -180,7 +210,7 @@ impl Predictor<'_> {
                 map(Scored { table, rows, logits })?,
             ))
         };
-        data.open(self.schema.expected())?.for_each(
+        data.open(encoder.context.expected(self.schema))?.for_each(
             || encoder.is_settled(),
             score,
             |(bad, new, names, mapped)| {

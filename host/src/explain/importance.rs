@@ -221,7 +221,7 @@ impl Predictor<'_> {
         let (mut sample, mut seen, mut step) = (Rows::default(), 0usize, 1);
         let summary = self.for_each_scored(
             data,
-            Purpose::Predicting,
+            self.encoder(data, Purpose::Predicting),
             |Scored { rows, .. }| Ok(rows),
             |rows| {
                 sample

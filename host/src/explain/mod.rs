@@ -87,7 +87,7 @@ impl Predictor<'_> {
             let explained: Vec<_> = (0..rows.len()).map(explain_row).collect::<Result<_>>()?;
             Ok(map(&mut rows.with_gaps(explained)))
         };
-        self.for_each_scored(data, Purpose::Predicting, explain, consume)
+        self.for_each_scored(data, self.encoder(data, Purpose::Predicting), explain, consume)
     }
 
     fn field_names(&self) -> Vec<String> {

@@ -22,6 +22,9 @@ pub struct Predict {
     /// Write CSV with a header: these columns of the data, then the prediction
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     with_columns: Vec<String>,
+    /// A cell that all rows share and the data leaves out, as for one user's candidates (repeats)
+    #[arg(long, value_name = "COL=VALUE", value_parser = assignment)]
+    context: Vec<(String, String)>,
     /// For a dense network, write the probabilities of all classes, in the order that info lists them
     #[arg(long)]
     proba: bool,
@@ -36,7 +39,7 @@ impl Predict {
             .iter()
             .try_for_each(|path| show::check_output(path, &[&data, &Data::file(&self.model)]))?;
         let summary = show::to_output(self.output.as_deref(), |out| {
-            if model.is_dense() {
+            if model.is_dense() && self.context.is_empty() {
                 model.dense_predictor()?.write_predictions(
                     &data,
                     &self.with_columns,
@@ -44,10 +47,15 @@ impl Predict {
                     out,
                 )
             } else {
-                model.predictor()?.write_predictions(&data, &self.with_columns, out)
+                model.predictor()?.write_candidates(&self.context, &data, &self.with_columns, out)
             }
         })?;
         show::summary(&summary);
         Ok(())
     }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (column, cell) = text.split_once('=').ok_or("write it as in user=1234")?;
+    Ok((column.to_owned(), cell.to_owned()))
 }

@@ -48,6 +48,44 @@ fn eval_by_a_column_equals_eval_on_each_of_its_values() {
 }
 
 #[test]
+fn candidates_with_a_context_score_as_whole_rows_do() {
+    let rows = |shared: &str| {
+        (0..3000).map(|row| format!("v{},v{}{shared}\n", row % 11, row % 400)).collect::<String>()
+    };
+    for options in
+        ["", "--width 1 --cross a,d --cross a,c", "--kind logistic", "--unit relu", "--multi a=+"]
+    {
+        let sandbox = trained(options);
+        let a = if options.contains('+') { "v1+v2" } else { "v1" };
+        sandbox.write("whole.csv", format!("b,d,a,c\n{}", rows(&format!(",{a},v3"))));
+        sandbox.write("own.csv", format!("b,d\n{}", rows("")));
+        let (whole, warnings) = sandbox.ends(0, "predict m whole.csv");
+        let ranked = sandbox.ends(0, &format!("predict m own.csv --context A={a} --context c=v3"));
+        let (whole, scores) = (numbers(&whole), numbers(&ranked.0));
+        assert!(scores.len() == 3000 && warnings.contains("'b' are unseen"));
+        assert!(whole.iter().zip(scores).all(|(a, b)| (a - b).abs() < 1e-6), "{options}");
+        assert_eq!(ranked.1, warnings);
+    }
+}
+
+#[test]
+fn a_context_must_have_just_the_columns_that_the_rows_lack() {
+    let sandbox = trained("");
+    sandbox.write("own.csv", "c,d\nv1,v1\n");
+    for (status, context, message) in [
+        (1, "a=v1", "no column is named 'b'"),
+        (1, "a=v1 b=v1 e=v1", "the model: no column is named 'e'"),
+        (1, "a=v1 b=v1 c=v1", "'c' is a column here and in the context"),
+        (2, "a=v1 b=v1 A=v2", "the context has 'a' twice"),
+        (2, "a=v1 b=v1 c=v1 d=v1", "leaves no column"),
+        (2, "a", "as in user=1234"),
+    ] {
+        let flags = context.replace(' ', " --context ");
+        sandbox.says(status, &format!("predict m own.csv --context {flags}"), message);
+    }
+}
+
+#[test]
 fn predict_keeps_one_line_for_each_row_and_passes_columns_through() {
     let sandbox = trained("");
     sandbox
