@@ -77,6 +77,13 @@ fn a_bad_row_is_named_by_its_line_whatever_the_line_endings() {
 }
 
 #[test]
+fn line_breaks_in_a_rewritten_cell_still_count() {
+    for file in ["a,label\rx,0\r\"\n\"\"y\",1\r0\r", "a;label\nx;0\n\"1,5\n\";1\n0\n"] {
+        assert!(rows(file)[2].starts_with("input, line 5: "), "{:?}", rows(file));
+    }
+}
+
+#[test]
 fn an_open_quote_never_swallows_rows_in_silence() {
     let options = ReadOptions { skip_bad_rows: true, ..ReadOptions::default() };
     let data = Data::bytes("label,a\n1,x\n0,\"y\n1,z\n").with(options);

@@ -93,6 +93,8 @@ fn unquote(cell: &mut [u8]) -> bool {
     let [b'"', rest @ ..] = cell.trim_ascii() else { return true };
     let unescaped = |escape: u8| {
         let (mut inner, mut text) = (rest.strip_suffix(b"\"")?, Vec::with_capacity(cell.len()));
+        // The opening quote leaves a space, or a line break after it could join the one before.
+        text.push(b' ');
         loop {
             inner = match *inner {
                 [] => return Some(text),
@@ -117,9 +119,12 @@ fn unquote(cell: &mut [u8]) -> bool {
     true
 }
 
+/// Replaces a cell's text, but not the white space round it, by whose line breaks rows are numbered.
 fn overwrite(cell: &mut [u8], text: &[u8]) {
-    cell.fill(b' ');
-    cell[..text.len()].copy_from_slice(text);
+    let (start, end) = (cell.len() - cell.trim_ascii_start().len(), cell.trim_ascii_end().len());
+    let (new, rest) = cell[start..end].split_at_mut(text.len());
+    new.copy_from_slice(text);
+    rest.fill(b' ');
 }
 
 /// A chunk of delimited text as a table.
