@@ -116,6 +116,11 @@ fn a_first_row_of_data_does_not_pass_for_a_header() {
 }
 
 #[test]
+fn of_two_possible_headers_the_first_to_end_is_taken() {
+    assert_eq!(rows("a;\"b,label\nc\";label;d,1\n"), ["a;\"b=c\";label;d label=1"]);
+}
+
+#[test]
 fn the_delimiter_of_headerless_rows_does_not_depend_on_how_they_arrive() {
     let options = ReadOptions { no_header: true, ..ReadOptions::default() };
     assert_eq!(rows_of("1;a,b,c\n0;d\n1;e\n", &options), ["1=1 2=a,b,c", "1=0 2=d", "1=1 2=e"]);

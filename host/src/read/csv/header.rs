@@ -114,7 +114,8 @@ impl<'a> Search<'a> {
                 .iter()
                 .filter(|line| self.is_header(line))
                 .filter(|line| !self.headerless || Some(line.span.start) == first);
-            let first_widest = |line: &&Line| (line.span.start, Reverse(line.cells.len()));
+            // The first to end is the one that a slow pipe gives first.
+            let first_widest = |line: &&Line| (line.span.end, Reverse(line.cells.len()));
             if let Some(header) = headers.min_by_key(first_widest) {
                 return Ok(Some((header.clone(), true)));
             } else if let Some(line) = self.plain_first_row(&lines, first) {
