@@ -62,6 +62,10 @@ fn rows(
         .collect())
 }
 
+fn first_line(rows: &[Row]) -> u64 {
+    rows.first().map_or(u64::MAX, |(place, _)| place.trim_start_matches("line ").parse().unwrap())
+}
+
 /// Whether training took each row for a sound one.
 #[derive(Default)]
 struct Sound(Vec<bool>);
@@ -102,7 +106,7 @@ pub fn text(format: Format, input: &[u8]) {
     }
     training.network.kind = (format == Format::Libsvm).then_some(Kind::Logistic);
     training.schema.label = (format == Format::Csv && options.no_header).then(|| "1".to_owned());
-    let data = Data::bytes(content).with(options);
+    let data = Data::bytes(content).with(options.clone());
     on_one_thread(|| {
         let mut sound = Sound::default();
         let Ok((learner, report)) = training.run_observed(&data, &mut sound) else { return };
@@ -113,9 +117,12 @@ pub fn text(format: Format, input: &[u8]) {
         assert_eq!(report.skipped.rows, sound.0.iter().filter(|&&sound| !sound).count() as u64);
         let model = Model::from_bytes(&learner.to_bytes()).unwrap();
         if let Ok(mut predictions) = model.predictor().unwrap().predict(&data) {
-            assert_eq!(predictions.len(), whole.len());
+            // A title that names all of the model's columns is the header of an unlabelled file.
+            let scored = rows(content, step, &options, &learner.schema().expected()).unwrap();
+            let is_retitled = first_line(&scored) < first_line(&whole);
+            assert_eq!(predictions.len(), if is_retitled { scored.len() } else { whole.len() });
             predictions.retain(|prediction| !prediction.is_nan());
-            assert!(predictions.len() as u64 >= report.rows);
+            assert!(predictions.len() as u64 >= report.rows || is_retitled);
             assert_probabilities(&predictions);
         }
     });

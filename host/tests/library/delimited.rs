@@ -116,6 +116,13 @@ fn a_first_row_of_data_does_not_pass_for_a_header() {
 }
 
 #[test]
+fn a_title_that_is_the_models_only_column_stops_predicting() {
+    let data = Data::bytes("Site\nlabel,site\n1,a\n0,b\n");
+    let (learner, _) = Training::default().run(&data).unwrap();
+    assert_fails(learner.predictor().predict(&data), "line 2: the row has 2 cells where 1");
+}
+
+#[test]
 fn of_two_possible_headers_the_first_to_end_is_taken() {
     assert_eq!(rows("a;\"b,label\nc\";label;d,1\n"), ["a;\"b=c\";label;d label=1"]);
 }
