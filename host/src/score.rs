@@ -7,7 +7,7 @@ use pairnet_core::loss::sigmoid;
 use pairnet_core::sparse::MAX_FIELDS;
 use serde::Serialize;
 
-use crate::context::Context;
+use crate::context::{Context, Given};
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::{Metrics, Scores};
 use crate::schema::resolve;
@@ -103,8 +103,12 @@ impl Predictor<'_> {
         columns: &[String],
         out: &mut (dyn Write + Send),
     ) -> Result<Summary> {
+        let given =
+            context.iter().map(|(name, text)| Given::read(self.schema, name, text, &data.options));
+        let given = given.collect::<Result<Vec<_>>>()?;
         let mut encoder = self.encoder(data, Purpose::Predicting);
-        encoder.context = Context::new(self.schema, context)?;
+        encoder.context = Context::new(self.schema, &given)?;
+        encoder.context.check_copied(columns)?;
         let lines = |Scored { table, rows, logits }: Scored| {
             let probabilities: Vec<_> = logits.iter().copied().map(sigmoid).collect();
             let mut probabilities = rows.with_gaps(probabilities);

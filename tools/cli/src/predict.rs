@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::{Data, Model, Result};
+use pairnet::{Data, Error, Model, Result};
 
 use crate::options::Reading;
 use crate::show;
@@ -35,11 +35,14 @@ pub struct Predict {
 impl Predict {
     pub fn run(self) -> Result<()> {
         let (model, data) = (Model::open(&self.model)?, self.reading.data(&self.data));
+        if model.is_dense() && !self.context.is_empty() {
+            return Err(Error::Usage("--context is for the sparse models".to_owned()));
+        }
         self.output
             .iter()
             .try_for_each(|path| show::check_output(path, &[&data, &Data::file(&self.model)]))?;
         let summary = show::to_output(self.output.as_deref(), |out| {
-            if model.is_dense() && self.context.is_empty() {
+            if model.is_dense() {
                 model.dense_predictor()?.write_predictions(
                     &data,
                     &self.with_columns,

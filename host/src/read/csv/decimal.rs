@@ -12,6 +12,12 @@ pub(crate) struct Notation {
 }
 
 impl Notation {
+    /// That of the `named` mark, or else the one that goes with `semicolons` between cells.
+    pub fn of(named: Option<u8>, semicolons: bool) -> Option<Self> {
+        let mark = named.or(semicolons.then_some(b','))?;
+        Some(Self { mark, is_certain: named.is_some() })
+    }
+
     /// Writes the plain spelling of `cell` to `plain`, if it is a number that needs another.
     pub fn respell(self, cell: &[u8], plain: &mut Vec<u8>) -> bool {
         let cell = cell.trim_ascii();

@@ -249,8 +249,9 @@ fn headerless_names(
     } else if unlabelled.clone().count() == count {
         Ok(unlabelled.cloned().collect())
     } else {
+        let or_fewer = if unlabelled.count() < known.len() { ", or all but the label" } else { "" };
         Err(Error::Data(format!(
-            "{}: the first row has {count} cells, but input without a header must have the {} columns {}, or all but the label",
+            "{}: the first row has {count} cells, but input without a header must have the {} columns {}{or_fewer}",
             text.name(),
             known.len(),
             listed(known)

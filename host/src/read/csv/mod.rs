@@ -74,10 +74,7 @@ pub(super) fn pieces(mut text: Text, options: &ReadOptions, expected: &Expected)
     let trained =
         expected.dialect.decimal.filter(|_| expected.dialect.delimiter == Some(delimiter));
     header.dialect.decimal = options.decimal.or(trained);
-    let notation = match header.dialect.decimal {
-        Some(mark) => Some(Notation { mark, is_certain: true }),
-        None => (delimiter == b';').then_some(Notation { mark: b',', is_certain: false }),
-    };
+    let notation = Notation::of(header.dialect.decimal, delimiter == b';');
     let keeps_empty_rows = header.names.len() > 1
         && expected.label.as_ref().is_some_and(|label| matches!(header.find(label), Ok(None)));
     let header = Arc::new(header);

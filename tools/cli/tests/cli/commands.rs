@@ -74,15 +74,53 @@ fn a_context_must_have_just_the_columns_that_the_rows_lack() {
     sandbox.write("own.csv", "c,d\nv1,v1\n");
     for (status, context, message) in [
         (1, "a=v1", "no column is named 'b'"),
-        (1, "a=v1 b=v1 e=v1", "the model: no column is named 'e'"),
+        (2, "a=v1 b=v1 e=v1", "the context's 'e': the model has no such column"),
         (1, "a=v1 b=v1 c=v1", "'c' is a column here and in the context"),
-        (2, "a=v1 b=v1 A=v2", "the context has 'a' twice"),
+        (2, "a=v1 b=v1 A=v2", "the context's 'a': it is given twice"),
         (2, "a=v1 b=v1 c=v1 d=v1", "leaves no column"),
         (2, "a", "as in user=1234"),
     ] {
         let flags = context.replace(' ', " --context ");
         sandbox.says(status, &format!("predict m own.csv --context {flags}"), message);
     }
+    sandbox.says(2, "predict m own.csv --context a=v1 --with-columns A", "out of --with-columns");
+    sandbox.write("whole.csv", "v1,v1,v1,v1\n");
+    let words = "predict m whole.csv --no-header --context a=v1";
+    sandbox.says(1, words, "must have the 3 columns 'b', 'c', 'd'\n");
+}
+
+#[test]
+fn a_context_is_spelled_as_the_training_file_was() {
+    type Line = fn(u32) -> String;
+    let priced: Line = |n| format!("{};{},5;s{}\n", u8::from(n % 9 > 5), n % 9, n % 4);
+    let tagged: Line = |n| format!("{} |tags t{} t{} |site s{}\n", n % 2, n % 6, n % 5, n % 4);
+    let fielded: Line = |n| format!("{} 0:{}:1 1:{}:1\n", n % 2, n % 6, n % 4);
+    for (name, header, line, whole, own, context) in [
+        ("csv", "label;price;site\n", priced, "price;site\n7,5;s1\n", "site\ns1\n", "price=7,5"),
+        ("vw", "", tagged, "|tags t1 t3:0.5 |site s1\n", "|site s1\n", "tags=t1\tt3:0.5"),
+        ("vw", "", tagged, "|site s1\n", "|site s1\n", "tags="),
+        ("ffm", "", fielded, "0:3:1 1:2:1\n", "1:2:1\n", "0=3:1"),
+    ] {
+        let sandbox = Sandbox::new();
+        let data = header.to_owned() + &(0..900).map(line).collect::<String>();
+        for (stem, content) in [("data", &*data), ("whole", whole), ("own", own)] {
+            sandbox.write(&format!("{stem}.{name}"), content);
+        }
+        sandbox.ok(&format!("train data.{name} -o m"));
+        let whole = numbers(&sandbox.ok(&format!("predict m whole.{name}")));
+        let mut command = sandbox.command(&format!("predict m own.{name} --context"));
+        let (scores, _) = outcome(0, command.arg(context).output().unwrap());
+        assert!((whole[0] - numbers(&scores)[0]).abs() < 1e-6, "{context}");
+    }
+}
+
+#[test]
+fn a_bad_context_is_not_blamed_on_the_rows() {
+    let sandbox = Sandbox::with("data.csv", "label,at,a\n1,2024-01-01,x\n0,2024-01-02,y\n");
+    sandbox.ok("train data.csv --time at -o m");
+    sandbox.write("own.csv", "a\nx\n");
+    let words = "predict m own.csv --context at=junk --skip-bad-rows";
+    sandbox.says(2, words, "the context's 'at': 'junk' is not");
 }
 
 #[test]

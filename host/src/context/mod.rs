@@ -1,18 +1,23 @@
 //! The context: cells that all rows of some data share, and that the data therefore leaves out.
 
+mod given;
+
+pub(crate) use given::Given;
+use given::refusal;
 use pairnet_core::cell::{ABSENT, Cell};
 use pairnet_core::sparse::Ranker;
 
-use crate::read::{Dialect, Expected};
-use crate::table::{Column, Header, Memo, Table};
+use crate::read::Expected;
+use crate::table::{Column, Entry, Item, Memo, Table, name_key};
 use crate::text::quoted;
 use crate::{Error, Predictor, Result, Rows, Schema, Scratch};
 
-/// A column's one cell, and its values.
+/// What all rows have in one column.
 struct Shared<'a> {
     column: &'a str,
-    cell: [Cell<'a>; 1],
-    memo: Memo,
+    items: Vec<Item<'a>>,
+    /// The only item if it has no weight, and its values.
+    only: Option<([Cell<'a>; 1], Memo)>,
 }
 
 /// The default has no cells, and scores whole rows.
@@ -24,21 +29,22 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// `cells` are the names of some of the schema's columns, each with its text.
-    pub fn new(schema: &'a Schema, cells: &'a [(String, String)]) -> Result<Self> {
-        let names = schema.columns();
-        let (header, mut context) =
-            (Header::new("the model", names.to_vec(), Dialect::default()), Self::default());
-        for (name, text) in cells {
-            let column = &names[header.position(name)?];
+    pub fn new(schema: &'a Schema, given: &'a [Given]) -> Result<Self> {
+        let (names, mut context) = (schema.columns(), Self::default());
+        for Given { column: position, items } in given {
+            let column = &names[*position];
             if context.find(column).is_some() {
-                return Err(Error::Usage(format!("the context has {} twice", quoted(column))));
+                return Err(refusal(column, "it is given twice"));
             }
-            context.shared.push(Shared {
-                column,
-                cell: [Cell::from(&**text)],
-                memo: Memo::default(),
-            });
+            let items: Vec<_> =
+                items.iter().map(|(text, weight)| (Cell::from(&**text), *weight)).collect();
+            for &reading in schema.core().readings().iter().filter(|it| it.column() == *position) {
+                let read = schema.for_each_value(reading, Entry::List(&items), |_, _, _| Ok(()));
+                read.map_err(|cause| refusal(column, &cause))?;
+            }
+            let only =
+                if let [(cell, 1.0)] = items[..] { Some(([cell], Memo::default())) } else { None };
+            context.shared.push(Shared { column, items, only });
         }
         let varies = |&field: &usize| {
             schema.readings_of(field).any(|it| context.find(&names[it.column()]).is_none())
@@ -54,11 +60,24 @@ impl<'a> Context<'a> {
         self.shared.iter().find(|shared| shared.column == column)
     }
 
+    /// Fails if any of the columns that are to be copied from the data is shared.
+    pub fn check_copied(&self, columns: &[String]) -> Result<()> {
+        let is_shared = |name: &&String| {
+            self.shared.iter().any(|shared| name_key(shared.column) == name_key(name))
+        };
+        let cause = "the rows do not have it, so leave it out of --with-columns";
+        columns.iter().find(is_shared).map_or(Ok(()), |name| Err(refusal(name, cause)))
+    }
+
     /// What a reader should expect of the data.
     pub fn expected(&self, schema: &Schema) -> Expected {
         let mut expected = schema.expected();
         for names in [&mut expected.names, &mut expected.trained_columns] {
             names.retain(|name| self.find(name).is_none());
+        }
+        // Without a header, a shared column that was left in would pass for the label.
+        if !self.shared.is_empty() {
+            expected.trained_columns.retain(|name| Some(name) != expected.label.as_ref());
         }
         expected
     }
@@ -70,14 +89,21 @@ impl<'a> Context<'a> {
         name: &str,
         zeros: &'t [u32],
     ) -> Result<(Option<usize>, Column<'t>)> {
-        let Some(Shared { cell, memo, .. }) = self.find(name) else { return table.named(name) };
+        let Some(Shared { items, only, .. }) = self.find(name) else { return table.named(name) };
         if table.header().find(name)?.is_some() {
             let (source, name) = (&table.header().source, quoted(name));
             return Err(Error::Data(format!(
                 "{source}: {name} is a column here and in the context; leave it out of one"
             )));
         }
-        Ok((None, Column::Coded { codes: zeros, cells: cell, memo }))
+        let column = match only {
+            Some((cells, memo)) => Column::Coded { codes: zeros, cells, memo },
+            None => Column::Lists {
+                bounds: (0..=zeros.len()).map(|row| (row * items.len()) as u32).collect(),
+                items: items.repeat(zeros.len()),
+            },
+        };
+        Ok((None, column))
     }
 
     /// Like [`Predictor::logits`], but looks up and sums the shared fields once, where that gains.
