@@ -289,7 +289,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         passing = weights is not None and weight is None
         if passing:
             weight = unused(weight_name, [*columns, label])
-        targets = Targets(label, names, classes.positions_of(seen)[codes], weight, weights)
+        spelled = [names[position] for position in classes.positions_of(seen)]
+        targets = Targets(label, spelled, codes.view(np.uint32), weight, weights)
         if old.takes_matrix(frame) if old else "dense" in self._kind and frame.matrix is not None:
             source, naming["label"] = targets.beside_matrix(frame), None
         else:

@@ -85,7 +85,7 @@ class Fitted:
 class Targets:
     """What is learned about each row of a frame."""
 
-    #: The label column, the spellings of the classes, and each row's position among those.
+    #: The label column, the spellings of its labels, and each row's position among those.
     label: str
     names: list[str]
     codes: NDArray[np.uint32]
@@ -93,7 +93,8 @@ class Targets:
     weights: NDArray[np.float32] | None
 
     def beside(self, table: pa.Table) -> Source:
-        added = {self.label: pa.DictionaryArray.from_arrays(self.codes, self.names)}
+        names = pa.array(self.names, pa.string())
+        added = {self.label: pa.DictionaryArray.from_arrays(self.codes, names)}
         if self.weight is not None and self.weights is not None:
             added[self.weight] = pa.array(self.weights)
         taken = set(map(name_key, added))

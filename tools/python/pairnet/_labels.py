@@ -80,13 +80,13 @@ class Classes:
                 names = [int(name) for name in names]
         return Classes(np.array(names), "classes" not in info and not label["negative"])
 
-    def positions_of(self, seen: NDArray[Any]) -> NDArray[np.uint32]:
+    def positions_of(self, seen: NDArray[Any]) -> list[int]:
         positions = {label: at for at, label in enumerate(self.labels.tolist())}
         if strangers := [label for label in seen.tolist() if label not in positions]:
             raise ValueError(
                 f"the label {strangers[0]!r} is none of the model's classes, {list(positions)}"
             )
-        return np.array([positions[label] for label in seen.tolist()], np.uint32)
+        return [positions[label] for label in seen.tolist()]
 
     def note(self) -> str:
         labels, dtype = self.labels.tolist(), self.labels.dtype.str
