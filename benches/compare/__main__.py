@@ -16,6 +16,9 @@ from . import report
 from .bench import ROOT, Bench, notice
 from .process import CORES, RunError
 
+# The flags of `/proc/cpuinfo` for vector instructions, widest first.
+VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
+
 # Modules of `sections`, in the order in which they run.
 SECTIONS = [
     "train",
@@ -62,8 +65,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def provenance(bench: Bench, section: str) -> str:
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    facts = Path("/proc/cpuinfo").read_text()
+    found = re.search(r"model name\s*: (.*)", facts)
     processor = found[1] if found else platform.machine()
+    # A virtual machine may give one name to several generations.
+    if vectors := next((name for flag, name in VECTORS.items() if flag in facts.split()), None):
+        processor += f" with {vectors}"
     command = f"benches/run {section} --repeats {bench.repeats}"
     return f"<sub>`{command}` on {datetime.date.today()}; {processor}, {CORES} cores.</sub>"
 
