@@ -51,11 +51,21 @@ pub struct Label {
     pub column: String,
     /// The positive class, unless the labels are 0/1, -1/1, true/false or yes/no.
     pub positive: Option<String>,
-    /// The other class, if `positive` is set and another label has been seen.
+    /// The other class as it was first spelled, once it has been seen. Without `positive` this only
+    /// tells a front end which usual pair the data had, and is left out for 0.
     pub negative: Option<String>,
 }
 
 impl Label {
+    /// The keys of all labels that it accepts, or none if the negative class is yet to be seen.
+    pub(crate) fn spellings(&self) -> Vec<String> {
+        match (&self.positive, &self.negative) {
+            (None, _) => POSITIVES.into_iter().chain(NEGATIVES).map(class_key).collect(),
+            (Some(positive), Some(negative)) => vec![class_key(positive), class_key(negative)],
+            (Some(_), None) => Vec::new(),
+        }
+    }
+
     /// Whether data with these two classes should name them, which a front end that knows each row's
     /// class can choose. If not, 0 and 1 serve: either they are a usual pair, or reading could not
     /// tell them from each other or from a missing cell.
@@ -85,7 +95,10 @@ impl Schema {
 
 /// What two spellings of one class have in common.
 pub(crate) fn class_key(text: &str) -> String {
-    spelling(text.into()).to_lowercase()
+    let key = spelling(text.into()).to_lowercase();
+    // NumPy writes 1 as 1.000000000000000000e+00.
+    let digits = key.strip_suffix("e+00").filter(|digits| digits.contains('.'));
+    digits.map(|digits| spelling(digits.into())).unwrap_or(key)
 }
 
 /// Whether a label is a positive without being named as one.
@@ -115,7 +128,8 @@ pub(crate) struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     pub fn new(label: &'a Label, missing: Missing<'a>) -> Self {
-        let negative = label.negative.clone().map_or_else(OnceLock::new, OnceLock::from);
+        let named = label.positive.as_ref().and(label.negative.clone());
+        let negative = named.map_or_else(OnceLock::new, OnceLock::from);
         Self { positive: label.positive.as_deref(), missing, negative, checked: Default::default() }
     }
 

@@ -177,14 +177,16 @@ impl Header {
     /// Whether a column is no field unless the user asks: a row's tag, a data frame's index, or the
     /// void after a trailing delimiter.
     pub fn is_incidental(&self, position: usize) -> bool {
-        let name = &self.names[position];
-        let numbered = |prefix| {
-            name.strip_prefix(prefix).map(|rest: &str| rest.trim_end_matches('_').parse::<u32>())
-        };
-        name.is_empty()
-            || position < self.dialect.format.own_columns().len()
-            || matches!(numbered("Unnamed: ").or(numbered("__index_level_")), Some(Ok(_)))
+        position < self.dialect.format.own_columns().len() || is_unnamed(&self.names[position])
     }
+}
+
+/// Whether a name is empty, or one that pandas gives to a column without any.
+pub(crate) fn is_unnamed(name: &str) -> bool {
+    let numbered = |prefix| {
+        name.strip_prefix(prefix).map(|rest: &str| rest.trim_end_matches('_').parse::<u32>())
+    };
+    name.is_empty() || matches!(numbered("Unnamed: ").or(numbered("__index_level_")), Some(Ok(_)))
 }
 
 /// One of several values in a cell, with its weight.

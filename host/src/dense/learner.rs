@@ -87,6 +87,9 @@ pub struct Info {
     pub label: String,
     /// The classes, in the order of their probabilities.
     pub classes: Vec<String>,
+    /// How the data spelled its first label, if that is yes or no in other than lower case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_label: Option<String>,
     /// The column of example weights.
     pub weight: Option<String>,
     /// The columns that a prediction needs, in order.
@@ -127,6 +130,7 @@ impl Predictor<'_> {
             rows: self.core.rows(),
             label: schema.label.clone(),
             classes: schema.classes.clone(),
+            first_label: schema.first_label.clone(),
             weight: schema.weight.clone(),
             columns: schema.columns.clone(),
             scratch_bytes: self.core.scratch_lines() * size_of::<pairnet_core::simd::Line>(),

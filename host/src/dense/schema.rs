@@ -28,6 +28,9 @@ pub struct Schema {
     /// Whether the one column lists each row's inputs, as pairs of an index and a number.
     pub(super) listed: bool,
     pub(super) label: String,
+    /// The first label, if it is yes or no in other than lower case: how a front end can spell them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) first_label: Option<String>,
     pub(super) weight: Option<String>,
     /// The mean example weight of the first data, by which all are divided.
     pub(super) typical_weight: f32,
@@ -53,7 +56,10 @@ impl Schema {
         let used = options.used(header, Some(label), weight)?;
         let first = *used.first().ok_or_else(|| header.lacks("no column is left to learn from"))?;
         let name = |position: usize| header.names[position].clone();
+        let labels = table.column(label)?;
+        let first_label = (table.rows() > 0).then(|| spelling(labels.cell(0)));
         let mut schema = Self {
+            first_label: first_label.filter(|text| is_usual(text) && *text != text.to_lowercase()),
             listed: used.len() == 1 && matches!(table.column(first)?, Column::Lists { .. }),
             columns: used.into_iter().map(name).collect(),
             label: name(label),
@@ -187,7 +193,7 @@ pub(super) fn label_position(table: &dyn Table, name: Option<&str>) -> Result<us
     match table.matrix() {
         Some(matrix) if header.names.len() > matrix.width => Ok(matrix.width),
         Some(_) if header.dialect.format == Format::Idx => Err(Error::Usage(format!(
-            "{} has only images; name the file of their labels with --label-file, or with --valid-label-file for --valid",
+            "{} has only images; name the file of their labels with --label-file (in training, --valid-label-file for --valid)",
             header.source
         ))),
         _ => find_label(header, name),

@@ -102,6 +102,8 @@ pub struct Expected {
     pub trained_columns: Vec<String>,
     /// The label among those, which headerless input may leave out.
     pub label: Option<String>,
+    /// Every spelling of its classes, in lower case, if all are known.
+    pub classes: Vec<String>,
     /// How the training input was written.
     pub dialect: Dialect,
     /// Columns in which a comma parts values, and so is never a decimal comma.
@@ -291,12 +293,13 @@ impl Data {
     }
 }
 
-/// A folder's files in order of name, less the markers and checksums that Spark writes beside them.
+/// A folder's files in order of name, less models, and the markers and checksums that Spark writes.
 fn part_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut parts = Vec::new();
     for entry in folder.read_dir().map_err(Error::io(folder))? {
         let entry = entry.map_err(Error::io(folder))?;
-        if !entry.file_name().to_string_lossy().starts_with(['_', '.']) {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if !name.starts_with(['_', '.']) && !name.ends_with(".pnet") {
             parts.push(entry.path());
         }
     }

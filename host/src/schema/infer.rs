@@ -7,7 +7,7 @@ use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule};
 use pairnet_core::sparse::MAX_FIELDS;
 use rayon::prelude::*;
 
-use super::options::{markers, resolve};
+use super::options::{markers, rejoin, resolve};
 use super::profile::Profile;
 use super::sample::{Sample, single_cell};
 use super::{Label, Origin, Schema, SchemaOptions, Syntax, Tables, rule_suffix};
@@ -113,7 +113,8 @@ pub(crate) fn infer(
     Ok(schema)
 }
 
-/// With a named positive class, the negative one is the commonest other label of the sample.
+/// With a named positive class, the negative one is the commonest other label of the sample. Both
+/// are spelled as the data has them.
 fn infer_label(
     sample: &Sample,
     position: usize,
@@ -142,7 +143,8 @@ fn infer_label(
             quoted(positive)
         )));
     }
-    Ok(Label { column, positive: Some(positive.trim().to_owned()), negative })
+    let spelled = positives.into_iter().max().map_or_else(|| spelling(positive.into()), |it| it.1);
+    Ok(Label { column, positive: Some(spelled), negative })
 }
 
 /// What the options say about a column that the model reads.
@@ -254,6 +256,9 @@ fn cross_parts(header: &Header, names: &[String]) -> Result<Vec<(usize, Option<R
             .find_map(with_rule)
             .filter(|_| matches!(header.find(name), Ok(None)))
     };
+    let is_known =
+        |name: &String| suffixed(name).is_some() || !matches!(header.find(name), Ok(None));
+    let names = rejoin(names, is_known);
     let plain: Vec<_> = names.iter().filter(|name| suffixed(name).is_none()).cloned().collect();
     let columns = resolve(header, &plain)?.into_iter().map(|position| (position, None));
     Ok(columns.chain(names.iter().filter_map(suffixed)).collect())

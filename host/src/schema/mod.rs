@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 pub(crate) use infer::infer;
 pub use options::{SchemaOptions, resolve};
-pub(crate) use options::{check_agreements, markers};
+pub(crate) use options::{check_agreements, markers, rejoin};
 use pairnet_core::cell::Marker;
 use pairnet_core::file::{Emit, File, NOTES};
 use pairnet_core::schema::{self as core, Field, Reading, Rule};
@@ -319,6 +319,7 @@ impl Schema {
             }
             .clone(),
             label: label.as_ref().map(|label| label.column.clone()),
+            classes: label.as_ref().map(Label::spellings).unwrap_or_default(),
             dialect: *dialect,
             comma_lists: lists.map(|(name, _)| name.clone()).collect(),
         }

@@ -211,23 +211,30 @@ pub(crate) fn markers(spellings: &[impl AsRef<str>]) -> Vec<Marker> {
     markers.into_iter().collect()
 }
 
+/// A list that was split at commas, with the known names that hold commas made whole again.
+pub(crate) fn rejoin(mut pieces: &[String], is_known: impl Fn(&String) -> bool) -> Vec<String> {
+    let mut names = Vec::new();
+    while !pieces.is_empty() {
+        let joined = |len: usize| pieces[..len].join(",");
+        let len = (1..=pieces.len().min(8)).find(|&len| is_known(&joined(len))).unwrap_or(1);
+        names.push(joined(len));
+        pieces = &pieces[len..];
+    }
+    names
+}
+
 /// The positions of a list of columns and ranges. A name that holds commas may come in pieces.
-pub fn resolve(header: &Header, mut names: &[String]) -> Result<Vec<usize>> {
+pub fn resolve(header: &Header, names: &[String]) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
-    while let Some(name) = names.first() {
-        let joined = (1..=names.len().min(8))
-            .find_map(|len| Some((len, header.find(&names[..len].join(",")).transpose()?)));
+    for name in rejoin(names, |name| !matches!(header.find(name), Ok(None))) {
         let numbered =
             |end: &str| end.trim().parse::<usize>().ok().and_then(|_| header.find(end).ok()?);
         let range =
             name.split_once('-').and_then(|(first, last)| numbered(first).zip(numbered(last)));
-        let (len, first, last) = match (joined, range) {
-            (Some((len, position)), _) => position.map(|position| (len, position, position))?,
-            (None, Some((first, last))) if first <= last => (1, first, last),
-            _ => header.position(name).map(|position| (1, position, position))?,
-        };
-        positions.extend(first..=last);
-        names = &names[len..];
+        match (header.find(&name)?, range) {
+            (None, Some((first, last))) if first <= last => positions.extend(first..=last),
+            _ => positions.push(header.position(&name)?),
+        }
     }
     Ok(positions)
 }

@@ -200,7 +200,9 @@ impl Schema {
                 }
                 if weight.is_nan() || weight.abs() > MAX_VALUE_WEIGHT {
                     let shown = quoted(&spelling(cell));
-                    return Err(format!("the weight of {shown} is not a number of at most 1e9"));
+                    return Err(format!(
+                        "the weight of {shown} is not a number of at most 1e9, with a point as its decimal mark"
+                    ));
                 }
                 let value = match cell {
                     Cell::Text(text) if is_category => self.core().category(text),
@@ -225,11 +227,13 @@ impl Schema {
             Some(time) => time.into(),
             None if is_iso || cell.category(self.core().missing()) == Ok(MISSING) => cell,
             None => {
-                return Err(format!(
-                    "{} is not a time in the format {}",
-                    quoted(&spelling(cell)),
-                    quoted(format)
-                ));
+                let (shown, quoted_format) = (quoted(&spelling(cell)), quoted(format));
+                return Err(match jiff::fmt::strtime::parse(format, text.trim_ascii()) {
+                    Ok(_) => {
+                        format!("{shown} names no valid year, month and day, which a time needs")
+                    }
+                    Err(_) => format!("{shown} is not a time in the format {quoted_format}"),
+                });
             }
         };
         self.core().read(reading, cell).map_err(|error| error.to_string())

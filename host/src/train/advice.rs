@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pairnet_core::cell::ABSENT;
+use pairnet_core::cell::{ABSENT, MISSING};
 
 use super::monitor::Tally;
 use crate::schema::find_label;
@@ -74,6 +74,11 @@ impl Clues {
             if let Some(column) = plain.as_ref().filter(|_| self.decides_label(field)) {
                 advice.push(format!("{name} all but decides the label; if it is not known at prediction time: --ignore {column}"));
             }
+            let is_category = schema.category_column(field).is_some();
+            let came_late = is_category && region.values > 64 && self.was_empty(field);
+            if let Some(column) = plain.as_ref().filter(|_| came_late) {
+                advice.push(format!("{name} is empty in the first rows, and was taken for categories; if it holds numbers: --numeric {column}"));
+            }
             if region.evicted > 0 {
                 let (cap, evicted) = (learner.max_values(), region.evicted);
                 advice.push(format!("{name} reached --max-values {cap}, and {evicted} rare values were evicted to make room"));
@@ -82,10 +87,21 @@ impl Clues {
         if all.rows > 1 && (all.positives == 0 || all.positives == all.rows) {
             advice.push(format!("all {} rows have the same label", all.rows));
         }
+        if all.fails_heavy_rows() {
+            advice.push("by its weights the model does far worse than a constant, since a few heavy rows teach less than they count; rare positives need no weights".to_owned());
+        }
         if self.drifts() {
             advice.push("the label rate drifts, so the last rows count most: right for a log; for a table, add --shuffle".to_owned());
         }
         advice
+    }
+
+    /// Whether a field was missing in all of a full sample.
+    fn was_empty(&self, field: usize) -> bool {
+        let missing = self.labels.get(field).map(|slots| slots[MISSING as usize % SLOTS]);
+        missing.is_some_and(|[negatives, positives]| {
+            usize::from(negatives) + usize::from(positives) == SAMPLED_ROWS
+        })
     }
 
     /// Whether the other rows with a row's value nearly always have its label.

@@ -68,6 +68,12 @@ impl Tally {
         constant_log_loss(self.positive_weight / self.weight)
     }
 
+    /// Whether the loss by weights is far above both a constant's and the loss by rows.
+    pub fn fails_heavy_rows(&self) -> bool {
+        let by_rows = self.loss / self.rows as f64;
+        self.rows >= WINDOW && self.log_loss() > 1.5 * self.constant_log_loss().max(by_rows)
+    }
+
     /// The sign that the model has diverged, if these rows give one.
     fn divergence(&self) -> Option<String> {
         const FEWEST_ROWS: u64 = 100;

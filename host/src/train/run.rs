@@ -8,6 +8,7 @@ use super::split::{Holdout, Stored};
 use super::{Epoch, Observer, Report, Training};
 use crate::encode::{Encoder, Purpose};
 use crate::read::Stream;
+use crate::schema::Label;
 use crate::score::no_rows;
 use crate::{Data, Learner, Model, Result};
 
@@ -32,10 +33,9 @@ pub(super) fn fit(
         )?;
         let run = Run { training, data, encoder: &encoder, learner, observer, holdout, report };
         let report = run.all_passes(stream)?;
-        if let Some(label) =
-            learner.schema.origin.label.as_mut().filter(|label| label.positive.is_some())
-        {
-            label.negative = encoder.labels.negative().cloned();
+        if let Some(label @ Label { negative: None, .. }) = &mut learner.schema.origin.label {
+            let is_telling = |seen: &&String| label.positive.is_some() || *seen != "0";
+            label.negative = encoder.labels.negative().filter(is_telling).cloned();
         }
         Ok(report)
     })

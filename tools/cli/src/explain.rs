@@ -46,9 +46,7 @@ impl Explain {
             let write = if self.json { rows_as_json } else { rows_as_csv };
             return write(&predictor, &data, top).map(|summary| show::summary(&summary));
         }
-        self.svg
-            .iter()
-            .try_for_each(|path| show::check_output(path, &[&data, &Data::file(&self.model)]))?;
+        self.svg.iter().try_for_each(|path| show::check_text_output(path, &[&data]))?;
         let importance = predictor.importance(&data)?;
         show::summary(&importance.summary);
         self.svg.iter().try_for_each(|path| save_bytes(path, importance.heat_map().as_bytes()))?;

@@ -49,7 +49,7 @@ impl Export {
             return Err(Error::Usage("--valid is read twice, so it must be a file".to_owned()));
         }
         let (model, valid) = (Model::open(&self.model)?, self.reading.data(&self.valid));
-        show::check_output(&self.output, &[&valid, &Data::file(&self.model)])?;
+        show::check_model_output(&self.output, &[&valid, &Data::file(&self.model)])?;
         let export =
             model.export(ExportOptions { precision: self.precision, max_bytes: self.max_bytes })?;
         let cost = (!self.valid.is_empty()).then(|| model.cost_of(&export, &valid)).transpose()?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::{Data, Error, Model, Result};
+use pairnet::{Error, Model, Result};
 
 use crate::options::Reading;
 use crate::show;
@@ -38,9 +38,7 @@ impl Predict {
         if model.is_dense() && !self.context.is_empty() {
             return Err(Error::Usage("--context is for the sparse models".to_owned()));
         }
-        self.output
-            .iter()
-            .try_for_each(|path| show::check_output(path, &[&data, &Data::file(&self.model)]))?;
+        self.output.iter().try_for_each(|path| show::check_text_output(path, &[&data]))?;
         let summary = show::to_output(self.output.as_deref(), |out| {
             if model.is_dense() {
                 model.dense_predictor()?.write_predictions(

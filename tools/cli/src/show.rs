@@ -40,7 +40,7 @@ pub fn summary(summary: &Summary) {
 }
 
 /// Fails if `output` cannot be written, or is one of the files that the command reads.
-pub fn check_output(output: &Path, data: &[&Data]) -> Result<()> {
+fn check_output(output: &Path, data: &[&Data]) -> Result<()> {
     data.iter().try_for_each(|data| data.check_not_at(output))?;
     Replacement::check(output)
 }
@@ -55,6 +55,15 @@ pub fn check_model_output(output: &Path, data: &[&Data]) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// Like [`check_output`], and also fails on a model, which text should not replace.
+pub fn check_text_output(output: &Path, data: &[&Data]) -> Result<()> {
+    if output.is_file() && Model::open(output).is_ok() {
+        let name = quoted(&output.to_string_lossy());
+        return Err(Error::Usage(format!("{name} is a model; write to another file")));
+    }
+    check_output(output, data)
 }
 
 /// Gives `write` standard output, or a file that replaces `path` if and when it succeeds.

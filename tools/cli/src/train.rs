@@ -2,7 +2,6 @@
 
 mod dense;
 
-use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +17,7 @@ use pairnet::{
 
 use crate::options::{Columns, Reading, lists};
 use crate::show;
-use crate::watch::Watch;
+use crate::watch::{Deferred, Watch};
 
 const EXAMPLES: &str = "Examples:
   pairnet train clicks.csv.gz -o clicks.pnet --holdout 0.1
@@ -179,7 +178,7 @@ impl Train {
         let training = self.training(valid, resumed.as_ref())?;
         let mut predictions: Option<Box<dyn Write + Send>> = match &self.learning.predictions {
             Some(_) if self.predicts_to_stdout() => Some(Box::new(std::io::stdout())),
-            Some(path) => Some(Box::new(File::create(path).map_err(Error::io(path))?)),
+            Some(path) => Some(Box::new(Deferred::new(path))),
             None => None,
         };
         let mut watch = Watch::new(
@@ -247,14 +246,13 @@ impl Train {
                 "a model is saved to a file, not to standard output".to_owned(),
             ));
         }
-        if self.output.is_some() && self.output == self.learning.predictions {
+        let predictions = self.learning.predictions.as_ref().filter(|_| !self.predicts_to_stdout());
+        let place = |path: &PathBuf| std::path::absolute(path).ok();
+        if predictions.is_some() && predictions.map(place) == self.output.as_ref().map(place) {
             return Err(Error::Usage("the model and the predictions need a file each".to_owned()));
         }
         self.output.iter().try_for_each(|path| show::check_model_output(path, data))?;
-        let models = Data::new(self.resume.iter().chain(&self.output).filter(|path| path.exists()));
-        self.learning.predictions.iter().try_for_each(|path| {
-            data.iter().chain([&&models]).try_for_each(|data| data.check_not_at(path))
-        })
+        predictions.iter().try_for_each(|path| show::check_text_output(path, data))
     }
 
     fn training(&self, valid: Data, resumed: Option<&Learner>) -> Result<Training> {

@@ -1,6 +1,8 @@
 //! Following a training run: the progress bar, predictions as rows are learned, and signals.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -39,6 +41,28 @@ fn is_ignored(signal: libc::c_int) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// A file that is created by its first write, so that a run that never starts leaves the old one.
+pub struct Deferred(PathBuf, Option<File>);
+
+impl Deferred {
+    pub fn new(path: &Path) -> Self {
+        Self(path.to_owned(), None)
+    }
+}
+
+impl Write for Deferred {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.1 {
+            Some(file) => file.write(bytes),
+            none => none.insert(File::create(&self.0)?).write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -89,7 +113,7 @@ impl Observer for Watch<'_> {
         }
         match out.write_all(&lines).and_then(|()| out.flush()) {
             // The reader has had enough, but what was learned must still be saved.
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 self.is_unheard = true;
             }
             written => written.map_err(Error::io("the predictions"))?,

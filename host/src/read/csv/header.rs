@@ -1,4 +1,4 @@
-//! Finding the delimiter and the header, and naming the columns of input that has none.
+//! Finding the delimiter and the header.
 //!
 //! The header is recognised by the names that it is expected to have. That sees past title lines,
 //! and needs no later row, which a slow pipe may not have yet. Only if no line has them do the
@@ -6,11 +6,11 @@
 
 use std::cmp::Reverse;
 
+use super::headerless::{self, is_for_images, known_names};
 use super::split::Cuts;
 use crate::read::bytes::{Text, last_line_end};
-use crate::read::{Dialect, Expected, Format, MAX_COLUMNS, ReadOptions};
+use crate::read::{Dialect, Expected, MAX_COLUMNS, ReadOptions};
 use crate::table::{Header, name_key};
-use crate::text::listed;
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
@@ -42,11 +42,6 @@ impl Line {
     }
 }
 
-/// Whether training read IDX, which says nothing of whether text has a header or where its label is.
-fn is_for_images(expected: &Expected) -> bool {
-    expected.dialect.format == Format::Idx
-}
-
 /// Takes everything up to the first row of data from `text`, and returns the header with its line.
 /// Input with no text at all has none.
 pub(super) fn read(
@@ -65,7 +60,8 @@ pub(super) fn read(
         let row_names = written.starts_with(b"\"") && has_row_names(text, &line)?;
         row_names.then(String::new).into_iter().chain(line.cells).collect()
     } else {
-        headerless_names(text, &line, options, expected)?
+        headerless::names(&line.cells, options, expected)
+            .map_err(|cause| Error::Data(format!("{}: {cause}", text.name())))?
     };
     let (delimiter, headerless) = (Some(line.delimiter), !has_header);
     let dialect = Dialect { delimiter, headerless, ..Dialect::default() };
@@ -204,11 +200,6 @@ fn breaks(bytes: &[u8]) -> impl Iterator<Item = usize> {
     memchr::memchr2_iter(b'\n', b'\r', bytes).take(SEARCHED_BREAKS)
 }
 
-/// The names that the columns of headerless input have, if any.
-fn known_names<'a>(options: &'a ReadOptions, expected: &'a Expected) -> &'a Vec<String> {
-    if options.columns.is_empty() { &expected.trained_columns } else { &options.columns }
-}
-
 /// Without the expected names to go by: the line that has most of them, or else the first of the
 /// longest run of equally wide lines. Headerless input starts at its first line.
 fn likeliest(lines: &[Line], headerless: bool) -> Option<&Line> {
@@ -223,40 +214,6 @@ fn likeliest(lines: &[Line], headerless: bool) -> Option<&Line> {
     // Where a comma does no better than another delimiter, it is a decimal comma or part of a name.
     let split = candidates.clone().filter(|line| line.cells.len() > 1).max_by_key(merit);
     split.or_else(|| candidates.min_by_key(|line| line.span.start))
-}
-
-fn headerless_names(
-    text: &Text,
-    line: &Line,
-    options: &ReadOptions,
-    expected: &Expected,
-) -> Result<Vec<String>> {
-    let count = line.cells.len();
-    let known = known_names(options, expected);
-    let unlabelled = known.iter().filter(|&name| Some(name) != expected.label.as_ref());
-    if known.is_empty() {
-        Ok((1..=count).map(|number| number.to_string()).collect())
-    } else if is_for_images(expected)
-        && options.columns.is_empty()
-        && unlabelled.clone().count() + 1 == count
-    {
-        let (source, last) = (text.name(), count - 1);
-        Err(Error::Data(format!(
-            "{source}: a row has {count} cells and the model's images have {last}, so any could be the label; name them in a header or with --columns, as in label,1,2,…,{last}"
-        )))
-    } else if known.len() == count {
-        Ok(known.clone())
-    } else if unlabelled.clone().count() == count {
-        Ok(unlabelled.cloned().collect())
-    } else {
-        let or_fewer = if unlabelled.count() < known.len() { ", or all but the label" } else { "" };
-        Err(Error::Data(format!(
-            "{}: the first row has {count} cells, but input without a header must have the {} columns {}{or_fewer}",
-            text.name(),
-            known.len(),
-            listed(known)
-        )))
-    }
 }
 
 /// The first whole lines that hold any text, or `None` if one has too many cells.

@@ -2,6 +2,7 @@
 
 mod decimal;
 mod header;
+mod headerless;
 mod scan;
 mod split;
 

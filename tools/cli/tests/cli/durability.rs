@@ -105,6 +105,21 @@ fn an_output_never_replaces_a_file_that_is_being_read() {
 }
 
 #[test]
+fn text_never_replaces_a_model_and_a_run_that_never_starts_keeps_old_predictions() {
+    let (sandbox, old) = with_old_model();
+    sandbox.write("other", &old);
+    for words in
+        ["predict m small.csv -o", "explain m small.csv --svg", "train small.csv --predictions"]
+    {
+        sandbox.says(2, &format!("{words} other"), "'other' is a model");
+    }
+    sandbox.says(2, "train small.csv -o ./new --predictions new", "a file each");
+    sandbox.write("scores", "0.5\n");
+    sandbox.says(1, "train small.csv --label absent --predictions scores", "no column is named");
+    assert!(sandbox.read("other") == old && sandbox.read("scores") == b"0.5\n");
+}
+
+#[test]
 fn saving_honours_the_umask_and_keeps_permissions_and_links() {
     let (sandbox, old) = with_old_model();
     let mode = |name: &str| fs::metadata(sandbox.path(name)).unwrap().permissions().mode() & 0o777;

@@ -147,3 +147,74 @@ fn the_model_remembers_how_its_columns_are_read() {
     let clean = "note,tags,at\n,b+a,2024-01-31T08:00:00Z\nx,b,2024-02-01 20:00\n";
     assert_eq!(predict(&sandbox, clean), sandbox.ok("predict m rows.txt"));
 }
+
+#[test]
+fn headerless_rows_may_leave_out_an_unnamed_index_unless_that_is_ambiguous() {
+    let sandbox = Sandbox::with("rows.csv", ",site,user,label\n0,a,7,1\n1,b,8,0\n");
+    sandbox.ok("train rows.csv -o m");
+    let expected = predict(&sandbox, "site,user\na,7\n");
+    for row in ["0,a,7,1\n", "a,7\n"] {
+        sandbox.write("new.csv", row);
+        assert_eq!(sandbox.ok("predict m new.csv --no-header"), expected);
+    }
+    sandbox.write("new.csv", "a,7,1\n");
+    sandbox.says(1, "predict m new.csv --no-header", "either the label or the unnamed index");
+    assert_eq!(sandbox.ok("predict m new.csv --columns site,user,label"), expected);
+}
+
+#[test]
+fn a_header_is_not_scored_by_a_model_that_had_none() {
+    let sandbox = Sandbox::with("rows.csv", "a,ham\nb,spam\n");
+    sandbox.ok("train rows.csv --no-header --label 2 --positive spam -o m");
+    assert_eq!(predict(&sandbox, "a,HAM\n"), predict(&sandbox, "a,NA\n"));
+    sandbox.write("new.csv", "site,verdict\na,ham\n");
+    sandbox.says(1, "predict m new.csv", "'verdict' for its label, as a header would");
+    assert_eq!(sandbox.ok("predict m new.csv --no-header").lines().count(), 2);
+}
+
+#[test]
+fn labels_as_numpy_writes_them_are_zero_and_one() {
+    let sandbox = trained();
+    let long = |digit| format!("\n{digit}.000000000000000000e+00,");
+    sandbox.write("long.csv", ROWS.replace("\n0,", &long(0)).replace("\n1,", &long(1)));
+    sandbox.ok("train long.csv -o long");
+    assert_eq!(sandbox.ok("predict long rows.csv"), sandbox.ok("predict m rows.csv"));
+}
+
+#[test]
+fn names_with_commas_can_be_crossed_and_paired() {
+    let sandbox = Sandbox::with("rows.csv", "label,site,\"age,years\"\n1,a,30\n0,b,40\n");
+    let report = sandbox.json("train rows.csv --cross site,age,years:bin --pair age,years,site");
+    assert_eq!(report["fields"][2]["name"], "site*age,years:bin");
+}
+
+#[test]
+fn a_model_in_a_folder_of_parts_is_no_part() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("parts")).unwrap();
+    sandbox.write("parts/part-0.csv", ROWS);
+    for _ in 0..2 {
+        assert_eq!(sandbox.json("train parts -o parts/m.pnet")["rows"], 4);
+    }
+}
+
+#[test]
+fn a_time_of_day_is_told_that_it_lacks_a_date() {
+    let sandbox = Sandbox::with("rows.csv", "label,at\n1,22:13\n");
+    sandbox.says(1, "train rows.csv --time at=%H:%M", "names no valid year, month and day");
+}
+
+#[test]
+fn a_column_that_starts_late_and_weights_that_mislead_are_pointed_out() {
+    let line = |row: u32| {
+        let price = if row < 20_000 { String::new() } else { format!("{row}.5") };
+        let (label, weight) = if row % 700 == 350 { (1, 700) } else { (0, 1) };
+        format!("{label},{weight},s{},{price}\n", row % 97)
+    };
+    let rows: String = (0..21_000).map(line).collect();
+    let sandbox = Sandbox::with("rows.csv", format!("label,w,site,price\n{rows}"));
+    let (_, said) = sandbox.ends(0, "train rows.csv --weight w");
+    assert!(said.contains("--numeric price") && said.contains("heavy rows"), "{said}");
+    let (_, said) = sandbox.ends(0, "train rows.csv --ignore w --numeric price");
+    assert!(!said.contains("note:"), "{said}");
+}
