@@ -26,6 +26,10 @@ _MAPS = ("multi", "value_weights", "time")
 _PARTIAL = {"shuffle": False, "epochs": 1, "holdout": None, "allow_sorted": True}
 
 
+class _NoRowsError(ValueError):
+    """An error for a new model, and nothing to do for one that has learned before."""
+
+
 class Classifier(ClassifierMixin, BaseEstimator):
     """Any number of threads may predict with an estimator while others teach it."""
 
@@ -56,10 +60,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Learns from more rows, once each and in the order given.
 
         The first call decides how columns are read. It needs `classes` if its rows lack one, unless
-        they are 0/1, -1/1, False/True or no/yes.
+        the model is sparse and they are 0/1, -1/1, False/True or no/yes.
         """
         data, old = self._read(X), getattr(self, "_fitted", None)
-        fitted, self.report_ = self._learn(old, data, y, sample_weight, classes, _PARTIAL)
+        try:
+            fitted, self.report_ = self._learn(old, data, y, sample_weight, classes, _PARTIAL)
+        except _NoRowsError:
+            if old is None:
+                raise
+            return self
         if old is not None:
             self._fitted = fitted
         elif self._begin_with(fitted) is not fitted:
@@ -213,6 +222,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Classes, list[str], dict[str, Any]]:
         """A new model's classes, how its label column spells them, and the options to say so."""
         if "dense" in self._kind:
+            if may_guess and len(seen) < 2:
+                raise ValueError(
+                    f"the labels have one class, {seen.tolist()}; name all with classes="
+                )
             classes = Classes(np.sort(seen))
             return classes, classes.names(), {"classes": classes.names()}
         classes = Classes.pair(seen, self.positive, may_guess=may_guess)
@@ -236,8 +249,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if not all(name is None or isinstance(name, str) for name in (y, sample_weight)):
                 raise TypeError("with files, y and sample_weight are the names of columns")
             source = Source.files(data)
-            if given is not None and "dense" in self._kind:
-                overrides = {"classes": spellings(np.unique(given)), **overrides}
+            if given is not None and old is None:
+                classes, _, naming = self._first_classes(encode(given)[0], may_guess=False)
+                overrides = naming | overrides
             options = self._options(None, label=y, weight=sample_weight, **overrides)
         else:
             old, classes, source, options = self._label(
@@ -270,8 +284,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if len(codes) != frame.rows:
             raise ValueError(f"there are {frame.rows} rows, but {len(codes)} labels")
         weights = None if sample_weight is None else _inputs.to_weights(sample_weight, frame.rows)
-        if old is None and (frame.rows == 0 or (weights is not None and not weights.any())):
-            raise ValueError("the data: there are no rows to use, or none whose weight is not zero")
+        if frame.rows == 0 or (weights is not None and not weights.any()):
+            raise _NoRowsError(
+                "the data: there are no rows to use, or none whose weight is not zero"
+            )
 
         known = seen if given is None else encode(given)[0]
         if old is None:

@@ -237,6 +237,8 @@ def merge(models: Iterable[Sparse], *, base: Sparse | None = None) -> Sparse:
     have begun alike: with the same fields, bins and `random_state`.
     """
     models = list(models)
+    if not all(isinstance(model, SparseClassifier) for model in models):
+        raise TypeError("merge takes fitted sparse estimators; for a file, see pairnet.load")
     fitted = [model._model() for model in models]
     if len({tuple(one.labels) for one in fitted if not one.classes.guessed}) > 1:
         raise ValueError("the models cannot be merged, since they differ in their classes")

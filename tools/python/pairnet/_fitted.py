@@ -38,19 +38,19 @@ class Fitted:
         ]
         #: How a label column must spell the classes.
         self.names: list[str] = info.get("classes", ["0", "1"])
-        if label.get("positive"):
+        #: Whether a sparse model's labels are none of the usual pairs.
+        self.is_named = bool(label.get("positive"))
+        if self.is_named:
             self.names = [label["negative"] or spellings(self.labels)[0], label["positive"]]
 
     def knowing(self, labels: NDArray[Any]) -> "Fitted":
         """Itself, or if these labels show its guess at the classes to be wrong, a corrected one."""
         if not self.classes.guessed or self.positions.keys() >= set(labels.tolist()):
             return self
-        if len(labels) == 1:
-            labels = usual_pair(labels)
-        pair = list(self.labels)
-        for label in labels.tolist():
+        pair, is_lone = list(self.labels), len(labels) == 1
+        for label in (usual_pair(labels) if is_lone else labels).tolist():
             pair[self.engine.read_label(label)] = label
-        return Fitted(self.engine, Classes(np.array(pair)))
+        return Fitted(self.engine, Classes(np.array(pair), is_lone and not self.is_named))
 
     def names_of(self, frame: Frame, estimator: str) -> list[str]:
         """The names of a frame's columns. If it has none, they are the training data's."""

@@ -126,6 +126,8 @@ def read(X: Any, *, densify: bool) -> Files | Frame:
     if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", "..")) == 2:
         table = pa.table(X)
         return Frame(table.column_names, table.columns, table.num_rows)
+    if not hasattr(X, "__len__") and not hasattr(X, "__array__"):
+        raise TypeError(f"the data must be a table, an array or a path, not {type(X).__name__}")
     # A list keeps each cell's type: NumPy would make text or floats of them all.
     return _of_array(np.asarray(X, dtype=object if isinstance(X, list | tuple) else None))
 
@@ -145,7 +147,8 @@ def _of_array(array: NDArray[Any]) -> Frame:
     if array.ndim != 2:
         raise ValueError(
             f"the data must be a table or have 2 dimensions, not {array.ndim}. Reshape your data, "
-            "with reshape(-1, 1) for one column or reshape(1, -1) for one row"
+            "with reshape(-1, 1) for one column or reshape(1, -1) for one row. For several files, "
+            "see pairnet.Files"
         )
     if array.shape[1] == 0:
         raise ValueError(f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")

@@ -12,13 +12,15 @@ from sklearn.utils import column_or_1d
 
 from . import _native
 
+_YES_NO = ["no", "yes"]
+
 #: The pairs that one label is enough to guess the other of, the likeliest first.
-_USUAL: list[list[Any]] = [[0, 1], [-1, 1], ["0", "1"], ["no", "yes"], ["false", "true"]]
+_USUAL: list[list[Any]] = [[0, 1], [-1, 1], ["0", "1"], _YES_NO, ["false", "true"]]
 
 
 def encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The distinct labels in order of first sight, and each row's position among them."""
-    labels = column_or_1d(np.asarray(y), warn=True)
+    labels = column_or_1d(np.asarray(sorted(y) if isinstance(y, set) else y), warn=True)
     try:
         encoded = pa.array(labels, from_pandas=True).dictionary_encode()
     except pa.ArrowException as error:
@@ -68,29 +70,31 @@ class Classes:
         """What a model file says, which for one of the command's is only spellings."""
         if note := info["notes"].get("classes"):
             return Classes(np.array(note["labels"], dtype=note["dtype"]), note["guessed"])
-        label = info["label"]
         if "classes" in info:
-            names = info["classes"]
-        elif label and label["positive"]:
-            names = [label["negative"] or f"not {label['positive']}", label["positive"]]
-        else:
-            return Classes(np.array([0, 1]), guessed=True)
-        with contextlib.suppress(ValueError):
-            if [str(int(name)) for name in names] == names:
-                names = [int(name) for name in names]
-        return Classes(np.array(names), "classes" not in info and not label["negative"])
+            names, first = info["classes"], info.get("first_label", "")
+            return Classes(_typed([_cased(it, first) if it in _YES_NO else it for it in names]))
+        positive, negative = ((info["label"] or {}).get(key) for key in ("positive", "negative"))
+        if positive:
+            return Classes(_typed([negative or f"not {positive}", positive]), not negative)
+        pair = usual_pair(_typed([negative or "0"]))
+        return Classes(pair if len(pair) == 2 else np.array([0, 1]), guessed=True)
 
     def positions_of(self, seen: NDArray[Any]) -> list[int]:
-        positions = {label: at for at, label in enumerate(self.labels.tolist())}
-        if strangers := [label for label in seen.tolist() if label not in positions]:
-            raise ValueError(
-                f"the label {strangers[0]!r} is none of the model's classes, {list(positions)}"
-            )
-        return [positions[label] for label in seen.tolist()]
+        """A label that equals none of the classes may still be spelled like one."""
+        known = self.labels.tolist()
+        places = dict(zip(_native.spellings(known), range(len(known)), strict=True))
+        places |= {label: at for at, label in enumerate(known)}
+        positions = []
+        for label, spelling in zip(seen.tolist(), _native.spellings(seen), strict=True):
+            if (position := places.get(label, places.get(spelling))) is None:
+                raise ValueError(f"the label {label!r} is none of the model's classes, {known}")
+            positions.append(position)
+        return positions
 
     def note(self) -> str:
-        labels, dtype = self.labels.tolist(), self.labels.dtype.str
-        note = {"labels": labels, "dtype": dtype, "guessed": self.guessed}
+        kind = self.labels.dtype.kind
+        dtype = kind if kind == "T" else self.labels.dtype.str
+        note = {"labels": self.labels.tolist(), "dtype": dtype, "guessed": self.guessed}
         return json.dumps(note, default=lambda label: _native.spellings([label])[0])
 
     def names(self) -> list[str]:
@@ -100,9 +104,27 @@ class Classes:
 
 
 def usual_pair(one: NDArray[Any]) -> NDArray[Any]:
-    """The usual pair that has this one label, in its type; or else the label alone."""
+    """The usual pair that has this one label, in its type and letter case; or else the label."""
     (label,) = one.tolist()
     for pair in _USUAL:
+        if isinstance(label, str):
+            pair = [_cased(word, label) if isinstance(word, str) else word for word in pair]
         if label in pair:
             return np.array(pair, dtype=None if one.dtype.kind == "U" else one.dtype)
     return one
+
+
+def _cased(word: str, like: str) -> str:
+    if word == like.lower():
+        return like
+    return word.upper() if like.isupper() else word.title() if like.istitle() else word
+
+
+def _typed(names: list[str]) -> NDArray[Any]:
+    """A file's labels as pandas reads them: as booleans or integers, if they all are."""
+    if set(names) <= {"false", "true"}:
+        return np.array([name == "true" for name in names])
+    with contextlib.suppress(ValueError):
+        if [str(int(name)) for name in names] == names:
+            return np.array([int(name) for name in names])
+    return np.array(names)

@@ -76,6 +76,8 @@ class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
 
     def __init__(self, estimator: local.SparseClassifier) -> None:
         super().__init__()
+        if not isinstance(estimator, local.SparseClassifier):
+            raise TypeError("Spark scores with a PairNetClassifier or a LogisticClassifier")
         #: The model on the driver; its `save` writes the command's file.
         self.estimator = estimator
 
@@ -197,8 +199,10 @@ class _Estimator(
             raise ValueError("rounds and numPartitions must be at least 1")
         label, weight = self.getLabelCol(), self._get(self.weightCol, None)
         targets = [label] if weight is None else [label, weight]
-        others = [name for name in dataset.columns if name.lower() not in map(str.lower, targets)]
-        names = [*self._get(self.featuresCols, others), *targets]
+        features = self._get(self.featuresCols, dataset.columns)
+        names = [name for name in features if name.lower() not in map(str.lower, targets)] + targets
+        if weight is not None:
+            dataset = dataset.where(~_column(weight).try_cast("double").eqNullSafe(0))
         options = {"random_state": self.getSeed() % 2**63, **self._get(self.options, {})}
         estimator = self._local(**options).set_params(n_jobs=1)
 

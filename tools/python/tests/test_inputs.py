@@ -228,3 +228,13 @@ def test_a_bad_weight_is_named_by_its_own_column():
     frame = pd.DataFrame({"x": ["a", "b"], "w": [1, -1], "label": [0, 1]})
     with pytest.raises(ValueError, match="row 2, column 'w'"):
         PairNetClassifier().fit(frame, "label", "w")
+
+
+def test_spellings_that_only_pandas_takes_for_missing_can_be_kept(command, scores):
+    cells = ["NULL", "NA", "nan", "n/a", "", "7"]
+    lines = [f"{row % 7 % 2},{cells[row % 6]},{row % 7 or ''}" for row in range(84)]
+    Path("train.csv").write_text("\n".join(["label,x,n", *lines]))
+    command("train train.csv -o m")
+    frame = pd.read_csv("train.csv", keep_default_na=False)
+    ours = pairnet.load("m").predict_proba(frame)[:, 1]
+    np.testing.assert_array_equal(ours, scores("m train.csv"))

@@ -107,3 +107,17 @@ def test_a_pipeline_with_weights_and_text_labels_is_saved_and_loaded(spark, clic
 def test_bad_labels_are_refused_on_the_driver(spark):
     with pytest.raises(ValueError, match="Only binary classification"):
         PairNetClassifier().fit(spark.range(9).selectExpr("id", "id % 3 as label"))
+
+
+def test_the_label_is_no_feature_and_rows_without_weight_are_passed_over(spark):
+    rows = spark.range(900).selectExpr("id % 7 as a", "id % 2 as label", "int(id < 30) as w")
+    estimator = PairNetClassifier(
+        featuresCols=rows.columns, weightCol="w", rounds=1, options={"sample_rows": 100}
+    )
+    info = estimator.fit(rows).estimator.info()
+    assert (info["columns"], info["rows"]) == (["a"], 30)
+
+
+def test_a_dense_model_is_refused():
+    with pytest.raises(TypeError, match="PairNetClassifier or"):
+        PairNetModel(pairnet.MLPClassifier())
