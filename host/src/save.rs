@@ -200,15 +200,18 @@ pub(crate) fn write_model(
         });
         done.store(true, Relaxed);
     };
+    let sum = || model.checksums(&mut |bytes| checksums.extend_from_slice(bytes));
     // Meanwhile, the disk can be taking what has been written so far.
-    let sum_then_sync = || {
-        model.checksums(&mut |bytes| checksums.extend_from_slice(bytes));
-        while model.size() > LARGE && file.sibling.is_some() && !done.load(Relaxed) {
+    let sync = || {
+        while !done.load(Relaxed) {
             file.file.sync_data()?;
         }
         Ok(())
     };
-    let ((), synced) = rayon::join(write_body, sum_then_sync);
+    let synced = match model.size() > LARGE && file.sibling.is_some() {
+        true => rayon::join(|| rayon::join(write_body, sum), sync).1,
+        false => Ok(rayon::join(write_body, sum).0),
+    };
     written
         .and(synced)
         .and_then(|()| out.write_all(&checksums))

@@ -104,12 +104,15 @@ impl Stream {
     ) -> Result<Vec<Box<dyn Table>>> {
         let (mut tables, mut held) = (Vec::new(), 0);
         while held < rows || tables.is_empty() {
-            let Some(pieces) = self.take(1, Duration::from_millis(50)) else { break };
-            for piece in pieces {
-                let table = piece()?;
-                held += table.rows();
-                tables.push(table);
+            let most = if tables.is_empty() { 1 } else { 2 * rayon::current_num_threads() };
+            let Some(pieces) = self.take(most, Duration::from_millis(50)) else { break };
+            let mut parsed = pieces.into_par_iter().map(|piece| piece()).collect::<VecDeque<_>>();
+            while (held < rows || tables.is_empty())
+                && let Some(table) = parsed.pop_front()
+            {
+                held += tables.push_mut(table?).rows();
             }
+            parsed.into_iter().rev().for_each(|table| self.returned.push_front(Box::new(|| table)));
             if !keep_waiting() {
                 break;
             }

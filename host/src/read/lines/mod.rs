@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
 use pairnet_core::cell::Cell;
+use pairnet_core::simd::prefetch_span;
 use pairnet_core::sparse::MAX_FIELDS;
 use pattern::Pattern;
 use words::{Stop, Words};
@@ -130,9 +131,9 @@ impl<'a> Builder<'a> {
     ) -> Result<(), String> {
         /// Where lines differ, making a pattern of each would double the work.
         const MISFITS_PER_PATTERN: usize = 32;
-        let Self { columns, row, .. } = self;
-        let push = |column: usize, [start, next]: [u32; 2], weight| {
-            columns[column].tokens.push(Token { start, next, row: *row, weight });
+        let (columns, row) = (&mut self.columns[..], self.row);
+        let push = move |column: usize, [start, next]: [u32; 2], weight| {
+            columns[column].tokens.push(Token { start, next, row, weight });
         };
         if words.stop == Stop::Line
             || self.pattern.as_ref().and_then(|pattern| pattern.read(words, sound, push)).is_some()
@@ -212,10 +213,12 @@ impl<'a> Builder<'a> {
         self.columns[column].tokens.push(token);
     }
 
-    /// Makes room for about so many rows like the first.
+    /// Makes room for about so many rows like the first. It is fetched at once, since the columns
+    /// grow side by side, in more streams than the CPU foresees.
     fn reserve(&mut self, rows: usize) {
         for Growing { tokens, .. } in &mut self.columns {
             tokens.reserve(tokens.len() * (rows + rows / 8));
+            prefetch_span(tokens.as_ptr(), tokens.len() * rows, true);
         }
     }
 
@@ -301,13 +304,18 @@ impl Table for Lines {
     fn column(&self, column: usize) -> Result<Column<'_>> {
         let tokens = &self.columns[column];
         let is_features = self.header.dialect.format == Format::Libsvm && column == FEATURES;
-        let are_single = tokens.is_sorted_by(|a, b| a.row < b.row);
-        let is_plain = |token: &Token| token.weight == 1.0 && token.next != 0;
-        if are_single && !is_features && tokens.iter().all(is_plain) {
-            if tokens.len() == self.rows() {
-                let (bytes, starts) = (&self.chunk.bytes, cast_slice(tokens));
-                return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_words }));
-            }
+        let is_plain = |token: &Token| (token.weight == 1.0) & (token.next != 0);
+        let fills_row =
+            |so_far, (token, row): (&Token, u32)| so_far & is_plain(token) & (token.row == row);
+        if !is_features
+            && tokens.len() == self.rows()
+            && tokens.iter().zip(0..).fold(true, fills_row)
+        {
+            let (bytes, starts) = (&self.chunk.bytes, cast_slice(tokens));
+            return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_words }));
+        }
+        if !is_features && tokens.is_sorted_by(|a, b| a.row < b.row) && tokens.iter().all(is_plain)
+        {
             let mut cells = vec![Cell::Absent; self.rows()];
             tokens.iter().for_each(|token| cells[token.row as usize] = self.cell(token));
             return Ok(Column::Cells(cells));

@@ -3,32 +3,33 @@
 //! A program writes line after line alike: the same namespaces and weights around other values. Such
 //! a line means what the earlier one did with its own values put in, and needs no grammar.
 
+use wide::u8x16;
+
 use super::Token;
 use super::words::Words;
 
 /// The text that stands between two values, or after the last.
 struct Gap<'a> {
     text: &'a [u8],
-    /// Its first 16 bytes, and a mask for as many as it has.
-    front: u128,
-    mask: u128,
+    /// Its first 16 bytes, and a bit for each that it has.
+    front: u8x16,
+    mask: u32,
     /// The stops in it.
     stops: usize,
 }
 
 impl<'a> Gap<'a> {
     fn new(text: &'a [u8], stops: usize) -> Self {
-        let (len, mut front, mut mask) = (text.len().min(16), [0; 16], [0; 16]);
+        let (len, mut front) = (text.len().min(16), [0; 16]);
         front[..len].copy_from_slice(&text[..len]);
-        mask[..len].fill(u8::MAX);
-        Self { text, front: u128::from_ne_bytes(front), mask: u128::from_ne_bytes(mask), stops }
+        Self { text, front: front.into(), mask: (1 << len) - 1, stops }
     }
 
     /// Whether `text` starts with it. Near the end of a chunk, this errs toward no.
     #[inline(always)]
     fn begins(&self, text: &[u8]) -> bool {
-        text.first_chunk()
-            .is_some_and(|&front| u128::from_ne_bytes(front) & self.mask == self.front)
+        let differences = |&front: &[u8; 16]| !self.front.simd_eq(u8x16::from(front)).to_bitmask();
+        text.first_chunk().is_some_and(|front| differences(front) & self.mask == 0)
             && (self.text.len() <= 16 || text.starts_with(self.text))
     }
 }
@@ -70,20 +71,21 @@ impl<'a> Pattern<'a> {
         sound: impl Fn(&[u8]) -> bool,
         mut push: impl FnMut(usize, [u32; 2], f32),
     ) -> Option<()> {
-        let (mut from, mut passed) = (words.position(), 0);
+        let (Words { bytes, stops, .. }, mut from, mut passed) = (*words, words.position(), 0);
         for (gap, ..) in &self.values {
             passed += gap.stops;
-            let end = *words.stops.get(passed)? as usize;
-            let value = words.bytes.get(from + gap.text.len()..end)?;
-            (gap.begins(&words.bytes[from..]) && !value.is_empty() && sound(value)).then_some(())?;
+            let end = *stops.get(passed)? as usize;
+            let value = bytes.get(from + gap.text.len()..end)?;
+            (gap.begins(&bytes[from..]) && !value.is_empty() && sound(value)).then_some(())?;
             from = end;
         }
-        self.end.begins(&words.bytes[from..]).then_some(())?;
+        self.end.begins(&bytes[from..]).then_some(())?;
         (from, passed) = (words.position(), 0);
         for &(ref gap, column, weight) in &self.values {
             passed += gap.stops;
-            push(column, [(from + gap.text.len()) as u32, words.stops[passed] + 1], weight);
-            from = words.stops[passed] as usize;
+            let end = stops[passed];
+            push(column, [(from + gap.text.len()) as u32, end + 1], weight);
+            from = end as usize;
         }
         words.skip(passed + self.end.stops);
         Some(())
