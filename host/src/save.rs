@@ -203,15 +203,12 @@ pub(crate) fn write_model(
     let sum = || model.checksums(&mut |bytes| checksums.extend_from_slice(bytes));
     // Meanwhile, the disk can be taking what has been written so far.
     let sync = || {
-        while !done.load(Relaxed) {
+        while model.size() > LARGE && file.sibling.is_some() && !done.load(Relaxed) {
             file.file.sync_data()?;
         }
         Ok(())
     };
-    let synced = match model.size() > LARGE && file.sibling.is_some() {
-        true => rayon::join(|| rayon::join(write_body, sum), sync).1,
-        false => Ok(rayon::join(write_body, sum).0),
-    };
+    let (_, synced) = rayon::join(|| rayon::join(write_body, sum), sync);
     written
         .and(synced)
         .and_then(|()| out.write_all(&checksums))
