@@ -14,6 +14,7 @@ pub(crate) use options::{check_agreements, markers, rejoin};
 use pairnet_core::cell::Marker;
 use pairnet_core::file::{Emit, File, NOTES};
 use pairnet_core::schema::{self as core, Field, Reading, Rule};
+pub(crate) use profile::FEW_NUMBERS;
 pub use row::MAX_LIST;
 pub(crate) use row::explain;
 use self_cell::self_cell;

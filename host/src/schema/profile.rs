@@ -7,7 +7,7 @@ use super::sample::Sample;
 use crate::Result;
 
 /// A column with no more distinct numbers than this is a category.
-pub(super) const FEW_NUMBERS: usize = 64;
+pub(crate) const FEW_NUMBERS: usize = 64;
 
 /// One distinct number of a column.
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! One row's entries to values, including what only a host does: lists, weights and time formats.
 
+use jiff::fmt::strtime;
 use pairnet_core::cell::time::Timestamp;
 use pairnet_core::cell::{self, ABSENT, Cell, MISSING};
 use pairnet_core::schema::{Reading, Rule};
@@ -223,17 +224,18 @@ impl Schema {
             return self.core().read(reading, cell).map_err(|error| explain(cell, reading, error));
         };
         let is_iso = Timestamp::parse(text.trim_ascii()).is_some();
-        let cell = match parse_time(format, text.trim_ascii()) {
-            Some(time) => time.into(),
-            None if is_iso || cell.category(self.core().missing()) == Ok(MISSING) => cell,
-            None => {
-                let (shown, quoted_format) = (quoted(&spelling(cell)), quoted(format));
-                return Err(match jiff::fmt::strtime::parse(format, text.trim_ascii()) {
-                    Ok(_) => {
-                        format!("{shown} names no valid year, month and day, which a time needs")
-                    }
-                    Err(_) => format!("{shown} is not a time in the format {quoted_format}"),
-                });
+        let shown = || quoted(&spelling(cell));
+        let cell = match strtime::parse(format, text.trim_ascii()).map(|parsed| moment(&parsed)) {
+            Ok(Some(time)) => time.into(),
+            _ if is_iso || cell.category(self.core().missing()) == Ok(MISSING) => cell,
+            Ok(None) => {
+                return Err(format!(
+                    "{} names no valid year, month and day, which a time needs",
+                    shown()
+                ));
+            }
+            Err(_) => {
+                return Err(format!("{} is not a time in the format {}", shown(), quoted(format)));
             }
         };
         self.core().read(reading, cell).map_err(|error| error.to_string())
@@ -273,8 +275,7 @@ fn find(text: &[u8], separator: &[u8]) -> Option<usize> {
     }
 }
 
-fn parse_time(format: &str, text: &[u8]) -> Option<Timestamp> {
-    let parsed = jiff::fmt::strtime::parse(format, text).ok()?;
+fn moment(parsed: &strtime::BrokenDownTime) -> Option<Timestamp> {
     let utc = |civil: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(civil);
     let moment = parsed.to_timestamp().or_else(|_| parsed.to_datetime().and_then(utc)).ok()?;
     let nanoseconds = moment.as_nanosecond();

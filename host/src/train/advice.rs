@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pairnet_core::cell::{ABSENT, MISSING};
 
 use super::monitor::Tally;
-use crate::schema::find_label;
+use crate::schema::{FEW_NUMBERS, find_label};
 use crate::table::{Table, name_key};
 use crate::text::{listed, quoted, shell_word};
 use crate::{Learner, Result, Rows, Schema, Unseen};
@@ -75,7 +75,8 @@ impl Clues {
                 advice.push(format!("{name} all but decides the label; if it is not known at prediction time: --ignore {column}"));
             }
             let is_category = schema.category_column(field).is_some();
-            let came_late = is_category && region.values > 64 && self.was_empty(field);
+            let came_late =
+                is_category && region.values as usize > FEW_NUMBERS && self.was_empty(field);
             if let Some(column) = plain.as_ref().filter(|_| came_late) {
                 advice.push(format!("{name} is empty in the first rows, and was taken for categories; if it holds numbers: --numeric {column}"));
             }

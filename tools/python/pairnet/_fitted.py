@@ -93,8 +93,7 @@ class Targets:
     weights: NDArray[np.float32] | None
 
     def beside(self, table: pa.Table) -> Source:
-        names = pa.array(self.names, pa.string())
-        added = {self.label: pa.DictionaryArray.from_arrays(self.codes, names)}
+        added = {self.label: pa.DictionaryArray.from_arrays(self.codes, self.names)}
         if self.weight is not None and self.weights is not None:
             added[self.weight] = pa.array(self.weights)
         taken = set(map(name_key, added))

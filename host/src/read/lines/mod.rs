@@ -304,18 +304,13 @@ impl Table for Lines {
     fn column(&self, column: usize) -> Result<Column<'_>> {
         let tokens = &self.columns[column];
         let is_features = self.header.dialect.format == Format::Libsvm && column == FEATURES;
-        let is_plain = |token: &Token| (token.weight == 1.0) & (token.next != 0);
-        let fills_row =
-            |so_far, (token, row): (&Token, u32)| so_far & is_plain(token) & (token.row == row);
-        if !is_features
-            && tokens.len() == self.rows()
-            && tokens.iter().zip(0..).fold(true, fills_row)
-        {
-            let (bytes, starts) = (&self.chunk.bytes, cast_slice(tokens));
-            return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_words }));
-        }
-        if !is_features && tokens.is_sorted_by(|a, b| a.row < b.row) && tokens.iter().all(is_plain)
-        {
+        let are_single = tokens.is_sorted_by(|a, b| a.row < b.row);
+        let is_plain = |token: &Token| token.weight == 1.0 && token.next != 0;
+        if are_single && !is_features && tokens.iter().all(is_plain) {
+            if tokens.len() == self.rows() {
+                let (bytes, starts) = (&self.chunk.bytes, cast_slice(tokens));
+                return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_words }));
+            }
             let mut cells = vec![Cell::Absent; self.rows()];
             tokens.iter().for_each(|token| cells[token.row as usize] = self.cell(token));
             return Ok(Column::Cells(cells));
