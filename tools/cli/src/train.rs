@@ -252,7 +252,9 @@ impl Train {
             return Err(Error::Usage("the model and the predictions need a file each".to_owned()));
         }
         self.output.iter().try_for_each(|path| show::check_model_output(path, data))?;
-        predictions.iter().try_for_each(|path| show::check_text_output(path, data))
+        let output = Data::new(self.output.iter().filter(|path| path.exists()));
+        let others = [data, &[&output]].concat();
+        predictions.iter().try_for_each(|path| show::check_text_output(path, &others))
     }
 
     fn training(&self, valid: Data, resumed: Option<&Learner>) -> Result<Training> {

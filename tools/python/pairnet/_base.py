@@ -249,7 +249,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if not all(name is None or isinstance(name, str) for name in (y, sample_weight)):
                 raise TypeError("with files, y and sample_weight are the names of columns")
             source = Source.files(data)
-            if given is not None and old is None:
+            if given is not None and (old is None or old.is_dense):
                 classes, _, naming = self._first_classes(encode(given)[0], may_guess=False)
                 overrides = naming | overrides
             options = self._options(None, label=y, weight=sample_weight, **overrides)

@@ -81,6 +81,14 @@ def test_a_batch_with_nothing_to_learn_changes_no_model_and_starts_none(table, k
         kind().partial_fit(X[:0], y[:0])
 
 
+def test_a_perceptron_refuses_other_classes_for_a_later_file(table):
+    table(("cat", "dog"))
+    model = MLPClassifier().partial_fit("train.csv", classes=["cat", "dog"])
+    model.partial_fit("train.csv", classes=["cat", "dog"])
+    with pytest.raises(ValueError, match="the list of classes"):
+        model.partial_fit("train.csv", classes=["cat", "dog", "fox"])
+
+
 def test_a_perceptron_asks_for_its_classes():
     with pytest.raises(ValueError, match="classes="):
         MLPClassifier().partial_fit([[1.0], [2.0]], [0, 0])

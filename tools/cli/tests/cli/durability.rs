@@ -115,6 +115,8 @@ fn text_never_replaces_a_model_and_a_run_that_never_starts_keeps_old_predictions
     }
     sandbox.says(2, "train small.csv -o ./new --predictions new", "a file each");
     sandbox.write("scores", "0.5\n");
+    std::os::unix::fs::symlink("scores", sandbox.path("link")).unwrap();
+    sandbox.says(2, "train small.csv -o link --predictions scores", "write to another file");
     sandbox.says(1, "train small.csv --label absent --predictions scores", "no column is named");
     assert!(sandbox.read("other") == old && sandbox.read("scores") == b"0.5\n");
 }
