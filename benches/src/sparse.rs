@@ -23,7 +23,7 @@ struct Setup {
     learner: Learner<Heap>,
     values: Vec<u32>,
     addresses: Vec<u32>,
-    labels: Vec<bool>,
+    labels: Vec<f32>,
     scratch: Vec<Line>,
 }
 
@@ -38,7 +38,7 @@ impl Setup {
             learner,
             values: (0..ROWS * FIELDS).map(|cell| value(cell / FIELDS % count)).collect(),
             addresses: vec![0; ROWS * FIELDS],
-            labels: (0..ROWS).map(|_| random.u8(..4) == 0).collect(),
+            labels: (0..ROWS).map(|_| f32::from(random.u8(..4) == 0)).collect(),
         };
         setup.learn()?;
         setup.values.fill_with(|| value(random.usize(..count)));
@@ -94,7 +94,7 @@ impl Setup {
 fn batches<'a>(
     values: &'a [u32],
     addresses: &'a mut [u32],
-    labels: &'a [bool],
+    labels: &'a [f32],
 ) -> impl Iterator<Item = Batch<'a>> {
     let cells = values.chunks(CELLS).zip(addresses.chunks_mut(CELLS));
     cells

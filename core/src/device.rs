@@ -15,8 +15,8 @@
 use crate::Error;
 use crate::cell::Cell;
 use crate::file::{Emit, File, NOTES, Writer};
-use crate::loss::sigmoid;
 use crate::memory::{Arena, Memory, Piece};
+use crate::objective::sigmoid;
 use crate::schema::Schema;
 use crate::simd::{LINE, Line};
 use crate::sparse::{self, Batch, Design, Settings};
@@ -124,7 +124,7 @@ impl<'a> Learner<'a> {
         positive: bool,
     ) -> Result<f32, Error> {
         let (row, scratch) = encode(&self.schema, cells, &mut self.scratch)?;
-        self.core.learn_row(&mut Batch { labels: &[positive], ..row }, scratch).map(sigmoid)
+        self.core.learn_row(&mut Batch { labels: &[positive.into()], ..row }, scratch).map(sigmoid)
     }
 
     /// The model's file, ready to be measured, or written piece by piece with no buffer.

@@ -40,6 +40,9 @@ pub enum Error {
     /// The slices of a batch disagree with one another or with the model.
     #[error("the row does not have one value for each of the model's fields")]
     BadBatch,
+    /// A label has no meaning for the model's [`Objective`](crate::Objective).
+    #[error("a label names none of the model's classes")]
+    BadLabel,
     /// The row at this position of the batch gave no finite prediction, and was not learned.
     #[error("the row gave no finite prediction")]
     NotFinite(usize),

@@ -17,8 +17,9 @@ pub mod dense;
 pub mod device;
 mod error;
 pub mod file;
-pub mod loss;
+mod math;
 pub mod memory;
+pub mod objective;
 pub mod optimizer;
 mod random;
 pub mod schema;
@@ -26,3 +27,4 @@ pub mod simd;
 pub mod sparse;
 
 pub use error::Error;
+pub use objective::Objective;

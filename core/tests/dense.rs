@@ -1,9 +1,10 @@
 //! The dense networks, on every back end, against plain arithmetic in double precision.
 
 use pairnet_core::Error;
+use pairnet_core::Objective;
 use pairnet_core::dense::{
     Activation, Batch, Input, Learner, Method, PIECE, Piece, Predictor, Scaling, Settings, Shape,
-    Span, Targets, softmax,
+    Span, Targets,
 };
 use pairnet_core::file::{File, Writer};
 use pairnet_core::memory::Arena;
@@ -18,7 +19,7 @@ struct Data {
     full: Vec<Vec<f32>>,
     inputs: Vec<Input>,
     spans: Vec<Span>,
-    labels: Vec<u32>,
+    labels: Vec<f32>,
     weights: Vec<f32>,
 }
 
@@ -35,7 +36,7 @@ impl Data {
             spans.push(Span { start, end: inputs.len() as u32 });
             full.push(numbers);
         }
-        let labels = (0..rows).map(|row| row * 7 % shape.classes() as u32).collect();
+        let labels = (0..rows).map(|row| (row * 7 % shape.classes() as u32) as f32).collect();
         let weights = (0..rows).map(|row| 0.5 + (row % 3) as f32 / 2.0).collect();
         Self { full, inputs, spans, labels, weights }
     }
@@ -218,7 +219,7 @@ fn a_row_gets_the_same_bits_alone_and_in_a_batch() {
             let (scratch, mut alone) =
                 (&mut scratch[..predictor.scratch_lines()], together.to_vec());
             predictor.predict(row.iter().copied(), scratch, &mut alone).unwrap();
-            softmax(together);
+            Objective::Multiclass.link(together);
             assert_eq!(alone, together);
         }
     }
@@ -245,7 +246,7 @@ fn bad_rows_and_short_buffers_are_errors() {
 }
 
 #[test]
-fn a_saved_learner_goes_on_as_if_never_stopped_and_an_export_cannot() {
+fn a_saved_or_cloned_learner_goes_on_as_if_never_stopped_and_an_export_cannot() {
     let shape = Shape::new(&[7, 20, 3], Activation::Sigmoid).unwrap();
     let data = Data::new(10, shape);
     let room = || bytemuck::cast_slice_mut(vec![Line::ZERO; 512].leak());
@@ -257,7 +258,10 @@ fn a_saved_learner_goes_on_as_if_never_stopped_and_an_export_cannot() {
         step(&mut whole, &data);
         let mut resumed =
             Learner::resume(&mut arena(), &File::parse(save(&whole)).unwrap()).unwrap();
+        let mut clone = whole.try_clone(&mut arena()).unwrap();
         assert_eq!(step(&mut whole, &data), step(&mut resumed, &data));
+        step(&mut clone, &data);
+        assert_eq!(save(&whole), save(&clone));
         assert_eq!(save(&whole), save(&resumed));
 
         let export = Writer::new(|emit| whole.predictor().sections(|_| {}, emit));

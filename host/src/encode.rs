@@ -57,7 +57,7 @@ impl<'a> Encoder<'a> {
             self.refuse_strangers(table, &mut faults)?;
         }
         if self.purpose != Purpose::Predicting {
-            rows.labels = self.labels(table, &mut faults)?;
+            rows.labels = self.labels(table, &mut faults)?.into_iter().map(f32::from).collect();
             rows.weights =
                 read_weights(table, self.schema.weight_column(), self.purpose, &mut faults)?;
         }

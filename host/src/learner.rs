@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pairnet_core::file::Emit;
-use pairnet_core::loss::sigmoid;
+use pairnet_core::objective::sigmoid;
 use pairnet_core::simd::Line;
 use pairnet_core::sparse;
 
@@ -108,7 +108,7 @@ impl Learner {
         let weight = crate::example_weight(weight.into()).map_err(Error::Data)?;
         self.row.clear();
         self.schema.push_row(entries, &mut self.row)?;
-        self.row.labels.push(positive);
+        self.row.labels.push(positive.into());
         self.row.weights.push(weight);
         let logit = self.core.learn_row(&mut self.row.batch(), &mut self.scratch)?;
         self.novelty.count(&self.row);

@@ -1,6 +1,6 @@
 //! How good two-class predictions are.
 
-use pairnet_core::loss::{cross_entropy, sigmoid};
+use pairnet_core::objective::{Objective, sigmoid};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -47,8 +47,11 @@ impl Scores {
     #[inline]
     pub fn push(&mut self, logit: f32, positive: bool, weight: f32) {
         self.rows.push((logit + 0.0, if positive { weight } else { -weight }));
-        let terms =
-            [cross_entropy(logit, positive), sigmoid(logit), f32::from((logit > 0.0) == positive)];
+        let terms = [
+            Objective::Binary.loss(&[logit], positive.into()),
+            sigmoid(logit),
+            f32::from((logit > 0.0) == positive),
+        ];
         self.sums
             .iter_mut()
             .zip(terms)

@@ -1,6 +1,6 @@
 //! The predictor: scoring rows that are in memory.
 
-use pairnet_core::loss::sigmoid;
+use pairnet_core::objective::sigmoid;
 use pairnet_core::simd::Line;
 use pairnet_core::sparse;
 

@@ -1,7 +1,7 @@
 //! Scoring many candidates that share a context, such as 500 items for one user.
 
 use pairnet_core::cell::{ABSENT, Cell};
-use pairnet_core::loss::sigmoid;
+use pairnet_core::objective::sigmoid;
 use pairnet_core::sparse::{Extra, Ranker};
 
 use crate::table::Entry;

@@ -14,7 +14,7 @@ pub struct Rows {
     pub(crate) addresses: Vec<u32>,
     pub(crate) extras: Vec<Extra>,
     /// Whether each row is a positive, or nothing if the rows are unlabelled.
-    pub labels: Vec<bool>,
+    pub labels: Vec<f32>,
     /// Each row's importance, or nothing if all count alike.
     pub weights: Vec<f32>,
     /// The bad rows that were left out.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 
-use pairnet_core::loss::sigmoid;
+use pairnet_core::objective::sigmoid;
 use pairnet_core::sparse::MAX_FIELDS;
 use serde::Serialize;
 
@@ -137,7 +137,7 @@ impl Predictor<'_> {
             for (at, row) in
                 rows.with_gaps(0..).enumerate().filter_map(|(at, row)| Some((at, row?)))
             {
-                all.push(logits[row], rows.labels[row], rows.weight(row));
+                all.push(logits[row], rows.labels[row] > 0.0, rows.weight(row));
                 if let Some(cell) = column.as_ref().map(|column| column.cell(at)) {
                     let value = cell.category(missing)?;
                     let name = || {
@@ -149,7 +149,7 @@ impl Predictor<'_> {
                     };
                     let (_, scores) =
                         groups.entry(value).or_insert_with(|| (name(), Scores::default()));
-                    scores.push(logits[row], rows.labels[row], rows.weight(row));
+                    scores.push(logits[row], rows.labels[row] > 0.0, rows.weight(row));
                 }
             }
             Ok((all, groups))

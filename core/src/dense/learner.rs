@@ -73,6 +73,18 @@ impl<M: Memory> Learner<M> {
         Ok(Self { rows, steps, ..learner })
     }
 
+    /// A copy in buffers of its own, which learns exactly as this one would.
+    pub fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
+        Ok(Self {
+            sizes: memory.copy(&self.sizes).ok_or(NO_ROOM)?,
+            scalings: memory.copy(&self.scalings).ok_or(NO_ROOM)?,
+            classes: memory.copy(&self.classes).ok_or(NO_ROOM)?,
+            weights: memory.copy(&self.weights).ok_or(NO_ROOM)?,
+            moments: memory.copy(&self.moments).ok_or(NO_ROOM)?,
+            ..*self
+        })
+    }
+
     fn zeroed(
         memory: &mut M,
         shape: Shape,

@@ -15,7 +15,7 @@
 //! | --- | --- |
 //! | `shape` | Layers, and where their weights lie |
 //! | `batch` | Lists of non-zero numbers, and how they are made |
-//! | `kernel`, `activation` | The weighted sum; the units' functions and the softmax |
+//! | `kernel`, `activation` | The weighted sum; the units' functions |
 //! | `predictor` | The forward pass |
 //! | `piece`, `part` | The backward pass over some rows; the step of some weights |
 //! | `learner`, `optimizer` | What learning keeps, and its update rules |
@@ -31,7 +31,7 @@ mod predictor;
 pub mod sections;
 mod shape;
 
-pub use activation::{Activation, most_likely, softmax, softmax_with_loss};
+pub use activation::Activation;
 pub use batch::{Batch, Input, Scaling, Span, compact};
 pub use learner::{Learner, saved_settings};
 pub use optimizer::{Method, Settings};

@@ -4,16 +4,16 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::activation::{softmax_with_loss_in, unless_negligible};
+use super::activation::unless_negligible;
 use super::batch::{compact, compact_rows};
 use super::kernel::{for_width, multiply, scatter};
 use super::learner::NO_ROOM;
 use super::predictor::Scratch;
 use super::shape::PANEL;
 use super::{Batch, Input, Layer, Learner, Panel, Shape, Span};
-use crate::Error;
 use crate::memory::Memory;
 use crate::simd::{Job, LINE, Line, Simd, floats, floats_mut};
+use crate::{Error, Objective};
 
 /// The most rows in a piece.
 pub const PIECE: usize = 64;
@@ -21,8 +21,8 @@ pub const PIECE: usize = 64;
 /// What the rows of a piece should be classified as.
 #[derive(Clone, Copy, Debug)]
 pub struct Targets<'a> {
-    /// The class of each row.
-    pub labels: &'a [u32],
+    /// The position of each row's class.
+    pub labels: &'a [f32],
     /// How much each row counts, about 1 on average.
     pub weights: &'a [f32],
 }
@@ -88,15 +88,17 @@ impl<M: Memory> Piece<M> {
         let (predictor, rows) = (learner.predictor(), batch.spans.len());
         let shape = predictor.shape;
         (self.rows, self.loss) = (0, 0.0);
-        if rows > PIECE
-            || [targets.labels.len(), targets.weights.len()] != [rows; 2]
-            || targets.labels.iter().any(|&label| label as usize >= shape.classes())
-        {
+        if rows > PIECE || [targets.labels.len(), targets.weights.len()] != [rows; 2] {
             return Err(Error::BadBatch);
+        }
+        let objective = predictor.objective();
+        if !targets.labels.iter().all(|&label| objective.accepts(label, shape.classes())) {
+            return Err(Error::BadLabel);
         }
         let mut scratch = Scratch::split(shape, rows, &mut self.scratch)?;
         let last = predictor.forward(batch, &mut scratch);
         self.loss = predictor.backend.run(Backward {
+            objective,
             shape,
             weights: learner.weights(),
             last,
@@ -140,6 +142,7 @@ impl<M: Memory> Piece<M> {
 }
 
 struct Backward<'a, M: Memory> {
+    objective: Objective,
     shape: Shape<'a>,
     weights: &'a [f32],
     last: Layer,
@@ -195,13 +198,13 @@ impl<M: Memory> Backward<'_, M> {
         let mut total = 0.0;
         for (row, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
             let errors = &mut sums[row * last.stride()..][..last.padded()];
-            total += weight * softmax_with_loss_in(simd, errors, label as usize);
+            total += weight * self.objective.link_with_loss(simd, errors, label);
             if !total.is_finite() {
                 return Err(Error::NotFinite(row));
             }
         }
         for (errors, &label) in sums.chunks_mut(last.stride()).zip(labels) {
-            errors[label as usize] -= 1.0;
+            self.objective.gradient(errors, label);
         }
         for (errors, &weight) in sums.chunks_mut(last.stride()).zip(weights) {
             for part in errors[..last.padded()].chunks_exact_mut(S::LANES) {

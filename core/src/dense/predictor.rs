@@ -6,11 +6,10 @@ use xxhash_rust::xxh32::xxh32;
 use super::batch::{compact, compact_rows};
 use super::kernel::{Weight, for_width, multiply};
 use super::sections::{self, Head};
-use super::{
-    Activation, Batch, Input, Layer, PIECE, Panel, Scaling, Shape, Span, most_likely, softmax,
-};
+use super::{Activation, Batch, Input, Layer, PIECE, Panel, Scaling, Shape, Span};
 use crate::Error;
 use crate::file::{Emit, File};
+use crate::objective::{Objective, most_likely};
 use crate::simd::{Backend, Job, LINE, Line, Simd, floats_mut};
 
 /// The weight block, as [`Layer::place`] lays it out.
@@ -88,6 +87,11 @@ impl<'a> Predictor<'a> {
         self.backend
     }
 
+    /// What its logits and labels mean.
+    pub fn objective(&self) -> Objective {
+        Objective::Multiclass
+    }
+
     /// The rows learned from, counted once in each epoch.
     pub fn rows(&self) -> u64 {
         self.rows
@@ -141,7 +145,7 @@ impl<'a> Predictor<'a> {
         let scaled = numbers.zip(self.scalings).map(|(number, scaling)| scaling.apply(number));
         let spans = &[compact(scaled, inputs, 0)];
         self.score(Batch { inputs, spans }, scratch, probabilities)?;
-        softmax(probabilities);
+        self.objective().link(probabilities);
         Ok(most_likely(probabilities))
     }
 

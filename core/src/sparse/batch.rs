@@ -3,8 +3,8 @@
 use core::ops::Range;
 
 use super::Connections;
-use crate::Error;
-use crate::simd::{HAS_VECTORS, LINE, Line, prefetch};
+use crate::simd::{HAS_VECTORS, LINE, prefetch};
+use crate::{Error, Objective};
 
 /// Marks the address of a row that has just been given to its value, and is not seeded yet.
 pub const FRESH: u32 = 1 << 31;
@@ -36,8 +36,8 @@ pub struct Batch<'a> {
     pub addresses: &'a mut [u32],
     /// All other values, ordered by row and then by field.
     pub extras: &'a mut [Extra],
-    /// Whether each row is a positive. Predicting needs none.
-    pub labels: &'a [bool],
+    /// Each row's label, as the model's [`Objective`] reads it. Predicting needs none.
+    pub labels: &'a [f32],
     /// Each row's importance, or nothing if all count alike. A row of weight 0 is not learned.
     pub weights: &'a [f32],
 }
@@ -65,6 +65,16 @@ impl<'a> Batch<'a> {
         if sound { Ok(rows) } else { Err(Error::BadBatch) }
     }
 
+    /// Fails unless there is a sound label for each of `rows`.
+    pub(super) fn check_labels(&self, objective: Objective, rows: usize) -> Result<(), Error> {
+        if self.labels.len() != rows {
+            return Err(Error::BadBatch);
+        }
+        let sound =
+            self.labels.iter().fold(true, |sound, &label| sound & objective.accepts(label, 1));
+        if sound { Ok(()) } else { Err(Error::BadLabel) }
+    }
+
     /// The extras, in a way that shows the compiler when there can be none.
     #[inline(always)]
     pub(super) fn extras(&self) -> &[Extra] {
@@ -84,7 +94,7 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub(super) fn fetch_ahead(&self, row: usize, fields: usize) {
         const ROWS_AHEAD: usize = 12;
-        prefetch(self.labels.as_ptr().wrapping_add(row + size_of::<Line>()));
+        prefetch(self.labels.as_ptr().wrapping_add(row + 4 * LINE));
         for line in 0..fields.div_ceil(LINE) {
             let cell = (row + ROWS_AHEAD) * fields + line * LINE;
             prefetch(self.values.as_ptr().wrapping_add(cell));

@@ -66,6 +66,15 @@ impl<M: Memory> Learner<M> {
         Self::assemble(memory, frame, vocabulary, weights)
     }
 
+    /// A copy in buffers of its own, which learns exactly as this one would.
+    pub fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
+        let frame = self.network.frame.try_clone(memory)?;
+        let vocabulary = self.vocabulary.try_clone(memory)?;
+        let mut clone = Self::assemble(memory, frame, vocabulary, &self.network.weights)?;
+        clone.network.backend = self.network.backend;
+        Ok(clone)
+    }
+
     fn assemble(
         memory: &mut M,
         frame: Frame<M>,
@@ -91,9 +100,7 @@ impl<M: Memory> Learner<M> {
     /// A row that gives no finite prediction leaves the model exactly as it was. If there is no room
     /// for a new value, the row is not learned, and the model stays usable.
     pub fn learn_row(&mut self, row: &mut Batch, scratch: &mut [Line]) -> Result<f32, Error> {
-        if row.labels.len() != 1 {
-            return Err(Error::BadBatch);
-        }
+        row.check_labels(self.network.head().objective(), 1)?;
         let (predictor, mut logit) = (self.predictor(), [0.0]);
         if scratch.len() < Scratch::lines(&predictor.connections, !row.extras().is_empty()) {
             return Err(Error::Full("scratch"));

@@ -76,6 +76,17 @@ impl<M: Memory> Frame<M> {
         Ok(frame)
     }
 
+    pub fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
+        Ok(Self {
+            layouts: memory.copy(&self.layouts).ok_or(NO_ROOM)?,
+            units: memory.copy(&self.units).ok_or(NO_ROOM)?,
+            parameters: memory.copy(&self.parameters).ok_or(NO_ROOM)?,
+            sums: memory.copy(&self.sums).ok_or(NO_ROOM)?,
+            pending: memory.copy(&self.pending).ok_or(NO_ROOM)?,
+            ..*self
+        })
+    }
+
     pub fn connections(&self) -> Connections<'_> {
         Connections::measure(self.head.shape, &self.layouts, &self.units)
     }
@@ -154,7 +165,7 @@ impl<M: Memory> Network<M> {
     /// Learns from each row of an [admitted](super::Vocabulary::admit) batch in turn.
     ///
     /// `logits` get each row's prediction from before it was learned, without [`Head::offset`]; their
-    /// [`cross_entropy`](crate::loss::cross_entropy) is the progressive loss. The first row that
+    /// [loss](crate::Objective::loss) is the progressive loss. The first row that
     /// gives no finite prediction ends the batch with an error, and changes no weight.
     pub fn learn(
         &mut self,
@@ -176,7 +187,8 @@ impl<M: Memory> Network<M> {
             &mut self.frame;
         let connections = Connections::measure(head.shape, layouts, units);
         let rows = batch.rows(connections.fields())?;
-        if batch.labels.len() != rows || logits.len() != rows {
+        batch.check_labels(head.objective(), rows)?;
+        if logits.len() != rows {
             return Err(Error::BadBatch);
         }
         let greatest = self.backend.vectorize(

@@ -9,9 +9,9 @@ use super::kernel::{Kernel, Pass, Work, dispatch, fetch_rows};
 use super::sections::{self, Head};
 use super::unit::{Formula, Product, Relu};
 use super::{Batch, Connections, Extra, Kind, Weights, table};
-use crate::Error;
 use crate::file::{Emit, File};
 use crate::simd::{Backend, Line, Simd, floats};
+use crate::{Error, Objective};
 
 const BYTES: bool = cfg!(feature = "i8");
 
@@ -78,6 +78,11 @@ impl<'a> Predictor<'a> {
     /// The shape, the bias and the number of rows learned from.
     pub fn head(&self) -> &Head {
         &self.head
+    }
+
+    /// What its logits and labels mean.
+    pub fn objective(&self) -> Objective {
+        self.head.objective()
     }
 
     /// The connection table.

@@ -3,7 +3,7 @@
 use super::{Connections, Design, Kind, MAX_ORDER, RowLayout};
 use crate::Error;
 use crate::cell::hash;
-use crate::loss::exp;
+use crate::math::exp;
 use crate::optimizer::{Descent, Ftrl, LEAST_SUM, Method};
 use crate::random::noise;
 use crate::simd::{HAS_VECTORS, Scalar, Simd};

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Shape;
+use crate::Objective;
 use crate::file::Tag;
 
 /// One [`Head`]. A file that has this section holds a sparse model.
@@ -42,6 +43,14 @@ pub struct Head {
     pub offset: f32,
     /// Zero.
     pub reserved: u32,
+}
+
+impl Head {
+    /// What the model's logits and labels mean.
+    #[inline(always)]
+    pub fn objective(&self) -> Objective {
+        Objective::Binary
+    }
 }
 
 /// What resuming needs besides the sums and pending gradients.

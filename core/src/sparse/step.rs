@@ -12,7 +12,6 @@ use super::sections::{Counters, Head};
 use super::unit::Formula;
 use super::{Batch, Connections, Extra, FRESH, Kind, Weights};
 use crate::Error;
-use crate::loss::sigmoid;
 use crate::simd::{Backend, HAS_VECTORS, LINE, Line, Scalar, Simd, floats, floats_mut};
 
 /// Beyond this logit the error is as good as constant, and its square would turn subnormal.
@@ -129,6 +128,7 @@ impl Work for Learning<'_, '_> {
     fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output {
         let Self { mut stepper, batch, logits, scored } = self;
         let fields = stepper.connections.fields();
+        let objective = stepper.head.objective();
         let mut extras = 0..0;
         for (at, logit) in logits.iter_mut().enumerate() {
             let (cells, label) = (at * fields..(at + 1) * fields, batch.labels[at]);
@@ -146,8 +146,10 @@ impl Work for Learning<'_, '_> {
                 if any_fresh {
                     stepper.seed(row);
                 }
-                let miss = sigmoid(logit.clamp(-SATURATED, SATURATED)) - f32::from(label);
-                let error = miss * stepper.count_row(label, batch.weight(at));
+                let mut output = [logit.clamp(-SATURATED, SATURATED)];
+                objective.link(&mut output);
+                objective.gradient(&mut output, label);
+                let error = output[0] * stepper.count_row(label, batch.weight(at));
                 let Stepper { head, counters, recipe, .. } = &mut stepper;
                 head.bias -= recipe.bias.step(Scalar, &mut counters.bias_sum, error);
                 // This fills the wait for the error, on which all that follows depends.
@@ -207,11 +209,11 @@ impl Stepper<'_> {
     /// Counts a row, and returns its example weight relative to the recent mean, so that the scale of
     /// the weights does not matter. That is cut off at √rows, or one heavy row would undo all others.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn count_row(&mut self, positive: bool, weight: f32) -> f32 {
+    fn count_row(&mut self, label: f32, weight: f32) -> f32 {
         let Counters { typical_weight, positive_share, .. } = self.counters;
         self.head.rows += 1;
         let rows = self.head.rows.min(RECENT_ROWS) as u32 as f32;
-        *positive_share += (f32::from(positive) - *positive_share) / rows;
+        *positive_share += (label - *positive_share) / rows;
         if self.head.rows == 1 || weight == *typical_weight {
             *typical_weight = weight;
             return 1.0;

@@ -65,6 +65,15 @@ impl<M: Memory> Vocabulary<M> {
         Ok(Self { regions, buckets, strides, end, limit: end, max_values })
     }
 
+    pub(super) fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
+        Ok(Self {
+            regions: memory.copy(&self.regions).ok_or(NO_ROOM)?,
+            strides: memory.copy(&self.strides).ok_or(NO_ROOM)?,
+            buckets: memory.copy(&self.buckets).ok_or(NO_ROOM)?,
+            ..*self
+        })
+    }
+
     /// The index as it stands.
     pub fn index(&self) -> Index<'_> {
         Index { regions: &self.regions, buckets: &self.buckets }

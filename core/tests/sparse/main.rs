@@ -18,7 +18,7 @@ struct Row {
     values: Vec<u32>,
     addresses: Vec<u32>,
     extras: Vec<Extra>,
-    label: [bool; 1],
+    label: [f32; 1],
 }
 
 impl Row {
@@ -36,7 +36,7 @@ impl Row {
             values: (0..fields).map(value).collect(),
             addresses: vec![0; fields],
             extras,
-            label: [number.is_multiple_of(3)],
+            label: [number.is_multiple_of(3).into()],
         }
     }
 
@@ -58,16 +58,33 @@ fn lines_for(design: &Design) -> Vec<Line> {
     ]
 }
 
-/// The learner's file, in memory that is aligned for reading it, and the file's length.
-fn saved(learner: &Learner<Arena>) -> (Vec<Line>, usize) {
+/// A model's file, in memory that is aligned for reading it.
+struct Saved {
+    lines: Vec<Line>,
+    len: usize,
+}
+
+impl Saved {
+    fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.lines)[..self.len]
+    }
+}
+
+impl PartialEq for Saved {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+fn saved(learner: &Learner<Arena>) -> Saved {
     let writer = Writer::new(|emit| learner.sections(|_| (), emit));
     let mut lines = vec![Line::ZERO; writer.size().div_ceil(64)];
     writer.write_into(bytemuck::cast_slice_mut(&mut lines)).unwrap();
-    (lines, writer.size())
+    Saved { lines, len: writer.size() }
 }
 
-fn file((lines, len): &(Vec<Line>, usize)) -> File<'_> {
-    File::parse(&bytemuck::cast_slice(lines)[..*len]).unwrap()
+fn file(saved: &Saved) -> File<'_> {
+    File::parse(saved.bytes()).unwrap()
 }
 
 fn is_near(found: f64, expected: f64) -> bool {
@@ -217,11 +234,45 @@ fn full_buffers_are_errors_that_leave_the_learner_usable() {
         Learner::new(&mut Arena::new(&mut memory), &design, Settings::default(), 64).unwrap();
     let mut learn = |value: u32, scratch: &mut [Line]| {
         learner.learn_row(
-            &mut Batch { labels: &[true], ..Batch::new(&[value; 4], &mut [0; 4]) },
+            &mut Batch { labels: &[1.0], ..Batch::new(&[value; 4], &mut [0; 4]) },
             scratch,
         )
     };
     assert_eq!(learn(1, &mut []), Err(Error::Full("scratch")));
     let refusal = (1..64).find_map(|value| learn(value << 24, &mut scratch).err());
     assert!(matches!(refusal, Some(Error::Full(_))) && learn(1 << 24, &mut scratch).is_ok());
+}
+
+#[test]
+fn a_clone_learns_to_the_same_bytes_and_leaves_the_original_alone() {
+    let design = Design::pairs(5, 2);
+    let mut memory = lines_for(&design);
+    let mut other_memory = lines_for(&design);
+    let mut scratch = lines_for(&design);
+    let mut learn = |learner: &mut Learner<Arena>, rows: std::ops::Range<usize>| {
+        for number in rows {
+            learner.learn_row(&mut Row::new(5, number, false).batch(), &mut scratch).unwrap();
+        }
+        saved(learner)
+    };
+    let mut original =
+        Learner::new(&mut Arena::new(&mut memory), &design, Settings::default(), 4).unwrap();
+    let early = learn(&mut original, 0..2);
+    let mut clone = original.try_clone(&mut Arena::new(&mut other_memory)).unwrap();
+    let late = learn(&mut clone, 2..70);
+    assert!(saved(&original) == early && late != early);
+    assert!(learn(&mut original, 2..70) == late);
+}
+
+#[test]
+fn a_label_that_is_no_class_leaves_the_model_untouched() {
+    let design = Design::pairs(3, 4);
+    let mut memory = lines_for(&design);
+    let mut scratch = lines_for(&design);
+    let mut learner =
+        Learner::new(&mut Arena::new(&mut memory), &design, Settings::default(), 8).unwrap();
+    let before = saved(&learner);
+    let mut row = Row { label: [f32::NAN], ..Row::new(3, 1, false) };
+    assert_eq!(learner.learn_row(&mut row.batch(), &mut scratch), Err(Error::BadLabel));
+    assert!(saved(&learner) == before);
 }

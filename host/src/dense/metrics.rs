@@ -1,6 +1,6 @@
 //! How good predictions among several classes are.
 
-use pairnet_core::dense::{most_likely, softmax_with_loss};
+use pairnet_core::objective::{Objective, most_likely};
 use serde::Serialize;
 
 use crate::metrics::Scores;
@@ -64,7 +64,7 @@ pub(super) struct Outcome {
 impl Outcome {
     pub fn new(logits: &mut [f32], label: u32, weight: f32) -> Self {
         let margin = (logits.len() == 2).then(|| logits[1] - logits[0]);
-        let loss = softmax_with_loss(logits, label as usize);
+        let loss = Objective::Multiclass.loss(logits, label as f32);
         Self { label, predicted: most_likely(logits) as u32, weight, loss, margin }
     }
 }

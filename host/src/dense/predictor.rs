@@ -1,6 +1,7 @@
 //! The predictor: classifying rows that are in memory.
 
-use pairnet_core::dense::{self, Batch, Input, PIECE, Span, most_likely, softmax};
+use pairnet_core::dense::{self, Batch, Input, PIECE, Span};
+use pairnet_core::objective::{Objective, most_likely};
 use pairnet_core::simd::Line;
 use serde_json::{Map, Value};
 
@@ -98,7 +99,7 @@ impl<'a> Predictor<'a> {
         self.make_room(lines, probabilities);
         let spans = &[Span { start: 0, end: inputs.len() as u32 }];
         self.core.score(Batch { inputs, spans }, lines, probabilities)?;
-        softmax(probabilities);
+        Objective::Multiclass.link(probabilities);
         Ok(Prediction { class: most_likely(probabilities), probabilities })
     }
 

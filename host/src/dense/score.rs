@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use pairnet_core::cell::MISSING;
-use pairnet_core::dense::{most_likely, softmax};
+use pairnet_core::objective::{Objective, most_likely};
 use serde::Serialize;
 
 use super::metrics::{Outcome, Tally};
@@ -44,7 +44,11 @@ impl Predictor<'_> {
     pub fn predict(&self, data: &Data) -> Result<(Vec<f32>, Summary)> {
         let probabilities = |_: &dyn Table, rows: &Rows, mut logits: Vec<f32>| {
             for (row, logits) in logits.chunks_mut(self.classes().len()).enumerate() {
-                if rows.is_sound(row) { softmax(logits) } else { logits.fill(f32::NAN) }
+                if rows.is_sound(row) {
+                    Objective::Multiclass.link(logits)
+                } else {
+                    logits.fill(f32::NAN)
+                }
             }
             Ok(logits)
         };
@@ -77,7 +81,7 @@ impl Predictor<'_> {
                 let Some((_, scores)) = each.next().filter(|&(row, _)| rows.is_sound(row)) else {
                     return false;
                 };
-                softmax(scores);
+                Objective::Multiclass.link(scores);
                 for &probability in scores.iter().filter(|_| all_classes) {
                     push_float(line, probability);
                     line.push(b',');

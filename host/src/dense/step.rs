@@ -163,9 +163,11 @@ fn pass(
     inputs: &[Input],
     examples: &[Example],
 ) -> Result<()> {
-    let (mut spans, mut labels, mut weights) = ([Span::default(); PIECE], [0; PIECE], [0.0; PIECE]);
+    let (mut spans, mut labels, mut weights) =
+        ([Span::default(); PIECE], [0.0; PIECE], [0.0; PIECE]);
     for (row, example) in examples.iter().enumerate() {
-        (spans[row], labels[row], weights[row]) = (example.span, example.label, example.weight);
+        (spans[row], labels[row], weights[row]) =
+            (example.span, example.label as f32, example.weight);
     }
     let rows = ..examples.len();
     let targets = Targets { labels: &labels[rows], weights: &weights[rows] };

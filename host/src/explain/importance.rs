@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use pairnet_core::cell::cross;
-use pairnet_core::loss::sigmoid;
+use pairnet_core::objective::sigmoid;
 use rayon::prelude::*;
 use serde::Serialize;
 

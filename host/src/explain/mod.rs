@@ -4,7 +4,7 @@ mod heat_map;
 mod importance;
 
 pub use importance::{Importance, Ranked};
-use pairnet_core::loss::sigmoid;
+use pairnet_core::objective::sigmoid;
 use pairnet_core::sparse::Unit;
 use serde::Serialize;
 

@@ -39,13 +39,13 @@ impl Clues {
     pub fn count_labels(&mut self, rows: &Rows) {
         let left = SAMPLED_ROWS - self.sampled;
         self.labels.resize(rows.fields, [[0; 2]; SLOTS]);
-        for (values, &positive) in
+        for (values, &label) in
             rows.values.chunks_exact(rows.fields.max(1)).zip(&rows.labels).take(left)
         {
             for (slots, &value) in
                 self.labels.iter_mut().zip(values).filter(|(_, value)| **value != ABSENT)
             {
-                slots[value as usize % SLOTS][usize::from(positive)] += 1;
+                slots[value as usize % SLOTS][label as usize] += 1;
             }
             self.sampled += 1;
         }

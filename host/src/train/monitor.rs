@@ -1,7 +1,6 @@
 //! Watching a pass: its running loss, and the two ways in which it can go wrong unnoticed.
 
-use pairnet_core::loss::sigmoid;
-use wide::f32x8;
+use pairnet_core::objective::{Objective, sigmoid};
 
 use super::advice::Clues;
 use super::{Observer, Progress, Report};
@@ -96,8 +95,8 @@ impl RecentLoss {
     /// Counts a batch that has been learned, with the logits from before.
     pub fn record(&mut self, rows: &Rows, logits: &[f32]) {
         let each = losses(logits, &rows.labels).into_iter().zip(&rows.labels).enumerate();
-        for (row, (loss, &positive)) in each.filter(|&(row, _)| rows.weight(row) > 0.0) {
-            self.since.iter_mut().for_each(|tally| tally.push(loss, positive, rows.weight(row)));
+        for (row, (loss, &label)) in each.filter(|&(row, _)| rows.weight(row) > 0.0) {
+            self.since.iter_mut().for_each(|tally| tally.push(loss, label > 0.0, rows.weight(row)));
             if self.since[1].rows == WINDOW {
                 self.since = [self.since[1], Tally::default()];
             }
@@ -186,7 +185,7 @@ impl Monitor {
     ) -> Result<()> {
         self.skipped.add(&rows.skipped);
         self.clues.count_labels(rows);
-        for (row, ((loss, &positive), logit)) in
+        for (row, ((loss, &label), logit)) in
             losses(logits, &rows.labels).into_iter().zip(&rows.labels).zip(logits).enumerate()
         {
             if !logit.is_finite() {
@@ -194,8 +193,8 @@ impl Monitor {
             } else if rows.weight(row) == 0.0 {
                 continue;
             }
-            self.all.push(loss, positive, rows.weight(row));
-            self.runs.push(positive);
+            self.all.push(loss, label > 0.0, rows.weight(row));
+            self.runs.push(label > 0.0);
             if self.all.rows.is_multiple_of(WINDOW) {
                 self.check_window()?;
                 self.clues.count_window(WINDOW, self.all.positives - self.before_window.positives);
@@ -282,13 +281,8 @@ pub(crate) fn diverged_at(place: &str, sign: &str) -> Error {
 
 /// The cross-entropies of some rows, eight at a time. One at a time, they would take half as long as
 /// logistic regression takes to learn.
-fn losses(logits: &[f32], labels: &[bool]) -> Vec<f32> {
-    let against = |(logit, &positive): (&f32, &bool)| logit * (1.0 - 2.0 * f32::from(positive));
-    let mut losses: Vec<_> = logits.iter().zip(labels).map(against).collect();
-    losses.resize(losses.len().next_multiple_of(8), 0.0);
-    for eight in losses.as_chunks_mut::<8>().0 {
-        let against = f32x8::from(*eight);
-        *eight = (against.max(f32x8::ZERO) + ((-against.abs()).exp() + 1.0).ln()).to_array();
-    }
+fn losses(logits: &[f32], labels: &[f32]) -> Vec<f32> {
+    let mut losses = vec![0.0; labels.len()];
+    Objective::Binary.losses(logits, labels, &mut losses);
     losses
 }

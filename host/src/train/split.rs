@@ -92,7 +92,7 @@ impl Holdout {
             let mut scores = Scores::default();
             for (row, logit) in predictor.logits(rows, &mut Scratch::default())?.iter().enumerate()
             {
-                scores.push(logit - offset, rows.labels[row], rows.weight(row));
+                scores.push(logit - offset, rows.labels[row] > 0.0, rows.weight(row));
             }
             Ok(scores)
         };

@@ -74,7 +74,7 @@ impl Learning {
                 Entry::Cell(cell) => Ok(cell),
                 Entry::List(_) => Err(fault(at, "it cannot be a list")),
             };
-            rows.labels.push(self.live.read_label(cell(0)?)?);
+            rows.labels.push(self.live.read_label(cell(0)?)?.into());
             if schema.weight_column().is_some() {
                 rows.weights.push(example_weight(cell(1)?).map_err(|cause| fault(1, &cause))?);
             }
