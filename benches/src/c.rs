@@ -33,7 +33,7 @@ pub fn call() -> Result<Vec<Value>> {
     let (bytes, text, mut handle) = (trained()?.to_bytes(), Text::new(ROWS, 1), null_mut());
     let check = |status| match status {
         0 => Ok(()),
-        _ => Err(Error::Data(format!("the C library gave status {status}"))),
+        _ => Err(Error::data(format!("the C library gave status {status}"))),
     };
     // SAFETY: the pointers are those of a slice and a variable.
     check(unsafe { open(bytes.as_ptr(), bytes.len(), &mut handle) })?;

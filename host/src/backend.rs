@@ -14,7 +14,7 @@ pub fn backend() -> Result<Backend> {
         || {
             let (name, known) =
                 (quoted(&name.to_string_lossy()), Backend::available().map(Backend::name));
-            Error::Usage(format!("PAIRNET_SIMD is {name}, but this CPU has only {}", listed(known)))
+            Error::usage(format!("PAIRNET_SIMD is {name}, but this CPU has only {}", listed(known)))
         },
     )
 }

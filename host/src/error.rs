@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use crate::flag::Message;
 use crate::text::printable;
 
 /// The result of any fallible call of this crate.
@@ -14,17 +15,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The options contradict one another, or the model.
     #[error("{0}")]
-    Usage(String),
+    Usage(Message),
     /// The data cannot be used as it is.
     #[error("{0}")]
-    Data(String),
+    Data(Message),
     /// One row cannot be used, though the others may be.
     #[error("{place}: {cause}")]
     Row {
         /// The file, line and column, as far as they are known.
         place: String,
         /// What is wrong there.
-        cause: String,
+        cause: Message,
     },
     /// A file cannot be read or written.
     #[error("{name}: {source}")]
@@ -48,6 +49,30 @@ pub enum Error {
 }
 
 impl Error {
+    /// The error for options that cannot be followed.
+    pub fn usage(message: impl Into<Message>) -> Self {
+        Self::Usage(message.into())
+    }
+
+    /// The error for data that cannot be used.
+    pub fn data(message: impl Into<Message>) -> Self {
+        Self::Data(message.into())
+    }
+
+    /// The error for one row, at `place`.
+    pub fn row(place: String, cause: impl Into<Message>) -> Self {
+        Self::Row { place, cause: cause.into() }
+    }
+
+    /// What it says, for a front end that spells options its own way.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Usage(message) | Self::Data(message) => message.clone(),
+            Self::Row { place, cause } => format!("{place}: {}", cause.as_part()).into(),
+            other => other.to_string().into(),
+        }
+    }
+
     /// Names the file that an I/O error is about, for use with `map_err`.
     pub fn io(file: &(impl AsRef<Path> + ?Sized)) -> impl Fn(io::Error) -> Self {
         move |source| Self::Io { name: printable(&file.as_ref().to_string_lossy()), source }

@@ -31,12 +31,12 @@ pub fn find_label(header: &Header, given: Option<&str>) -> Result<usize> {
         .collect::<Result<_>>()?;
     match usual[..] {
         [only] => Ok(only),
-        [] if header.dialect.format == Format::Idx => Err(Error::Usage(format!(
+        [] if header.dialect.format == Format::Idx => Err(Error::usage(format!(
             "{} holds images, which are for the dense networks: train with --kind mlp --label-file LABELS",
             header.source
         ))),
         [] => Err(header.lacks("name the label column with --label")),
-        _ => Err(Error::Data(format!(
+        _ => Err(Error::data(format!(
             "{}: any of {} could be the label; choose with --label",
             header.source,
             listed(usual.iter().map(|&at| &header.names[at]))
@@ -86,10 +86,7 @@ impl Schema {
         let usual = Label::default();
         let label = self.label().unwrap_or(&usual);
         let positive = Labels::new(label, self.core().missing()).read(cell);
-        positive.map_err(|cause| Error::Row {
-            place: format!("column {}", quoted(&label.column)),
-            cause,
-        })
+        positive.map_err(|cause| Error::row(format!("column {}", quoted(&label.column)), cause))
     }
 }
 

@@ -105,7 +105,7 @@ impl Learner {
         positive: bool,
         weight: f32,
     ) -> Result<f32> {
-        let weight = crate::example_weight(weight.into()).map_err(Error::Data)?;
+        let weight = crate::example_weight(weight.into()).map_err(Error::data)?;
         self.row.clear();
         self.schema.push_row(entries, &mut self.row)?;
         self.row.labels.push(positive.into());

@@ -13,11 +13,11 @@ use crate::{Error, Learner, Method, Model, Result, Schema};
 /// what they share from being counted once for each. Without it they must have begun alike, with
 /// the same fields, bins and seed. The order of `models` decides the last bits.
 pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
-    let &first = models.first().ok_or_else(|| Error::Usage("there is no model to merge".into()))?;
+    let &first = models.first().ok_or_else(|| Error::usage("there is no model to merge"))?;
     let trained = |model| {
         let trained = open(model)?;
         match difference(first, model, [&open(first)?, &trained])? {
-            Some(what) => Err(Error::Data(format!(
+            Some(what) => Err(Error::data(format!(
                 "{} and {} cannot be merged, since they differ in {what}; train each from one base, with --resume",
                 first.name(),
                 model.name()
@@ -30,7 +30,7 @@ pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
     if let Some((base, trained)) = base.zip(merge.base)
         && let Some(at) = copies.iter().position(|copy| !copy.may_come_of(&trained))
     {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{} was not trained from {}, which has learned more; --base is the model that the others were resumed from",
             models[at].name(),
             base.name()

@@ -72,7 +72,7 @@ impl LearningOptions {
                 seed: self.seed.unwrap_or(old.seed),
             });
         };
-        Err(Error::Usage(fault.to_owned()))
+        Err(Error::usage(fault.to_owned()))
     }
 }
 
@@ -89,23 +89,21 @@ impl NetworkOptions {
         let (settings, groups) = (learning.settings(Settings::default())?, self.groups(schema)?);
         let kind = self.kind.unwrap_or_default();
         if kind == Kind::Logistic && *self != (Self { kind: self.kind, ..Self::default() }) {
-            return Err(Error::Usage(
-                "logistic regression has no hidden units to shape; see --cross".to_owned(),
+            return Err(Error::usage(
+                "logistic regression has no hidden units to shape; see --cross",
             ));
         } else if kind != Kind::Logistic && schema.origin.dialect.format == Format::Libsvm {
-            return Err(Error::Usage(
-                "libsvm does not say which field a feature belongs to, so the pair network has no pairs to make; use --kind logistic, softmax or mlp, or write the data as libffm".to_owned(),
+            return Err(Error::usage(
+                "libsvm does not say which field a feature belongs to, so the pair network has no pairs to make; use --kind logistic, softmax or mlp, or write the data as libffm",
             ));
         }
         let order = match (self.order, &self.pairs[..]) {
             (None, []) if kind != Kind::Logistic => 2,
             (None, _) => 1,
             (Some(order @ 2..=MAX_ORDER), []) => order,
-            (Some(_), []) => return Err(Error::Usage("the order must be 2, 3 or 4".to_owned())),
+            (Some(_), []) => return Err(Error::usage("the order must be 2, 3 or 4")),
             (Some(_), _) => {
-                return Err(Error::Usage(
-                    "--order gives units to all pairs, so leave out --pair".to_owned(),
-                ));
+                return Err(Error::usage("--order gives units to all pairs, so leave out --pair"));
             }
         };
         let ftrl = settings.method == Method::Ftrl;
@@ -122,7 +120,7 @@ impl NetworkOptions {
             values.iter().enumerate().map(row_bytes).fold(fixed_bytes, u64::saturating_add);
         if needed > memory_limit() as u64 || longest_row > Size::MAX_ROW || units > Size::MAX_UNITS
         {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "the network is too large: {units} units and {} for each value make {} or more; a value can take {} and the model {}. Lower --order or --width, or use fewer fields",
                 bytes(4 * longest_row),
                 bytes(needed),
@@ -166,7 +164,7 @@ impl NetworkOptions {
                 let count = if *orders.end() == 2 { "2" } else { "from 2 to 4" };
                 let group = Group::new(&fields).filter(|group| orders.contains(&group.order()));
                 groups.insert(group.ok_or_else(|| {
-                    Error::Usage(format!("{option} takes {count} different fields"))
+                    Error::usage(format!("{option} takes {count} different fields"))
                 })?);
             }
         }

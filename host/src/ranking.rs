@@ -37,7 +37,9 @@ impl Predictor<'_> {
             || shared.start + varying.len() != columns
             || !candidates.len().is_multiple_of(varying.len())
         {
-            return Err(Error::Data("each column must be either in the context or in every candidate, and at least one in those".to_owned()));
+            return Err(Error::data(
+                "each column must be either in the context or in every candidate, and at least one in those",
+            ));
         }
         varying_fields.clear();
         varying_fields.extend((0..fields).filter(|&field| {
@@ -96,8 +98,5 @@ impl Predictor<'_> {
 
 #[cold]
 fn in_row(schema: &Schema, row: usize, (column, cause): (usize, String)) -> Error {
-    Error::Row {
-        place: format!("row {}, column {}", row + 1, quoted(&schema.columns()[column])),
-        cause,
-    }
+    Error::row(format!("row {}, column {}", row + 1, quoted(&schema.columns()[column])), cause)
 }

@@ -238,7 +238,7 @@ pub fn no_rows(data: &Data, skipped: &Skipped) -> Error {
     let names: Vec<_> =
         data.inputs.iter().map(|input| crate::text::printable(&input.name())).collect();
     let bad = skipped.notice().map(|notice| format!("; {notice}")).unwrap_or_default();
-    Error::Data(format!("{}: there are no rows to use{bad}", names.join(", ")))
+    Error::data(format!("{}: there are no rows to use{bad}", names.join(", ")))
 }
 
 /// One line of output for each row of a table.

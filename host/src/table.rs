@@ -94,7 +94,7 @@ impl Fault {
             table.position(self.row),
             column.unwrap_or_default()
         );
-        Error::Row { place, cause: self.cause.clone() }
+        Error::row(place, self.cause.clone())
     }
 }
 
@@ -142,7 +142,7 @@ impl Header {
             ([], ..) => Ok(None),
             (_, None, _) if self.dialect.format.is_open() => Ok(None),
             (&[only], ..) | (_, Some(&only), None) => Ok(Some(only)),
-            _ => Err(Error::Data(format!(
+            _ => Err(Error::data(format!(
                 "{}: {} columns are named {}; give each its own name",
                 self.source,
                 alike.len(),
@@ -167,7 +167,7 @@ impl Header {
             }
             _ => "",
         };
-        Error::Data(format!(
+        Error::data(format!(
             "{}: {what}; the columns are {}{hint}",
             self.source,
             listed(&self.names)

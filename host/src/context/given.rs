@@ -49,7 +49,7 @@ fn features(text: &str) -> Result<Vec<(String, f32)>, String> {
         for piece in read::pieces(line, &options, &Expected::default())? {
             let table = piece?()?;
             if let Some(fault) = table.faults().first() {
-                return Err(Error::Data(fault.cause.clone()));
+                return Err(Error::data(fault.cause.clone()));
             }
             let (_, column) = table.named("own")?;
             for row in (0..table.rows()).filter(|&row| column.has(row)) {
@@ -67,5 +67,5 @@ fn features(text: &str) -> Result<Vec<(String, f32)>, String> {
 }
 
 pub(super) fn refusal(column: &str, cause: &str) -> Error {
-    Error::Usage(format!("the context's {}: {cause}", quoted(column)))
+    Error::usage(format!("the context's {}: {cause}", quoted(column)))
 }

@@ -51,7 +51,7 @@ impl<'a> Context<'a> {
         };
         let varying: Vec<_> = (0..schema.fields()).filter(varies).collect();
         if varying.is_empty() {
-            return Err(Error::Usage("the context leaves no column to the rows".to_owned()));
+            return Err(Error::usage("the context leaves no column to the rows"));
         }
         Ok(Self { varying, ..context })
     }
@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
         let Some(Shared { items, only, .. }) = self.find(name) else { return table.named(name) };
         if table.header().find(name)?.is_some() {
             let (source, name) = (&table.header().source, quoted(name));
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{source}: {name} is a column here and in the context; leave it out of one"
             )));
         }

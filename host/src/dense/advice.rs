@@ -12,7 +12,7 @@ pub(super) fn check_classes(Schema { classes, label, .. }: &Schema, rows: usize)
     if classes.len() <= FEW || 2 * classes.len() <= rows {
         return Ok(());
     }
-    Err(Error::Data(format!(
+    Err(Error::data(format!(
         "{} has {} classes in {rows} rows, and a dense network predicts classes, not amounts; is it the label? Choose with --label",
         quoted(label),
         classes.len()

@@ -79,7 +79,7 @@ impl Config {
         };
         parsed.map_err(|(offset, cause)| {
             let line = 1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count();
-            Error::Data(printable(&format!("{}, line {line}: {cause}", path.display())))
+            Error::data(printable(&format!("{}, line {line}: {cause}", path.display())))
         })
     }
 

@@ -58,7 +58,7 @@ impl Dataset {
             || true,
             |table| encoder.encode(table),
             |rows| match observer.should_stop() {
-                true => Err(Error::Data("stopped before any row was learned".to_owned())),
+                true => Err(Error::data("stopped before any row was learned")),
                 false => dataset.append(&rows, encoder.schema),
             },
         )?;
@@ -95,7 +95,7 @@ impl Dataset {
         self.skipped.add(&rows.skipped);
         if self.classes.len() > MAX_CLASSES {
             let label = quoted(&schema.label);
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{label} has more than {MAX_CLASSES} classes; is it the label? Choose with --label"
             )));
         }

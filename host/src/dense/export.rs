@@ -17,9 +17,8 @@ impl Predictor<'_> {
                 Weights::Bytes { bytes: &quantized.0, quanta: &quantized.1 }
             }
             (Weights::Bytes { .. }, Precision::F32) => {
-                return Err(Error::Usage(
-                    "an i8 export cannot become f32 again; export the model that it was made from"
-                        .to_owned(),
+                return Err(Error::usage(
+                    "an i8 export cannot become f32 again; export the model that it was made from",
                 ));
             }
             (weights, _) => weights,

@@ -83,7 +83,7 @@ fn check_pair(images: &Array, labels: Option<&Array>) -> Result<()> {
         ),
         _ => return Ok(()),
     };
-    Err(Error::Data(fault))
+    Err(Error::data(fault))
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +136,7 @@ struct Array {
 impl Array {
     fn open(mut bytes: Bytes) -> Result<Self> {
         let name = bytes.name.clone();
-        let fault = |cause: &str| Error::Data(format!("{name}: {cause}"));
+        let fault = |cause: &str| Error::data(format!("{name}: {cause}"));
         let short = || fault("the file is cut short inside its IDX header; download it again");
         let magic: [u8; 4] = read(&mut bytes, 4)?.try_into().map_err(|_| short())?;
         let ([0, 0, _, dimensions @ 1..=u8::MAX], Some(element)) = (magic, Element::of(magic[2]))
@@ -183,7 +183,7 @@ impl Array {
         } else {
             return Ok(bytes);
         };
-        Err(Error::Data(format!("{}: {fault}", self.bytes.name)))
+        Err(Error::data(format!("{}: {fault}", self.bytes.name)))
     }
 }
 

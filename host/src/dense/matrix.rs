@@ -45,7 +45,7 @@ impl Matrix {
 
     fn new(len: usize, numbers: Numbers, width: usize) -> Result<Self> {
         if !(1..=MAX_INPUTS).contains(&width) || !len.is_multiple_of(width) {
-            return Err(Error::Data(format!("{len} numbers cannot be cut into rows of {width}")));
+            return Err(Error::data(format!("{len} numbers cannot be cut into rows of {width}")));
         }
         Ok(Self { numbers, width, rows: 0..len / width })
     }
@@ -59,7 +59,7 @@ impl Matrix {
     pub fn labelled(self, labels: &[impl AsRef<str>], weights: Option<&[f32]>) -> Result<Data> {
         let (rows, counts) = (self.rows.len(), [Some(labels.len()), weights.map(<[_]>::len)]);
         if let Some(count) = counts.into_iter().flatten().find(|&count| count != rows) {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "there are {rows} rows, but {count} labels or weights"
             )));
         }

@@ -74,15 +74,14 @@ impl<'a> Predictor<'a> {
     ) -> Result<Prediction<'s>> {
         if entries.len() != self.schema.columns.len() {
             let (given, columns) = (entries.len(), listed(&self.schema.columns));
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "the row has {given} cells, but the model needs one for each of {columns}"
             )));
         }
         let Scratch { lines, probabilities, numbers, inputs } = scratch;
         let (columns, missing) = (&self.schema.columns, self.schema.missing());
-        let fault = |column: usize, cause| Error::Row {
-            place: format!("column {}", quoted(&columns[column])),
-            cause,
+        let fault = |column: usize, cause| {
+            Error::row(format!("column {}", quoted(&columns[column])), cause)
         };
         numbers.clear();
         inputs.clear();
@@ -111,7 +110,7 @@ impl<'a> Predictor<'a> {
     ) -> Result<Prediction<'s>> {
         let (given, inputs) = (numbers.len(), self.core.shape().inputs());
         if given != inputs {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "the row has {given} numbers, but the model takes {inputs}"
             )));
         }

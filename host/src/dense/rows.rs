@@ -100,7 +100,7 @@ pub(super) struct Encoder<'a> {
 impl Encoder<'_> {
     pub fn encode(&self, table: &dyn Table) -> Result<Rows> {
         if table.header().dialect.format.is_open() {
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "{} holds fields of categories, which are for --kind pairs or logistic; a dense network reads CSV, Parquet, libsvm and IDX",
                 table.header().source
             )));
@@ -138,7 +138,7 @@ impl Encoder<'_> {
         let inputs = self.scalings.map_or(self.schema.columns.len(), <[_]>::len);
         if matrix.width != inputs && !self.schema.chooses_among(matrix.width) {
             let (source, width) = (&table.header().source, matrix.width);
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{source}: a row has {width} numbers, but the model takes {inputs}"
             )));
         }

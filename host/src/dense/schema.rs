@@ -192,7 +192,7 @@ pub(super) fn label_position(table: &dyn Table, name: Option<&str>) -> Result<us
     let header = table.header();
     match table.matrix() {
         Some(matrix) if header.names.len() > matrix.width => Ok(matrix.width),
-        Some(_) if header.dialect.format == Format::Idx => Err(Error::Usage(format!(
+        Some(_) if header.dialect.format == Format::Idx => Err(Error::usage(format!(
             "{} has only images; name the file of their labels with --label-file (in training, --valid-label-file for --valid)",
             header.source
         ))),

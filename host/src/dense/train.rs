@@ -219,7 +219,9 @@ impl Training {
         if self.schema
             != (SchemaOptions { label, weight, only, ignore, missing, ..SchemaOptions::default() })
         {
-            return Err(Error::Usage("of the options for columns, a dense network takes only --label, --weight, --use, --ignore and --missing".to_owned()));
+            return Err(Error::usage(
+                "of the options for columns, a dense network takes only --label, --weight, --use, --ignore and --missing",
+            ));
         }
         self.settings(Settings::default()).check()?;
         Shape::new(
@@ -231,7 +233,7 @@ impl Training {
 
     fn check_sizes(&self, inputs: usize, Schema { classes, label, .. }: &Schema) -> Result<()> {
         let distinct = classes.iter().collect::<std::collections::HashSet<_>>().len();
-        Err(Error::Data(match self.declared {
+        Err(Error::data(match self.declared {
             Declared { inputs: Some(declared), .. } if declared != inputs => {
                 format!("FeatureNumber is {declared}, but a row of the data has {inputs} numbers")
             }
@@ -267,9 +269,7 @@ impl Training {
         if learned.is_empty() {
             return Err(no_rows(data, &dataset.skipped));
         } else if held.is_empty() && share > 0.0 {
-            return Err(Error::Data(
-                "there are too few rows for --holdout to hold any out".to_owned(),
-            ));
+            return Err(Error::data("there are too few rows for --holdout to hold any out"));
         }
         Ok((held, learned))
     }

@@ -32,7 +32,7 @@ impl std::str::FromStr for Precision {
 
     fn from_str(name: &str) -> Result<Self> {
         let named = |precision: &Self| name.eq_ignore_ascii_case(precision.name());
-        let unknown = || Error::Usage(format!("the precision is f32 or i8, not {}", quoted(name)));
+        let unknown = || Error::usage(format!("the precision is f32 or i8, not {}", quoted(name)));
         [Self::F32, Self::I8].into_iter().find(named).ok_or_else(unknown)
     }
 }
@@ -110,7 +110,7 @@ impl Model {
             return Ok(export);
         }
         let remedy = if self.is_dense() { "fewer hidden units" } else { "fewer fields" };
-        Err(Error::Data(format!(
+        Err(Error::data(format!(
             "the smallest {} export of this model has {} bytes, not {budget}; allow more, or train it with {remedy}",
             export.precision.name(),
             export.bytes.len(),

@@ -40,9 +40,8 @@ impl<'a> Source<'a> {
         let predictor = model.predictor()?;
         let (core, connections) = (&predictor.core, predictor.core.connections());
         let Weights::Floats(block) = core.weights() else {
-            return Err(Error::Usage(
-                "an i8 export cannot be exported again; export the model that it was made from"
-                    .to_owned(),
+            return Err(Error::usage(
+                "an i8 export cannot be exported again; export the model that it was made from",
             ));
         };
         let mut values = Vec::new();

@@ -38,7 +38,7 @@ impl Bytes {
             Input::Stdin => Box::new(io::stdin()),
             Input::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
             Input::Tables(_) | Input::Once(_) => {
-                return Err(Error::Usage("a table in memory is not a file".to_owned()));
+                return Err(Error::usage("a table in memory is not a file"));
             }
         };
         Self::new(&name, Metered(source, meter.clone()))
@@ -145,7 +145,7 @@ impl Text {
             let end = memchr::memchr2(b'\n', b'\r', &self.waiting()[old..]);
             if !self.begun && self.waiting()[old..][..end.unwrap_or(self.filled - old)].contains(&0)
             {
-                return Err(Error::Data(format!(
+                return Err(Error::data(format!(
                     "{}: this is not a text file; save a spreadsheet as CSV in UTF-8, and unpack any archive but gzip or zstd",
                     self.name()
                 )));
@@ -158,7 +158,7 @@ impl Text {
 
     fn read_once(&mut self) -> Result<()> {
         if self.filled > MAX_LINE {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{}, line {}: the row is longer than {}; is a quote left open, or is this no text file?",
                 self.name(),
                 self.line,

@@ -163,7 +163,7 @@ impl Input {
         let by_extension = match self {
             Self::Tables(make) => return make(),
             Self::Once(pieces) => {
-                let spent = || Error::Usage("a stream can be read only once".to_owned());
+                let spent = || Error::usage("a stream can be read only once");
                 return pieces.lock().ok().and_then(|mut pieces| pieces.take()).ok_or_else(spent);
             }
             Self::Path(path) => Format::of(path),
@@ -201,7 +201,7 @@ pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Resul
             parquet::pieces(&bytes.name, file, Default::default())
         }
         #[cfg(not(feature = "parquet"))]
-        Format::Parquet => Err(Error::Data(format!("{}: this build reads no Parquet", bytes.name))),
+        Format::Parquet => Err(Error::data(format!("{}: this build reads no Parquet", bytes.name))),
         Format::Idx => {
             let open = |path: &PathBuf| Bytes::open(&path.into(), &Default::default());
             crate::dense::idx::pieces(bytes, options.label_file.as_ref().map(open).transpose()?)
@@ -245,7 +245,7 @@ impl Data {
     /// Starts reading.
     pub fn open(&self, expected: Expected) -> Result<Stream> {
         if self.options.label_file.is_some() && self.files()?.len() > 1 {
-            return Err(Error::Usage("a label file goes with one file of images".to_owned()));
+            return Err(Error::usage("a label file goes with one file of images"));
         }
         Stream::start(self.files()?, self.options.clone(), expected)
     }
@@ -271,7 +271,7 @@ impl Data {
         let labels = self.options.label_file.as_ref().map(Input::from);
         if self.files()?.iter().chain(&labels).filter_map(read).any(|file| file == target) {
             let output = crate::text::quoted(&output.to_string_lossy());
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "{output} is being read as data; write to another file"
             )));
         }
@@ -309,5 +309,5 @@ fn part_files(folder: &Path) -> Result<Vec<PathBuf>> {
         None if parts.is_empty() => "holds no data files".to_owned(),
         None => return Ok(parts),
     };
-    Err(Error::Data(crate::text::printable(&format!("{} {fault}", folder.display()))))
+    Err(Error::data(crate::text::printable(&format!("{} {fault}", folder.display()))))
 }

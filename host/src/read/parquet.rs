@@ -35,7 +35,7 @@ use crate::{Error, Result};
 pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
     let len = file.metadata().map_err(Error::io(name))?.len();
     let file = SharedFile { file: Arc::new(Mutex::new(file)), len, position: 0 };
-    let refuse = |cause: String| Error::Data(format!("{name}: {}", printable(&cause)));
+    let refuse = |cause: String| Error::data(format!("{name}: {}", printable(&cause)));
     let metadata = guarded(|| describe(&file)).map_err(refuse)?;
     let header = arrow::header(name, metadata.schema());
     let lens: Vec<_> =

@@ -29,7 +29,7 @@ pub(crate) fn infer(
     let header = &*sample.header;
     let bins = options.bins.unwrap_or(32);
     if !(2..=4096).contains(&bins) {
-        return Err(Error::Usage("the number of bins must be from 2 to 4096".to_owned()));
+        return Err(Error::usage("the number of bins must be from 2 to 4096"));
     }
     let markers =
         options.missing.as_ref().map_or_else(|| markers(&DEFAULT_MISSING), |given| markers(given));
@@ -90,7 +90,7 @@ pub(crate) fn infer(
             cross.iter().map(|&(position, rule)| reading(position, rule)).collect();
         let field = Field::cross(&Vec::from_iter(parts)).filter(|field| field.readings().len() > 1);
         let field = field.ok_or_else(|| {
-            Error::Usage(format!("a cross takes from 2 to {MAX_CROSS} different columns"))
+            Error::usage(format!("a cross takes from 2 to {MAX_CROSS} different columns"))
         })?;
         tables.fields.extend(Some(field).filter(|field| !tables.fields.contains(field)));
     }
@@ -138,7 +138,7 @@ fn infer_label(
     };
     if positives.is_empty() && !others.iter().all(|(_, text)| is_negative(text)) {
         let (source, seen) = (&sample.header.source, listed(others.iter().map(|(_, text)| text)));
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{source}: --positive is {}, but the labels are {seen}",
             quoted(positive)
         )));
@@ -193,11 +193,11 @@ impl Plan {
             columns.entry(position).or_default().bins_crossed |= rule == Some(Rule::Binned);
         }
         if label.is_some_and(|label| columns.contains_key(&label)) {
-            return Err(Error::Usage("the label cannot be part of a cross".to_owned()));
+            return Err(Error::usage("the label cannot be part of a cross"));
         } else if columns.is_empty() {
             return Err(header.lacks("no column is left to learn from"));
         } else if columns.len() + crosses.len() > MAX_FIELDS {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{}: a model has at most {MAX_FIELDS} fields; choose with --use",
                 header.source
             )));
@@ -237,7 +237,7 @@ impl Plan {
             self.columns.get_mut(&position).and_then(|column| column.rules.replace(rules.to_vec()));
         if earlier.is_some_and(|earlier| earlier != rules) {
             let name = quoted(&header.names[position]);
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "{name} can be only one of numeric, categorical and a time"
             )));
         }

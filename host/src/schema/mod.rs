@@ -254,7 +254,7 @@ impl Schema {
         let names: Vec<_> = (0..self.fields()).map(|field| self.field_name(field)).collect();
         let header = Header::new("the model", names, Dialect::default());
         let unknown = || {
-            Error::Usage(format!(
+            Error::usage(format!(
                 "no field is named {}; the fields are {}",
                 quoted(name),
                 listed(&header.names)

@@ -72,7 +72,7 @@ impl SchemaOptions {
         weight: Option<usize>,
     ) -> Result<BTreeSet<usize>> {
         if weight.is_some() && weight == label {
-            return Err(Error::Usage("the label cannot also be the weight".to_owned()));
+            return Err(Error::usage("the label cannot also be the weight"));
         }
         let mut used: BTreeSet<_> = match &self.only[..] {
             [] => (0..header.names.len())
@@ -194,7 +194,7 @@ pub(crate) fn check_agreements(
     agreements: impl IntoIterator<Item = (&'static str, bool)>,
 ) -> Result<()> {
     agreements.into_iter().find(|(_, agrees)| !agrees).map_or(Ok(()), |(option, _)| {
-        Err(Error::Usage(format!("{option} contradicts the model that is being resumed, which `pairnet info` describes; leave it out, or train a new model")))
+        Err(Error::usage(format!("{option} contradicts the model that is being resumed, which `pairnet info` describes; leave it out, or train a new model")))
     })
 }
 

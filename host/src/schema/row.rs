@@ -52,13 +52,13 @@ impl Schema {
 
     #[cold]
     fn bad_cell(&self, (column, cause): CellFault) -> Error {
-        Error::Row { place: format!("column {}", quoted(&self.columns[column])), cause }
+        Error::row(format!("column {}", quoted(&self.columns[column])), cause)
     }
 
     #[cold]
     fn miscount(&self, given: usize) -> Error {
         let columns = crate::text::listed(&self.columns);
-        Error::Data(format!(
+        Error::data(format!(
             "the row has {given} cells, but the model needs one for each of {columns}"
         ))
     }

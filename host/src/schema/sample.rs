@@ -88,7 +88,7 @@ impl<'a> Sample<'a> {
             && !(counts_from(0) || counts_from(1))
             && (is_usual(&names[label]) || recurs(label) && most_recur())
         {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "{source}: the first row looks like data, not like the names of columns; add --no-header --label {}",
                 label + 1
             )));
@@ -119,7 +119,7 @@ impl<'a> Sample<'a> {
             })?;
         match example {
             Some(example) if are_numbers && (is_numeric || distinct.len() > FEW_NUMBERS) => {
-                Err(Error::Data(format!(
+                Err(Error::data(format!(
                     "{source}: the column {} has numbers like {}; name the decimal mark with --decimal , or --decimal . or keep them as text with --categorical {}",
                     quoted(&names[position]),
                     quoted(&example),

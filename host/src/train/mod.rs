@@ -237,7 +237,7 @@ pub(crate) fn check_run(epochs: Option<usize>, validation: Option<&Validation>) 
         }
         _ => return Ok(()),
     };
-    Err(Error::Usage(fault.to_owned()))
+    Err(Error::usage(fault.to_owned()))
 }
 
 /// The sample's rows, passing over bad ones, which the run itself will report.

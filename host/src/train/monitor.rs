@@ -247,7 +247,7 @@ impl Monitor {
             |label: usize| -(self.runs.longest[label] as f64) * [1.0 - share, share][label].ln();
         let is_sorted = |&label: &usize| share > 0.0 && share < 1.0 && surprise(label) > limit;
         match (0..2).find(is_sorted).filter(|_| !self.allow_sorted) {
-            Some(label) => Err(Error::Data(format!(
+            Some(label) => Err(Error::data(format!(
                 "the rows look sorted by label ({} {} in a row), which gives a useless model; add --shuffle, or --allow-sorted if the order is real",
                 self.runs.longest[label],
                 ["negatives", "positives"][label]
@@ -276,7 +276,7 @@ pub(crate) fn diverged(row: u64, sign: &str) -> Error {
 }
 
 pub(crate) fn diverged_at(place: &str, sign: &str) -> Error {
-    Error::Data(format!("training has diverged at {place}: {sign}; try a lower --learning-rate"))
+    Error::data(format!("training has diverged at {place}: {sign}; try a lower --learning-rate"))
 }
 
 /// The cross-entropies of some rows, eight at a time. One at a time, they would take half as long as

@@ -105,7 +105,7 @@ impl Holdout {
             .for_each(|scores| all.append(scores));
         match all.metrics() {
             None if self.share.is_some() => {
-                Err(Error::Data("there are too few rows for --holdout to hold any out".to_owned()))
+                Err(Error::data("there are too few rows for --holdout to hold any out"))
             }
             metrics => Ok(metrics),
         }
@@ -133,7 +133,7 @@ impl Stored {
         let mut all = Rows::default();
         while let Some(pieces) = feed.take(Stream::round_len(), PATIENCE) {
             if observer.should_stop() {
-                return Err(Error::Data("stopped before any row was learned".to_owned()));
+                return Err(Error::data("stopped before any row was learned"));
             }
             for rows in pieces.into_par_iter().map(&feed.worker()).collect::<Vec<_>>() {
                 let rows = holdout.sift(rows?);

@@ -184,9 +184,8 @@ pub unsafe extern "C" fn pairnet_predict_batch(
             batch.clear();
             for at in first..first + probabilities.len() {
                 let row = unsafe { cells(table[at * columns..].as_ptr(), columns) }?;
-                predictor.schema().push_row(row, batch).map_err(|error| pairnet::Error::Row {
-                    place: format!("row {}", at + 1),
-                    cause: error.to_string(),
+                predictor.schema().push_row(row, batch).map_err(|error| {
+                    pairnet::Error::row(format!("row {}", at + 1), error.message())
                 })?;
             }
             probabilities.copy_from_slice(predictor.predict_rows(batch, scratch)?);

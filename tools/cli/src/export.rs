@@ -46,7 +46,7 @@ impl Export {
             path == Path::new("-") || path.exists() && !path.is_file() && !path.is_dir()
         };
         if self.valid.iter().any(is_stream) {
-            return Err(Error::Usage("--valid is read twice, so it must be a file".to_owned()));
+            return Err(Error::usage("--valid is read twice, so it must be a file"));
         }
         let (model, valid) = (Model::open(&self.model)?, self.reading.data(&self.valid));
         show::check_model_output(&self.output, &[&valid, &Data::file(&self.model)])?;

@@ -36,7 +36,7 @@ impl Predict {
     pub fn run(self) -> Result<()> {
         let (model, data) = (Model::open(&self.model)?, self.reading.data(&self.data));
         if model.is_dense() && !self.context.is_empty() {
-            return Err(Error::Usage("--context is for the sparse models".to_owned()));
+            return Err(Error::usage("--context is for the sparse models"));
         }
         self.output.iter().try_for_each(|path| show::check_text_output(path, &[&data]))?;
         let summary = show::to_output(self.output.as_deref(), |out| {

@@ -50,7 +50,7 @@ pub fn check_model_output(output: &Path, data: &[&Data]) -> Result<()> {
     check_output(output, data)?;
     if Format::of(output).is_some() && output.is_file() && Model::open(output).is_err() {
         let name = quoted(&output.to_string_lossy());
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "{name} is a data file, not a model; write to another file"
         )));
     }
@@ -61,7 +61,7 @@ pub fn check_model_output(output: &Path, data: &[&Data]) -> Result<()> {
 pub fn check_text_output(output: &Path, data: &[&Data]) -> Result<()> {
     if output.is_file() && Model::open(output).is_ok() {
         let name = quoted(&output.to_string_lossy());
-        return Err(Error::Usage(format!("{name} is a model; write to another file")));
+        return Err(Error::usage(format!("{name} is a model; write to another file")));
     }
     check_output(output, data)
 }

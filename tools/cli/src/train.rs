@@ -164,7 +164,7 @@ impl Train {
             |path: &&PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml"));
         if let Some(path) = self.data.iter().find(is_xml) {
             let path = printable(&path.to_string_lossy());
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "{path} is not data; give a configuration with --config"
             )));
         }
@@ -242,14 +242,12 @@ impl Train {
     /// Finds out before training, not after, that the results cannot be kept.
     fn check_outputs(&self, data: &[&Data]) -> Result<()> {
         if self.output.as_deref() == Some(Path::new("-")) {
-            return Err(Error::Usage(
-                "a model is saved to a file, not to standard output".to_owned(),
-            ));
+            return Err(Error::usage("a model is saved to a file, not to standard output"));
         }
         let predictions = self.learning.predictions.as_ref().filter(|_| !self.predicts_to_stdout());
         let place = |path: &PathBuf| std::path::absolute(path).ok();
         if predictions.is_some() && predictions.map(place) == self.output.as_ref().map(place) {
-            return Err(Error::Usage("the model and the predictions need a file each".to_owned()));
+            return Err(Error::usage("the model and the predictions need a file each"));
         }
         self.output.iter().try_for_each(|path| show::check_model_output(path, data))?;
         let output = Data::new(self.output.iter().filter(|path| path.exists()));
@@ -262,8 +260,8 @@ impl Train {
         let saved_unit = resumed.map(|learner| learner.predictor().core().head().shape.kind());
         let kind = match (self.kind, network.unit) {
             (Some(ModelKind::Logistic), Some(_)) => {
-                return Err(Error::Usage(
-                    "logistic regression has no hidden units, so leave out --unit".to_owned(),
+                return Err(Error::usage(
+                    "logistic regression has no hidden units, so leave out --unit",
                 ));
             }
             (Some(ModelKind::Logistic), None) => Some(Kind::Logistic),
@@ -278,7 +276,7 @@ impl Train {
             let named =
                 Method::ALL.into_iter().find(|method| name.eq_ignore_ascii_case(method.name()));
             named.ok_or_else(|| {
-                Error::Usage("the sparse models' optimizers are adagrad, sgd and ftrl".to_owned())
+                Error::usage("the sparse models' optimizers are adagrad, sgd and ftrl")
             })
         };
         Ok(Training {

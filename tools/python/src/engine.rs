@@ -357,7 +357,7 @@ impl Engine {
         let state = &mut *self.write(py)?;
         run(py, 0, |_| {
             let note =
-                serde_json::from_str(note).map_err(|error| Error::Usage(error.to_string()))?;
+                serde_json::from_str(note).map_err(|error| Error::usage(error.to_string()))?;
             match state.wake()? {
                 Awake::Sparse(learner) => learner.user.insert(key, note),
                 Awake::Dense(learner) => learner.user.insert(key, note),

@@ -61,7 +61,7 @@ impl Options {
                 let error = Self::deserialize(serde_json::json!({ &name: value })).err()?;
                 Some(format!("the parameter {name}: {error}"))
             };
-            Error::Usage(all.into_iter().find_map(alone).unwrap_or_else(|| error.to_string()))
+            Error::usage(all.into_iter().find_map(alone).unwrap_or_else(|| error.to_string()))
         })
     }
 
@@ -146,7 +146,7 @@ fn choose<T: Copy>(
     let named = |given: &String| {
         all.iter().copied().find(|&one| given.eq_ignore_ascii_case(name(one))).ok_or_else(|| {
             let names = listed(all.iter().copied().map(name));
-            Error::Usage(format!("the {what} {} is none of {names}", quoted(given)))
+            Error::usage(format!("the {what} {} is none of {names}", quoted(given)))
         })
     };
     given.as_ref().map(named).transpose()

@@ -29,7 +29,7 @@ impl Access {
     pub fn new(Options { listen, hosts, mode, .. }: &Options) -> Result<Self> {
         let token = match mode {
             Mode::Learn { token: None, .. } if !is_loopback(listen.ip()) => {
-                return Err(Error::Usage(format!(
+                return Err(Error::usage(format!(
                     "anyone who can reach {listen} could change the model; set PAIRNET_TOKEN or --token, or listen on 127.0.0.1"
                 )));
             }
@@ -39,13 +39,13 @@ impl Access {
         let is_sound =
             |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
         if !token.iter().all(is_sound) {
-            return Err(Error::Usage(
-                "the token must be one word of printable ASCII, and not empty".to_owned(),
+            return Err(Error::usage(
+                "the token must be one word of printable ASCII, and not empty",
             ));
         }
         let name = |host: &String| match host.parse::<Authority>() {
             Ok(authority) => Ok(authority.host().to_owned()),
-            Err(_) => Err(Error::Usage(format!("{} is not a host name", quoted(host)))),
+            Err(_) => Err(Error::usage(format!("{} is not a host name", quoted(host)))),
         };
         Ok(Self { hosts: hosts.iter().map(name).collect::<Result<_>>()?, token })
     }

@@ -123,16 +123,16 @@ impl Columns {
     /// The error for a cell of the column at this position.
     pub fn fault(&self, column: usize, cause: &str) -> Error {
         let place = format!("column {}", quoted(&self.header.names[column]));
-        Error::Row { place, cause: cause.to_owned() }
+        Error::row(place, cause)
     }
 
     fn fill_from_array<'q>(&self, cells: &[Item<'q>], entries: &mut Vec<Entry<'q>>) -> Result<()> {
         let (given, inputs) = (cells.len(), self.inputs);
         if !self.takes_arrays {
             let shape = r#"this model takes an object like {"column": "value"}, not an array"#;
-            return Err(Error::Data(shape.to_owned()));
+            return Err(Error::data(shape.to_owned()));
         } else if given != inputs {
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "it has {given} numbers, but the model takes {inputs}"
             )));
         }

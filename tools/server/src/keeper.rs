@@ -237,7 +237,7 @@ impl Keeper {
         };
         if let Some(sign) = self.divergence() {
             let path = shown(&self.path);
-            return Err(Error::Data(format!(
+            return Err(Error::data(format!(
                 "learning has diverged ({sign}), so {path} is left as it was"
             )));
         }
@@ -302,7 +302,7 @@ fn load(path: &Path, mode: &Mode) -> Result<(Served, Option<Learning>)> {
     if !matches!(mode, Mode::Learn { .. }) {
         return Ok((Served::new(Source::File(model.into()))?, None));
     } else if model.is_dense() {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "{} is a dense network, which learns in batches and epochs; serve it without --learn",
             shown(path)
         )));

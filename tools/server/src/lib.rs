@@ -101,7 +101,7 @@ impl Server {
         const DAY: Duration = Duration::from_secs(24 * 60 * 60);
         let (access, limits) = (Access::new(&options)?, options.limits);
         if limits.timeout.is_zero() || limits.timeout > DAY {
-            return Err(Error::Usage("--timeout must be above 0, and at most a day".to_owned()));
+            return Err(Error::usage("--timeout must be above 0, and at most a day"));
         }
         let (lessons, inbox) = mpsc::channel();
         let lessons = matches!(options.mode, Mode::Learn { .. }).then_some(lessons);

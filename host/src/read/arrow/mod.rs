@@ -56,7 +56,7 @@ pub fn pieces(reader: impl RecordBatchReader + Send + 'static) -> Pieces {
     let (no_rows, most) = (no_rows(&shared.header), piece_rows(&shared.header));
     let mut cut = move |batch: RecordBatch| {
         if batch.num_columns() != shared.header.names.len() {
-            return vec![Err(Error::Data(format!(
+            return vec![Err(Error::data(format!(
                 "{SOURCE}: the batches differ in their columns"
             )))];
         }
@@ -71,7 +71,7 @@ pub fn pieces(reader: impl RecordBatchReader + Send + 'static) -> Pieces {
     };
     Box::new([Ok(no_rows)].into_iter().chain(reader.flat_map(move |batch| match batch {
         Ok(batch) => cut(batch),
-        Err(error) => vec![Err(Error::Data(printable(&format!("{SOURCE}: {error}"))))],
+        Err(error) => vec![Err(Error::data(printable(&format!("{SOURCE}: {error}"))))],
     })))
 }
 
@@ -93,7 +93,7 @@ pub(super) fn piece_rows(header: &Header) -> usize {
 /// The error for a column that cannot be read.
 pub(super) fn refusal(header: &Header, column: usize, cause: &str) -> Error {
     let (source, name) = (&header.source, quoted(&header.names[column]));
-    Error::Data(format!("{source}, column {name}: {}", printable(cause)))
+    Error::data(format!("{source}, column {name}: {}", printable(cause)))
 }
 
 /// What all slices of one input share.

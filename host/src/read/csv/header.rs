@@ -61,7 +61,7 @@ pub(super) fn read(
         row_names.then(String::new).into_iter().chain(line.cells).collect()
     } else {
         headerless::names(&line.cells, options, expected)
-            .map_err(|cause| Error::Data(format!("{}: {cause}", text.name())))?
+            .map_err(|cause| Error::data(format!("{}: {cause}", text.name())))?
     };
     let (delimiter, headerless) = (Some(line.delimiter), !has_header);
     let dialect = Dialect { delimiter, headerless, ..Dialect::default() };
@@ -122,7 +122,7 @@ impl<'a> Search<'a> {
                 return match likeliest(&lines, self.headerless) {
                     Some(line) => Ok(Some((line.clone(), !self.headerless))),
                     None if !has_more && text.waiting().iter().all(is_filler) => Ok(None),
-                    None => Err(Error::Data(format!(
+                    None => Err(Error::data(format!(
                         "{}: the first lines hold no row; is a quote left open?",
                         text.name()
                     ))),
@@ -135,7 +135,7 @@ impl<'a> Search<'a> {
     /// The first lines, as each of the delimiters splits them.
     fn lines(&self, text: &Text) -> Result<Vec<Line>> {
         let too_wide =
-            || Error::Data(format!("{}: a row has more than {MAX_COLUMNS} columns", text.name()));
+            || Error::data(format!("{}: a row has more than {MAX_COLUMNS} columns", text.name()));
         // R's write.table puts spaces between quoted cells.
         let first_line = text.waiting().split(|byte| b"\n\r".contains(byte)).next();
         let is_spaced = self.options.delimiter.is_none()

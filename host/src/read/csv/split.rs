@@ -186,7 +186,7 @@ impl Cells {
             // This is no bad row to be skipped, for it holds all the rest of the input.
             let cause = "a quote opens here and is never closed".to_owned();
             let error = Fault { row: table.rows() - 1, column: None, cause }.error(&table);
-            return Err(crate::Error::Data(error.to_string()));
+            return Err(crate::Error::data(error.to_string()));
         }
         Ok(table)
     }

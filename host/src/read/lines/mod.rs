@@ -258,7 +258,7 @@ impl Lines {
             starts.push(start as u32);
             if builder.names.len() > layout.names.len() + MAX_FIELDS {
                 let (source, line) = (&layout.source, chunk.line_at(start));
-                return Err(Error::Data(format!(
+                return Err(Error::data(format!(
                     "{source}, line {line}: the lines name more than {MAX_FIELDS} fields, which is the most that a model can have"
                 )));
             }

@@ -41,7 +41,7 @@ fn activation(name: &str) -> Result<Activation, &'static str> {
 }
 
 fn usage<T>(fault: &str) -> Result<T> {
-    Err(Error::Usage(fault.to_owned()))
+    Err(Error::usage(fault.to_owned()))
 }
 
 impl Train {
