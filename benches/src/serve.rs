@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use pairnet::save::save_bytes;
+use pairnet::write::save_bytes;
 use pairnet::{Error, Result};
 use serde_json::{Value, json};
 

@@ -11,12 +11,9 @@ use pairnet_core::simd::Backend;
 use crate::context::Context;
 use crate::label::{Label, Labels, find_label};
 use crate::schema::explain;
-use crate::table::{Column, Fault, Table, TextColumn};
-use crate::text::{quoted, shell_word, spelling};
+use crate::table::{Column, Fault, Table, TextColumn, example_weight, read_cells};
+use crate::text::{quoted, shell_word};
 use crate::{Result, Rows, Schema, Skipped};
-
-/// Example weights outside this range, other than 0, would leave the floats' range when summed.
-const WEIGHTS: std::ops::RangeInclusive<f32> = 1e-30..=1e20;
 
 /// What rows are wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,32 +174,6 @@ pub(crate) fn read_weights(
     position.map_or(Ok(table.weights().to_vec()), |position| {
         read_cells(table, position, |_, cell| example_weight(cell), faults)
     })
-}
-
-/// A cell as an example weight, or why it is none.
-pub fn example_weight(cell: Cell) -> Result<f32, String> {
-    let weight = cell.number().filter(|weight| *weight == 0.0 || WEIGHTS.contains(weight));
-    weight.ok_or_else(|| match &*spelling(cell) {
-        "" => "the weight is missing".to_owned(),
-        text => format!("the weight {} is not 0 or a number from 1e-30 to 1e20", quoted(text)),
-    })
-}
-
-pub(crate) fn read_cells<T: Default>(
-    table: &dyn Table,
-    position: usize,
-    mut read: impl FnMut(usize, Cell) -> Result<T, String>,
-    faults: &mut Vec<Fault>,
-) -> Result<Vec<T>> {
-    let column = table.column(position)?;
-    let mut results = Vec::with_capacity(table.rows());
-    for row in 0..table.rows() {
-        results.push(read(row, column.cell(row)).unwrap_or_else(|cause| {
-            faults.push(Fault { row, column: Some(position), cause });
-            T::default()
-        }));
-    }
-    Ok(results)
 }
 
 /// Applies a reading to a column that has one cell in each row, and puts the values `stride` apart.

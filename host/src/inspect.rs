@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use crate::label::Labels;
 use crate::schema::{SchemaOptions, find_label, infer};
-use crate::score::no_rows;
 use crate::table::{Column, Table};
 use crate::text::spelling;
 use crate::{Cell, Data, Predictor, Result, Schema, Skipped};
@@ -54,7 +53,7 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
     };
     let tables = data.open(expected)?.sample(rows.max(sample_len), || true)?;
     if tables.iter().all(|table| table.rows() == 0) {
-        return Err(no_rows(data, &Skipped::default()));
+        return Err(data.no_rows(&Skipped::default()));
     }
     let (schema, predictor) = match reader {
         Reader::Model(predictor) => {

@@ -1,12 +1,12 @@
 //! Telling the two classes from the cells of a label column.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use pairnet_core::cell::{ABSENT, Cell, DEFAULT_MISSING, MISSING, Missing};
 use serde::{Deserialize, Serialize};
 
-use crate::read::Format;
+use crate::read::{Format, OptionalColumn};
 use crate::schema::{Schema, SchemaOptions, markers};
 use crate::table::Header;
 use crate::text::{listed, quoted, spelling};
@@ -57,6 +57,16 @@ pub struct Label {
 }
 
 impl Label {
+    /// What a reader needs to know of it.
+    pub(crate) fn optional_column(&self) -> OptionalColumn {
+        let spellings = self.spellings();
+        let mut column = OptionalColumn { name: self.column.clone(), accepts: None };
+        if !spellings.is_empty() {
+            column.accepts = Some(Arc::new(move |cell| spellings.contains(&class_key(cell))));
+        }
+        column
+    }
+
     /// The keys of all labels that it accepts, or none if the negative class is yet to be seen.
     pub(crate) fn spellings(&self) -> Vec<String> {
         match (&self.positive, &self.negative) {

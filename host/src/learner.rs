@@ -9,8 +9,8 @@ use pairnet_core::sparse;
 
 use crate::heap::Heap;
 use crate::novelty::Novelty;
-use crate::save::{Fingerprint, model_bytes, save_model, write_model};
 use crate::table::Entry;
+use crate::write::{Fingerprint, model_bytes, save_model, write_model};
 use crate::{Cell, Error, LearningOptions, Model, NetworkOptions, Predictor, Result, Rows, Schema};
 
 /// A model that can go on learning. [`Training`](crate::Training) makes one, and feeds it files.

@@ -49,15 +49,14 @@ mod predictor;
 mod ranking;
 pub mod read;
 mod rows;
-pub mod save;
 pub mod schema;
 pub mod score;
 pub mod table;
 pub mod text;
 pub mod train;
+pub mod write;
 
 pub use backend::backend;
-pub use encode::example_weight;
 pub use error::{Error, Result};
 pub use flag::Message;
 pub use heap::Heap;
@@ -72,8 +71,9 @@ pub use pairnet_core::optimizer::Method;
 pub use pairnet_core::sparse::Kind;
 pub use predictor::{Predictor, Scratch};
 pub use read::Data;
-pub use rows::{Rows, Skipped};
+pub use rows::Rows;
 pub use schema::Schema;
+pub use table::{Skipped, example_weight};
 pub use train::Training;
 
 #[cfg(doctest)]

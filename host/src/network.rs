@@ -158,7 +158,7 @@ impl NetworkOptions {
             [("--pair", &self.pairs, 2..=2), ("--interaction", &self.interactions, 2..=MAX_ORDER)]
         {
             for names in lists {
-                let names = crate::schema::rejoin(names, |name| schema.field(name).is_ok());
+                let names = crate::table::rejoin(names, |name| schema.field(name).is_ok());
                 let fields: Vec<_> =
                     names.iter().map(|name| schema.field(name)).collect::<Result<_>>()?;
                 let count = if *orders.end() == 2 { "2" } else { "from 2 to 4" };

@@ -1,10 +1,8 @@
 //! Rows of hashed values, in buffers of their own.
 
 use pairnet_core::sparse::{Batch, Extra};
-use serde::Serialize;
 
-use crate::Result;
-use crate::table::{Fault, Table};
+use crate::table::Skipped;
 
 /// A batch that owns its buffers. [`Schema::push_row`](crate::Schema::push_row) fills one by hand.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -109,51 +107,5 @@ impl Rows {
         let (mut results, mut gaps) = (results.into_iter(), self.gaps.iter().peekable());
         (0..self.len() + self.gaps.len())
             .map(move |row| gaps.next_if_eq(&&row).map_or_else(|| results.next(), |_| None))
-    }
-}
-
-/// The bad rows that a run passed over.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Skipped {
-    /// How many there were.
-    pub rows: u64,
-    /// What was wrong with the first few.
-    pub examples: Vec<String>,
-}
-
-impl Skipped {
-    pub(crate) const EXAMPLES: usize = 3;
-
-    /// Fails on a table's first fault; or else, if bad rows are to be skipped, counts them and gives
-    /// their positions in order.
-    pub(crate) fn settle(
-        table: &dyn Table,
-        mut faults: Vec<Fault>,
-        skip: bool,
-    ) -> Result<(Self, Vec<usize>)> {
-        faults.sort_by_key(|fault| fault.row);
-        faults.dedup_by_key(|fault| fault.row);
-        if let Some(first) = faults.first().filter(|_| !skip) {
-            return Err(first.error(table));
-        }
-        let examples =
-            faults.iter().take(Self::EXAMPLES).map(|fault| fault.error(table).to_string());
-        let skipped = Self { rows: faults.len() as u64, examples: examples.collect() };
-        Ok((skipped, faults.iter().map(|fault| fault.row).collect()))
-    }
-
-    /// Counts in those of later rows.
-    pub fn add(&mut self, later: &Self) {
-        self.rows += later.rows;
-        self.examples
-            .extend(later.examples.iter().take(Self::EXAMPLES - self.examples.len()).cloned());
-    }
-
-    /// A line for the user, if any row was passed over.
-    pub fn notice(&self) -> Option<String> {
-        let (rows, examples) = (self.rows, self.examples.join("\n  "));
-        (rows > 0).then(|| {
-            format!("skipped {rows} bad {}:\n  {examples}", if rows == 1 { "row" } else { "rows" })
-        })
     }
 }

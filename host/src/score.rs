@@ -10,9 +10,9 @@ use serde::Serialize;
 use crate::context::{Context, Given};
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::{Metrics, Scores};
-use crate::schema::resolve;
 use crate::table::Table;
-use crate::text::{listed, push_csv_cell, push_float, spelling};
+use crate::text::{listed, push_float, spelling};
+use crate::write::Lines;
 use crate::{Data, Error, Predictor, Result, Rows, Scratch, Skipped, Unseen};
 
 /// What a run over some data met on the way.
@@ -166,7 +166,7 @@ impl Predictor<'_> {
                 Ok(())
             },
         )?;
-        let metrics = all.metrics().ok_or_else(|| no_rows(data, &summary.skipped))?;
+        let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
         let mut by: Vec<_> = groups
             .into_values()
             .filter_map(|(value, scores)| Some(Group { value, metrics: scores.metrics()? }))
@@ -230,72 +230,5 @@ impl Predictor<'_> {
             warnings.push(format!("the model has no field for {names}, which added nothing"));
         }
         Ok(Summary { skipped, warnings })
-    }
-}
-
-/// The error for data that turned out to have nothing to use.
-pub fn no_rows(data: &Data, skipped: &Skipped) -> Error {
-    let names: Vec<_> =
-        data.inputs.iter().map(|input| crate::text::printable(&input.name())).collect();
-    let bad = skipped.notice().map(|notice| format!("; {notice}")).unwrap_or_default();
-    Error::data(format!("{}: there are no rows to use{bad}", names.join(", ")))
-}
-
-/// One line of output for each row of a table.
-pub struct Lines {
-    header: Vec<u8>,
-    body: Vec<u8>,
-}
-
-impl Lines {
-    /// Lines that hold the table's `columns`, if any are asked for, and then what `push_result`
-    /// appends for each row in turn. It returns false for a bad row, whose line stays empty. With
-    /// columns there is a header, which ends in `result_names`.
-    pub fn new(
-        table: &dyn Table,
-        columns: &[String],
-        result_names: &[&str],
-        mut push_result: impl FnMut(&mut Vec<u8>) -> bool,
-    ) -> Result<Self> {
-        let positions = resolve(table.header(), columns)?;
-        let columns: Vec<_> =
-            positions.iter().map(|&position| table.column(position)).collect::<Result<_>>()?;
-        let (mut header, mut body, mut text) =
-            (Vec::new(), Vec::with_capacity(12 * table.rows()), Vec::new());
-        if !positions.is_empty() {
-            for name in positions
-                .iter()
-                .map(|&position| &*table.header().names[position])
-                .chain(result_names.iter().copied())
-            {
-                push_csv_cell(&mut header, name.as_bytes());
-                header.push(b',');
-            }
-            header.pop();
-            header.push(b'\n');
-        }
-        for row in 0..table.rows() {
-            let start = body.len();
-            for column in &columns {
-                text.clear();
-                column.push_text(row, &mut text);
-                push_csv_cell(&mut body, &text);
-                body.push(b',');
-            }
-            if !push_result(&mut body) {
-                body.truncate(start);
-            }
-            body.push(b'\n');
-        }
-        Ok(Self { header, body })
-    }
-
-    /// Writes and flushes the lines, after any header if they are the first.
-    pub fn write(&self, is_first: bool, out: &mut dyn Write) -> Result<()> {
-        let header = if is_first { &self.header[..] } else { &[] };
-        out.write_all(header)
-            .and_then(|()| out.write_all(&self.body))
-            .and_then(|()| out.flush())
-            .map_err(Error::io("the output"))
     }
 }

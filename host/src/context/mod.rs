@@ -77,7 +77,8 @@ impl<'a> Context<'a> {
         }
         // Without a header, a shared column that was left in would pass for the label.
         if !self.shared.is_empty() {
-            expected.trained_columns.retain(|name| Some(name) != expected.label.as_ref());
+            let label = expected.optional.as_ref().map(|column| &column.name);
+            expected.trained_columns.retain(|name| Some(name) != label);
         }
         expected
     }

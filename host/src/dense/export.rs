@@ -4,7 +4,7 @@ use pairnet_core::dense::{Shape, Weights};
 
 use super::Predictor;
 use crate::export::Precision;
-use crate::save::model_bytes;
+use crate::write::model_bytes;
 use crate::{Error, Result};
 
 impl Predictor<'_> {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Predictor, Schema};
 use crate::heap::Heap;
-use crate::save::{model_bytes, save_model};
+use crate::write::{model_bytes, save_model};
 use crate::{Model, Result};
 
 /// A dense model that can go on learning. [`Training`](super::Training) makes one, and feeds it data.

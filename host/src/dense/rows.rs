@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use pairnet_core::cell::{Cell, Missing, number};
 use pairnet_core::dense::{Batch, Input, Scaling, Span, compact};
 
-use super::matrix::{Matrix, Numbers};
 use super::schema::{class_name, label_position, read_number};
 use super::{MAX_INPUTS, Schema};
-use crate::encode::{Purpose, read_cells, read_weights};
+use crate::encode::{Purpose, read_weights};
 use crate::label::is_missing_label;
 use crate::read::mask::places;
+use crate::table::matrix::{Matrix, Numbers, WEIGHT_COLUMN};
+use crate::table::read_cells;
 use crate::table::{Entry, Fault, Table};
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result, Skipped};
@@ -116,12 +117,9 @@ impl Encoder<'_> {
         if self.purpose != Purpose::Predicting {
             self.read_labels(table, &mut rows, &mut faults)?;
             rows.weights = match table.matrix() {
-                Some(_) => read_weights(
-                    table,
-                    Some(super::matrix::WEIGHT),
-                    Purpose::Evaluating,
-                    &mut faults,
-                )?,
+                Some(_) => {
+                    read_weights(table, Some(WEIGHT_COLUMN), Purpose::Evaluating, &mut faults)?
+                }
                 None => {
                     read_weights(table, self.schema.weight.as_deref(), self.purpose, &mut faults)?
                 }

@@ -6,10 +6,12 @@ use pairnet_core::file::{Emit, File, NOTES};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::matrix::{WEIGHT, numbered};
 use crate::label::is_usual;
+use crate::read::OptionalColumn;
 use crate::read::{Dialect, Expected, Format};
-use crate::schema::{SchemaOptions, check_agreements, find_label, markers, resolve};
+use crate::schema::{SchemaOptions, check_agreements, find_label, markers};
+use crate::table::matrix::{MAX_WIDTH, WEIGHT_COLUMN, numbered};
+use crate::table::resolve;
 use crate::table::{Column, Header, Table, name_key};
 use crate::text::{quoted, spelling};
 use crate::{Error, Result};
@@ -17,7 +19,7 @@ use crate::{Error, Result};
 /// The most classes that a model can have.
 pub const MAX_CLASSES: usize = 4096;
 /// The most inputs that a model can have.
-pub const MAX_INPUTS: usize = 1 << 24;
+pub const MAX_INPUTS: usize = MAX_WIDTH;
 
 /// How a dense model turns rows of cells into rows of numbers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,7 +52,7 @@ impl Schema {
         let header = table.header();
         let label = label_position(table, options.label.as_deref())?;
         let weight = match &options.weight {
-            None if table.matrix().is_some() => header.find(WEIGHT)?,
+            None if table.matrix().is_some() => header.find(WEIGHT_COLUMN)?,
             name => name.as_ref().map(|name| header.position(name)).transpose()?,
         };
         let used = options.used(header, Some(label), weight)?;
@@ -141,7 +143,7 @@ impl Schema {
             } else {
                 self.trained_columns.clone()
             },
-            label: Some(self.label.clone()),
+            optional: Some(OptionalColumn { name: self.label.clone(), accepts: None }),
             dialect: self.dialect,
             ..Expected::default()
         }

@@ -12,9 +12,10 @@ use super::rows::{Encoder, Rows};
 use super::scaling::Sizes;
 use super::{Class, Metrics, Predictor};
 use crate::encode::Purpose;
-use crate::score::{Lines, Summary, no_rows};
+use crate::score::Summary;
 use crate::table::{Fault, Table};
 use crate::text::{printable, push_csv_cell, push_float, spelling};
+use crate::write::Lines;
 use crate::{Data, Result};
 
 /// The metrics of a dense model on labelled data.
@@ -133,7 +134,7 @@ impl Predictor<'_> {
             }
             Ok(())
         })?;
-        let metrics = all.metrics().ok_or_else(|| no_rows(data, &summary.skipped))?;
+        let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
         let mut by: Vec<_> = groups
             .into_iter()
             .filter_map(|(value, tally)| Some(Group { value, metrics: tally.metrics()? }))

@@ -15,7 +15,6 @@ use super::{Learner, MAX_CLASSES, Metrics, Schema, advice};
 use crate::encode::Purpose;
 use crate::heap::Heap;
 use crate::schema::{SchemaOptions, check_agreements};
-use crate::score::no_rows;
 use crate::text::{listed, quoted};
 use crate::train::{Observer, Progress, Validation, check_run, is_held_out};
 use crate::{Data, Error, Result, Skipped};
@@ -122,7 +121,7 @@ impl Training {
         let sample = stream.sample(1, || !observer.should_stop())?;
         let mut schema = Schema::infer(
             &self.schema,
-            &**sample.last().ok_or_else(|| no_rows(data, &Skipped::default()))?,
+            &**sample.last().ok_or_else(|| data.no_rows(&Skipped::default()))?,
         )?;
         schema.classes = self.classes.iter().map(|name| class_name(name.as_str().into())).collect();
         stream.put_back(sample);
@@ -267,7 +266,7 @@ impl Training {
             .iter()
             .partition(|example| is_held_out(share, seed, example.row.into()));
         if learned.is_empty() {
-            return Err(no_rows(data, &dataset.skipped));
+            return Err(data.no_rows(&dataset.skipped));
         } else if held.is_empty() && share > 0.0 {
             return Err(Error::data("there are too few rows for --holdout to hold any out"));
         }
@@ -308,7 +307,7 @@ impl Training {
                 observer,
             )?);
             report.skipped.add(&valid.skipped);
-            valid.examples.first().ok_or_else(|| no_rows(data, &valid.skipped))?;
+            valid.examples.first().ok_or_else(|| data.no_rows(&valid.skipped))?;
         }
         let (inputs, held) = other
             .as_ref()

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::names_of;
 use crate::encode::Purpose;
-use crate::score::{Scored, Summary, no_rows};
+use crate::score::{Scored, Summary};
 use crate::text::shell_word;
 use crate::{Data, Predictor, Result, Rows};
 
@@ -233,6 +233,6 @@ impl Predictor<'_> {
                 Ok(())
             },
         )?;
-        if sample.is_empty() { Err(no_rows(data, &summary.skipped)) } else { Ok((sample, summary)) }
+        if sample.is_empty() { Err(data.no_rows(&summary.skipped)) } else { Ok((sample, summary)) }
     }
 }

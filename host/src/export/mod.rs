@@ -49,7 +49,7 @@ pub struct ExportOptions {
 /// A model file without training state.
 #[derive(Clone, Debug)]
 pub struct Export {
-    /// The file, to be [saved](crate::save::save_bytes) or [opened](Model::from_bytes).
+    /// The file, to be [saved](crate::write::save_bytes) or [opened](Model::from_bytes).
     pub bytes: Vec<u8>,
     /// How it holds its weights.
     pub precision: Precision,

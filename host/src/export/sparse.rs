@@ -8,7 +8,7 @@ use pairnet_core::sparse::{Weights, row_scale, sections};
 
 use super::worth::Slopes;
 use super::{Export, Kept, Precision};
-use crate::save::model_bytes;
+use crate::write::model_bytes;
 use crate::{Error, Model, Predictor, Result};
 
 /// The mean number of values in a bucket. An export never grows, so it is fuller than a learner.

@@ -7,9 +7,10 @@
 pub mod arrow;
 mod bytes;
 mod csv;
-mod format;
+pub mod idx;
 mod lines;
 pub(crate) mod mask;
+mod matrix;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod stream;
@@ -19,12 +20,12 @@ use std::sync::{Arc, Mutex};
 
 pub use bytes::{Bytes, MAX_LINE};
 pub(crate) use csv::Notation;
-pub use format::Format;
 use same_file::Handle;
-use serde::{Deserialize, Serialize};
 pub use stream::Stream;
 
-use crate::table::Table;
+pub use crate::table::{Dialect, Format};
+use crate::table::{Skipped, Table};
+use crate::text::printable;
 use crate::{Error, Result};
 
 /// The most columns that an input can have.
@@ -75,24 +76,9 @@ impl ReadOptions {
     }
 }
 
-/// How an input turned out to be written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Dialect {
-    /// Its format.
-    pub format: Format,
-    /// The byte between its cells, if it is text.
-    pub delimiter: Option<u8>,
-    /// The decimal mark that the user named.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub decimal: Option<u8>,
-    /// Whether its first row was data.
-    pub headerless: bool,
-}
-
 /// What the consumer knows about the columns, which lets a reader find the header among title lines
 /// and name the columns of input that has none.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Expected {
     /// Names that a header has.
     pub names: Vec<String>,
@@ -100,15 +86,24 @@ pub struct Expected {
     pub any_name: bool,
     /// The columns of the training input, in order.
     pub trained_columns: Vec<String>,
-    /// The label among those, which headerless input may leave out.
-    pub label: Option<String>,
-    /// Every spelling of its classes, in lower case, if all are known.
-    pub classes: Vec<String>,
+    /// The one among those that input without a header may leave out.
+    pub optional: Option<OptionalColumn>,
     /// How the training input was written.
     pub dialect: Dialect,
     /// Columns in which a comma parts values, and so is never a decimal comma.
     pub comma_lists: Vec<String>,
 }
+
+/// A column that input may leave out.
+#[derive(Clone)]
+pub struct OptionalColumn {
+    /// Its name.
+    pub name: String,
+    /// Whether it can hold a cell, if all the spellings that it holds are known.
+    pub accepts: Option<CellTest>,
+}
+
+type CellTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// One source of rows.
 #[derive(Clone)]
@@ -204,7 +199,7 @@ pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Resul
         Format::Parquet => Err(Error::data(format!("{}: this build reads no Parquet", bytes.name))),
         Format::Idx => {
             let open = |path: &PathBuf| Bytes::open(&path.into(), &Default::default());
-            crate::dense::idx::pieces(bytes, options.label_file.as_ref().map(open).transpose()?)
+            idx::pieces(bytes, options.label_file.as_ref().map(open).transpose()?)
         }
     }
 }
@@ -248,6 +243,16 @@ impl Data {
             return Err(Error::usage("a label file goes with one file of images"));
         }
         Stream::start(self.files()?, self.options.clone(), expected)
+    }
+
+    /// The error for data that turned out to have nothing to use.
+    pub fn no_rows(&self, skipped: &Skipped) -> Error {
+        let names: Vec<_> = self.inputs.iter().map(|input| printable(&input.name())).collect();
+        let mut text = format!("{}: there are no rows to use", names.join(", "));
+        if let Some(notice) = skipped.notice() {
+            text += &format!("; {}", notice.as_part());
+        }
+        Error::data(text)
     }
 
     /// Whether it can be read more than once.
@@ -309,5 +314,5 @@ fn part_files(folder: &Path) -> Result<Vec<PathBuf>> {
         None if parts.is_empty() => "holds no data files".to_owned(),
         None => return Ok(parts),
     };
-    Err(Error::data(crate::text::printable(&format!("{} {fault}", folder.display()))))
+    Err(Error::data(printable(&format!("{} {fault}", folder.display()))))
 }

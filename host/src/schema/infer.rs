@@ -7,13 +7,14 @@ use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule};
 use pairnet_core::sparse::MAX_FIELDS;
 use rayon::prelude::*;
 
-use super::options::{markers, rejoin, resolve};
+use super::options::markers;
 use super::profile::Profile;
 use super::sample::{Sample, single_cell};
 use super::{Label, Origin, Schema, SchemaOptions, Syntax, Tables, rule_suffix};
 use crate::label::{Labels, class_key};
 use crate::read::Format;
 use crate::table::{Header, Table};
+use crate::table::{rejoin, resolve};
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result};
 

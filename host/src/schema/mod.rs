@@ -9,8 +9,8 @@ mod sample;
 use std::collections::HashSet;
 
 pub(crate) use infer::infer;
-pub use options::{SchemaOptions, resolve};
-pub(crate) use options::{check_agreements, markers, rejoin};
+pub use options::SchemaOptions;
+pub(crate) use options::{check_agreements, markers};
 use pairnet_core::cell::Marker;
 use pairnet_core::file::{Emit, File, NOTES};
 use pairnet_core::schema::{self as core, Field, Reading, Rule};
@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::label::{Label, USUAL_NAMES, find_label};
 use crate::novelty::Novelty;
 use crate::read::{Dialect, Expected, Format};
+use crate::table::resolve;
 use crate::table::{Header, NoRows};
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
@@ -319,8 +320,7 @@ impl Schema {
                 trained_columns
             }
             .clone(),
-            label: label.as_ref().map(|label| label.column.clone()),
-            classes: label.as_ref().map(Label::spellings).unwrap_or_default(),
+            optional: label.as_ref().map(Label::optional_column),
             dialect: *dialect,
             comma_lists: lists.map(|(name, _)| name.clone()).collect(),
         }

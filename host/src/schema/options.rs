@@ -8,7 +8,7 @@ use pairnet_core::schema::Rule;
 use super::{Schema, USUAL_NAMES};
 use crate::label::class_key;
 use crate::read::Expected;
-use crate::table::{Header, name_key};
+use crate::table::{Header, name_key, resolve};
 use crate::{Error, Result};
 
 /// How to make fields of columns. What is left out is worked out from a sample of the data.
@@ -209,32 +209,4 @@ fn has_cross(schema: &Schema, names: &[String]) -> bool {
 pub(crate) fn markers(spellings: &[impl AsRef<str>]) -> Vec<Marker> {
     let markers: BTreeSet<_> = spellings.iter().map(|text| Marker::new(text.as_ref())).collect();
     markers.into_iter().collect()
-}
-
-/// A list that was split at commas, with the known names that hold commas made whole again.
-pub(crate) fn rejoin(mut pieces: &[String], is_known: impl Fn(&String) -> bool) -> Vec<String> {
-    let mut names = Vec::new();
-    while !pieces.is_empty() {
-        let joined = |len: usize| pieces[..len].join(",");
-        let len = (1..=pieces.len().min(8)).find(|&len| is_known(&joined(len))).unwrap_or(1);
-        names.push(joined(len));
-        pieces = &pieces[len..];
-    }
-    names
-}
-
-/// The positions of a list of columns and ranges. A name that holds commas may come in pieces.
-pub fn resolve(header: &Header, names: &[String]) -> Result<Vec<usize>> {
-    let mut positions = Vec::new();
-    for name in rejoin(names, |name| !matches!(header.find(name), Ok(None))) {
-        let numbered =
-            |end: &str| end.trim().parse::<usize>().ok().and_then(|_| header.find(end).ok()?);
-        let range =
-            name.split_once('-').and_then(|(first, last)| numbered(first).zip(numbered(last)));
-        match (header.find(&name)?, range) {
-            (None, Some((first, last))) if first <= last => positions.extend(first..=last),
-            _ => positions.push(header.position(&name)?),
-        }
-    }
-    Ok(positions)
 }

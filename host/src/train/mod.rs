@@ -19,7 +19,6 @@ use crate::encode::{Encoder, Purpose};
 use crate::metrics::Metrics;
 use crate::read::Stream;
 use crate::schema::{SchemaOptions, find_label, infer};
-use crate::score::no_rows;
 use crate::table::Table;
 use crate::{Data, Error, Learner, LearningOptions, NetworkOptions, Result, Schema, Skipped};
 
@@ -213,7 +212,7 @@ impl Training {
         };
         let mut sample = stream.sample(self.schema.sample_len(), &mut keep_waiting)?;
         if sample.is_empty() {
-            return Err(no_rows(data, &Skipped::default()));
+            return Err(data.no_rows(&Skipped::default()));
         }
         let label_at = Some(find_label(sample[0].header(), self.schema.label.as_deref())?);
         let schema = infer(&self.schema, &sample, label_at, false)?;

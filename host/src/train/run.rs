@@ -9,7 +9,6 @@ use super::{Epoch, Observer, Report, Training};
 use crate::encode::{Encoder, Purpose};
 use crate::read::Stream;
 use crate::schema::Label;
-use crate::score::no_rows;
 use crate::{Data, Learner, Model, Result};
 
 /// Trains `learner` on `data`, of which `stream` is the first reading.
@@ -121,7 +120,7 @@ impl Run<'_> {
         }
         // A stream may be stopped before its first row, if there is a model to keep.
         if self.report.rows == 0 && !(self.report.stopped && self.rows_learned() > 0) {
-            return Err(no_rows(self.data, &self.report.skipped));
+            return Err(self.data.no_rows(&self.report.skipped));
         }
         let epoch = Epoch {
             epoch: number,

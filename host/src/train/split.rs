@@ -10,7 +10,6 @@ use super::{Observer, Validation};
 use crate::encode::{Encoder, Purpose};
 use crate::metrics::{Metrics, Scores};
 use crate::read::Stream;
-use crate::score::no_rows;
 use crate::{Error, Learner, Result, Rows, Schema, Scratch, Skipped, Unseen};
 
 /// The rows in a batch that is made from memory.
@@ -50,7 +49,7 @@ impl Holdout {
                     },
                 )?;
                 if holdout.rows.iter().all(Rows::is_empty) {
-                    return Err(no_rows(data, skipped));
+                    return Err(data.no_rows(skipped));
                 }
             }
             None => {}

@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use pairnet::dense::Matrix;
-use pairnet::dense::idx::from_bytes;
+use pairnet::read::idx::from_bytes;
 
 use super::*;
 

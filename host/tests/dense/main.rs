@@ -32,7 +32,7 @@ fn idx_file(element: u8, sizes: &[u32], content: &[u8]) -> Vec<u8> {
 fn image_data(count: u32) -> Data {
     let (pixels, labels) = images(count as usize);
     let labels = idx_file(8, &[count], &labels);
-    pairnet::dense::idx::from_bytes(&idx_file(8, &[count, 6, 6], &pixels), Some(&labels))
+    pairnet::read::idx::from_bytes(&idx_file(8, &[count, 6, 6], &pixels), Some(&labels))
 }
 
 fn network(hidden: &[u32], epochs: usize) -> Training {

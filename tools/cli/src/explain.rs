@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pairnet::explain::{Importance, Ranked, RowExplanation};
-use pairnet::save::save_bytes;
 use pairnet::score::Summary;
 use pairnet::text::{push_csv_cell, push_float};
+use pairnet::write::save_bytes;
 use pairnet::{Data, Error, Model, Predictor, Result};
 
 use crate::options::Reading;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use pairnet::export::{Cost, ExportOptions, Kept, Precision};
-use pairnet::save::save_bytes;
 use pairnet::text::{bytes, printable};
+use pairnet::write::save_bytes;
 use pairnet::{Data, Error, Model, Result};
 
 use crate::options::Reading;

@@ -7,9 +7,9 @@ use std::path::Path;
 use pairnet::info::FieldInfo;
 use pairnet::metrics::Metrics;
 use pairnet::read::Format;
-use pairnet::save::Replacement;
 use pairnet::score::Summary;
 use pairnet::text::{printable, quoted};
+use pairnet::write::Replacement;
 use pairnet::{Data, Error, Model, Result};
 use serde::Serialize;
 
@@ -34,6 +34,7 @@ pub fn summary(summary: &Summary) {
     summary
         .skipped
         .notice()
+        .map(|notice| notice.to_string())
         .iter()
         .chain(&summary.warnings)
         .for_each(|text| tell(format_args!("warning: {text}")));

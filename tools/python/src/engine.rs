@@ -145,13 +145,15 @@ fn poisoned<T>(_: T) -> PyErr {
 
 /// What a user should hear of, after a run over some data.
 fn warnings(summary: Summary) -> Vec<String> {
-    summary.skipped.notice().into_iter().chain(summary.warnings).collect()
+    summary.skipped.notice().map(|it| it.to_string()).into_iter().chain(summary.warnings).collect()
 }
 
 /// A training run's report, with the command's words for any bad rows and its other notices.
 fn described(report: &impl Serialize, skipped: &Skipped, watch: &Watch) -> String {
     let mut report = json!(report);
-    report["notices"] = json!(Vec::from_iter(watch.notices.iter().chain(&skipped.notice())));
+    report["notices"] = json!(Vec::from_iter(
+        watch.notices.iter().chain(&skipped.notice().map(|it| it.to_string()))
+    ));
     report.to_string()
 }
 
@@ -369,7 +371,7 @@ impl Engine {
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
         self.reading(py, 0, |state| match state {
             State::Saved(model) => {
-                model.verify().and_then(|()| pairnet::save::save_bytes(&path, model.bytes()))
+                model.verify().and_then(|()| pairnet::write::save_bytes(&path, model.bytes()))
             }
             State::Sparse(learner) => learner.save(path).map(drop),
             State::Dense(learner) => learner.save(path).map(drop),

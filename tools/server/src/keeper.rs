@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use pairnet::save::{Fingerprint, Replacement};
 use pairnet::text::{listed, printable};
+use pairnet::write::{Fingerprint, Replacement};
 use pairnet::{Error, Model, Result};
 use tokio::sync::oneshot;
 

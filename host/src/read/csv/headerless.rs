@@ -2,7 +2,6 @@
 
 use pairnet_core::cell::DEFAULT_MISSING;
 
-use crate::label::class_key;
 use crate::read::{Expected, Format, ReadOptions};
 use crate::table::is_unnamed;
 use crate::text::{listed, quoted};
@@ -27,7 +26,7 @@ pub(super) fn names(
     if known.is_empty() {
         return Ok((1..=count).map(|number| number.to_string()).collect());
     }
-    let is_label = |name: &String| Some(name) == expected.label.as_ref();
+    let is_label = |name: &String| expected.optional.as_ref().is_some_and(|it| it.name == *name);
     let is_index = |name: &String| is_unnamed(name) && !expected.names.contains(name);
     let without = |(label, index): (bool, bool)| {
         let is_kept = |name: &&String| !(label && is_label(name) || index && is_index(name));
@@ -64,8 +63,8 @@ pub(super) fn names(
 
 /// Whether a cell in the label's place is a word, and neither a class nor missing.
 fn is_heading(cell: &str, expected: &Expected) -> bool {
+    let accepts = expected.optional.as_ref().and_then(|column| column.accepts.as_ref());
     cell.starts_with(char::is_alphabetic)
         && !DEFAULT_MISSING.contains(&cell)
-        && !expected.classes.is_empty()
-        && !expected.classes.contains(&class_key(cell))
+        && accepts.is_some_and(|accepts| !accepts(cell))
 }

@@ -77,7 +77,7 @@ pub(super) fn pieces(mut text: Text, options: &ReadOptions, expected: &Expected)
     header.dialect.decimal = options.decimal.or(trained);
     let notation = Notation::of(header.dialect.decimal, delimiter == b';');
     let keeps_empty_rows = header.names.len() > 1
-        && expected.label.as_ref().is_some_and(|label| matches!(header.find(label), Ok(None)));
+        && expected.optional.as_ref().is_some_and(|it| matches!(header.find(&it.name), Ok(None)));
     let header = Arc::new(header);
     let layout = Arc::new(Layout {
         header,

@@ -10,8 +10,8 @@ use pairnet_core::cell::Cell;
 
 use super::words::{Stop, Words};
 use super::{Builder, FEATURES, LABEL, TAG};
-use crate::example_weight;
 use crate::read::Format;
+use crate::table::example_weight;
 use crate::text::quoted;
 
 /// Reads one line, or as much of it as comes before what is wrong.

@@ -43,7 +43,9 @@ pub(super) fn pieces(
     expected: &Expected,
 ) -> Pieces {
     let mut names: Vec<_> = format.own_columns().iter().map(|&name| name.to_owned()).collect();
-    names[LABEL] = expected.label.clone().unwrap_or_else(|| names[LABEL].clone());
+    if let Some(column) = &expected.optional {
+        names[LABEL] = column.name.clone();
+    }
     if format.is_open() {
         for name in expected.trained_columns.iter().chain(&options.columns) {
             names.extend(Some(name.trim().to_owned()).filter(|name| !names.contains(name)));

@@ -1,61 +1,22 @@
 //! Writing a file so that it is either the old one or the whole new one, whatever happens.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::SystemTime;
 
-use pairnet_core::file::{Emit, Writer};
 use tempfile::TempPath;
 
+use super::Fingerprint;
 use crate::{Error, Result};
-
-/// What tells one version of a model file from another, without reading it all. Renaming keeps it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fingerprint {
-    len: u64,
-    modified: SystemTime,
-    /// The header differs between models, even where a copy has kept their times alike.
-    header: Vec<u8>,
-}
-
-impl Fingerprint {
-    /// That of the file at `path`, which must not be a pipe or a device.
-    pub fn of(path: &Path) -> io::Result<Self> {
-        if !fs::metadata(path)?.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        let (file, mut header) = (File::open(path)?, Vec::new());
-        let metadata = file.metadata()?;
-        file.take(pairnet_core::file::ALIGN as u64).read_to_end(&mut header)?;
-        Ok(Self { len: metadata.len(), modified: metadata.modified()?, header })
-    }
-
-    /// The end of the file at `path`, if it has this fingerprint. That holds each block's checksum,
-    /// so two undamaged models with the same end are the same.
-    pub fn checksums(&self, path: &Path) -> Option<Vec<u8>> {
-        // Four bytes for each block of 4,096, the last of which may be short.
-        let start = self.len.saturating_sub(self.len / 1024 + 4);
-        let (mut file, mut end) = (File::open(path).ok()?, Vec::new());
-        file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut end)).ok()?;
-        self.matches(path).then_some(end)
-    }
-
-    /// Whether the file at `path` has this fingerprint.
-    pub fn matches(&self, path: &Path) -> bool {
-        Self::of(path).is_ok_and(|found| found == *self)
-    }
-}
 
 /// A file being written beside the one that it will replace. Dropping it leaves no trace.
 ///
 /// The old file is never opened, so a process that has it mapped is not disturbed.
 #[derive(Debug)]
 pub struct Replacement {
-    file: File,
+    pub(super) file: File,
     /// `None` if the target is a device or a pipe, which is written directly.
-    sibling: Option<TempPath>,
+    pub(super) sibling: Option<TempPath>,
     target: PathBuf,
 }
 
@@ -174,56 +135,6 @@ pub fn save_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = Replacement::new(path)?;
     file.write_all(bytes).map_err(Error::io(path))?;
     file.commit()
-}
-
-/// Replaces `path` with the model that has these sections, and returns its size.
-pub(crate) fn save_model(path: &Path, sections: impl Fn(Emit) + Sync) -> Result<u64> {
-    let (file, size) = write_model(path, sections)?;
-    file.commit().map(|()| size)
-}
-
-/// Writes the model that has these sections beside `path`, and returns its size too.
-pub(crate) fn write_model(
-    path: &Path,
-    sections: impl Fn(Emit) + Sync,
-) -> Result<(Replacement, u64)> {
-    /// For a smaller model, one more wait for the disk costs more than it saves.
-    const LARGE: usize = 16 << 20;
-    let (file, model, done) =
-        (Replacement::new(path)?, Writer::new(sections), AtomicBool::new(false));
-    let (mut out, mut written, mut checksums) = (BufWriter::new(&file.file), Ok(()), Vec::new());
-    let write_body = || {
-        model.body(&mut |bytes| {
-            if written.is_ok() {
-                written = out.write_all(bytes);
-            }
-        });
-        done.store(true, Relaxed);
-    };
-    let sum = || model.checksums(&mut |bytes| checksums.extend_from_slice(bytes));
-    // Meanwhile, the disk can be taking what has been written so far.
-    let sync = || {
-        while model.size() > LARGE && file.sibling.is_some() && !done.load(Relaxed) {
-            file.file.sync_data()?;
-        }
-        Ok(())
-    };
-    let (_, synced) = rayon::join(|| rayon::join(write_body, sum), sync);
-    written
-        .and(synced)
-        .and_then(|()| out.write_all(&checksums))
-        .and_then(|()| out.flush())
-        .map_err(Error::io(path))?;
-    drop(out);
-    Ok((file, model.size() as u64))
-}
-
-/// The bytes of the model that has these sections.
-pub(crate) fn model_bytes(sections: impl Fn(Emit)) -> Vec<u8> {
-    let model = Writer::new(sections);
-    let mut bytes = Vec::with_capacity(model.size());
-    model.write(&mut |piece| bytes.extend_from_slice(piece));
-    bytes
 }
 
 #[cfg(all(test, target_os = "linux"))]

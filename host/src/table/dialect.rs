@@ -1,8 +1,23 @@
-//! The formats, and how each is told from a file's name.
+//! How an input is written, and how its format is told from a file's name.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+/// How an input turned out to be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dialect {
+    /// Its format.
+    pub format: Format,
+    /// The byte between its cells, if it is text.
+    pub delimiter: Option<u8>,
+    /// The decimal mark that the user named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<u8>,
+    /// Whether its first row was data.
+    pub headerless: bool,
+}
 
 /// How an input's bytes are arranged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +44,7 @@ impl Format {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
         let extension = name.split('.').skip(1).filter(|extension| !compressed(extension)).last();
-        let is_idx = name.split(['.', '-', '_']).skip(1).any(crate::dense::idx::is_in_name);
+        let is_idx = name.split(['.', '-', '_']).skip(1).any(marks_idx);
         extension.and_then(Self::named).or(is_idx.then_some(Self::Idx))
     }
 
@@ -60,4 +75,9 @@ impl Format {
             Self::Csv | Self::Parquet | Self::Idx => &[],
         }
     }
+}
+
+/// Whether a word of a file's name marks it as IDX, as in `train-images-idx3-ubyte`.
+fn marks_idx(word: &str) -> bool {
+    matches!(word.as_bytes(), b"ubyte" | [b'i', b'd', b'x', b'1'..=b'8'])
 }

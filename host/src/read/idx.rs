@@ -5,9 +5,10 @@
 
 use std::io::Read;
 
-use super::matrix::{Extra, Matrix, MatrixTable, header, table_rows};
-use crate::read::{Bytes, Dialect, Format, Input, MAX_COLUMNS, Piece, Pieces};
-use crate::{Data, Error, Result};
+use super::matrix::{MatrixTable, SideColumn, header, table_rows};
+use super::{Bytes, Data, Dialect, Format, Input, MAX_COLUMNS, Piece, Pieces};
+use crate::table::Matrix;
+use crate::{Error, Result};
 
 /// The most dimensions that a file can declare.
 pub const MAX_DIMENSIONS: usize = 8;
@@ -22,12 +23,7 @@ pub fn from_bytes(images: &[u8], labels: Option<&[u8]>) -> Data {
     }))])
 }
 
-/// Whether a word of a file's name marks it as IDX, as in `train-images-idx3-ubyte`.
-pub(crate) fn is_in_name(word: &str) -> bool {
-    matches!(word.as_bytes(), b"ubyte" | [b'i', b'd', b'x', b'1'..=b'8'])
-}
-
-pub(crate) fn pieces(images: Bytes, labels: Option<Bytes>) -> Result<Pieces> {
+pub(super) fn pieces(images: Bytes, labels: Option<Bytes>) -> Result<Pieces> {
     let (mut images, mut labels) = (Array::open(images)?, labels.map(Array::open).transpose()?);
     check_pair(&images, labels.as_ref())?;
     let dialect = Dialect { format: Format::Idx, ..Dialect::default() };
@@ -46,10 +42,10 @@ pub(crate) fn pieces(images: Bytes, labels: Option<Bytes>) -> Result<Pieces> {
                 _ => Matrix::floats(element.numbers(&pixels).map(|x| x as f32).collect(), width)?,
             };
             let column = |(element, bytes): &(Element, Vec<u8>)| {
-                Extra::Numbers(element.numbers(bytes).collect())
+                SideColumn::Numbers(element.numbers(bytes).collect())
             };
-            let extras = labels.iter().map(column).collect();
-            Ok(Box::new(MatrixTable { header, matrix, extras, first_row }))
+            let sides = labels.iter().map(column).collect();
+            Ok(Box::new(MatrixTable { header, matrix, sides, first_row }))
         });
         Ok((piece, images.taken == images.rows))
     };

@@ -1,0 +1,11 @@
+//! From results to files and streams.
+
+mod fingerprint;
+mod lines;
+mod model;
+mod replacement;
+
+pub use fingerprint::Fingerprint;
+pub use lines::Lines;
+pub(crate) use model::{model_bytes, save_model, write_model};
+pub use replacement::{Replacement, save_bytes};
