@@ -15,7 +15,7 @@
 use crate::Error;
 use crate::cell::Cell;
 use crate::file::{Emit, File, NOTES, Writer};
-use crate::memory::{Arena, Memory, Piece};
+use crate::memory::{Arena, ArenaBuffer, Memory};
 use crate::objective::sigmoid;
 use crate::schema::Schema;
 use crate::simd::{LINE, Line};
@@ -75,7 +75,7 @@ pub struct Learner<'a> {
     schema: Schema<'a>,
     notes: &'a [u8],
     core: sparse::Learner<Arena<'a>>,
-    scratch: Piece<'a, Line>,
+    scratch: ArenaBuffer<'a, Line>,
 }
 
 impl<'a> Learner<'a> {
@@ -157,7 +157,7 @@ fn learning_lines(fields: usize) -> usize {
 }
 
 /// Takes a learner's scratch out of `ram`.
-fn divide(ram: &mut [Line], fields: usize) -> Result<(Arena<'_>, Piece<'_, Line>), Error> {
+fn divide(ram: &mut [Line], fields: usize) -> Result<(Arena<'_>, ArenaBuffer<'_, Line>), Error> {
     let mut arena = Arena::new(ram);
     let scratch = arena.allocate(learning_lines(fields)).ok_or(NO_SCRATCH)?;
     Ok((arena, scratch))

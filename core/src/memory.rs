@@ -7,7 +7,11 @@ use bytemuck::Pod;
 use crate::simd::Line;
 
 /// A source of zeroed buffers, aligned to 64 bytes.
-pub trait Memory {
+///
+/// # Safety
+/// A new buffer must hold exactly the items that were asked for: zeros, or the copied ones. Kernels
+/// read weights without bounds checks, at offsets that they take from tables in these buffers.
+pub unsafe trait Memory {
     /// Whether every buffer can grow. If not, value indexes take their final size at the start.
     const ELASTIC: bool;
     /// The buffers that it hands out.
@@ -30,16 +34,20 @@ pub trait Memory {
 }
 
 /// A slice that may be able to grow.
-pub trait Buffer<T>: DerefMut<Target = [T]> {
-    /// The most items that it could grow to.
-    fn room(&self) -> usize;
+///
+/// # Safety
+/// It must behave as a plain slice does: every dereference gives the same items, as they were last
+/// written, and only [`Buffer::grow`] changes their number, never downward.
+pub unsafe trait Buffer<T>: DerefMut<Target = [T]> {
+    /// A length that it can never grow beyond.
+    fn max_len(&self) -> usize;
 
     /// Appends zeros until there are at least `len` items, or returns `None` if there is no room.
     #[must_use]
     fn grow(&mut self, len: usize) -> Option<()>;
 }
 
-/// Hands out consecutive pieces of one block that the caller owns.
+/// Hands out consecutive parts of one block that the caller owns.
 #[derive(Debug)]
 pub struct Arena<'a>(&'a mut [Line]);
 
@@ -56,51 +64,56 @@ impl<'a> Arena<'a> {
     }
 }
 
-impl<'a> Memory for Arena<'a> {
+// SAFETY: the block was cleared, and no part of it is handed out twice.
+unsafe impl<'a> Memory for Arena<'a> {
     const ELASTIC: bool = false;
-    type Buffer<T: Pod> = Piece<'a, T>;
+    type Buffer<T: Pod> = ArenaBuffer<'a, T>;
 
-    fn allocate<T: Pod>(&mut self, len: usize) -> Option<Piece<'a, T>> {
+    fn allocate<T: Pod>(&mut self, len: usize) -> Option<ArenaBuffer<'a, T>> {
         let bytes = self.take(len.checked_mul(size_of::<T>())?)?;
-        let room = bytemuck::try_cast_slice_mut(bytes).ok()?;
-        Some(Piece { len: room.len(), room })
+        let items = bytemuck::try_cast_slice_mut(bytes).ok()?;
+        Some(ArenaBuffer { items, len })
     }
 
-    fn allocate_last<T: Pod>(&mut self, len: usize) -> Option<Piece<'a, T>> {
-        let whole = self.allocate(size_of_val(self.0) / size_of::<T>())?;
-        (len <= whole.len).then_some(Piece { len, ..whole })
+    fn allocate_last<T: Pod>(&mut self, len: usize) -> Option<ArenaBuffer<'a, T>> {
+        let rest = self.allocate(size_of_val(self.0) / size_of::<T>())?;
+        (len <= rest.len).then_some(ArenaBuffer { len, ..rest })
     }
 }
 
 /// A buffer inside an [`Arena`].
 #[derive(Debug)]
-pub struct Piece<'a, T: 'static> {
-    room: &'a mut [T],
+pub struct ArenaBuffer<'a, T: 'static> {
+    /// The items in use, followed by the zeros that it can grow into.
+    items: &'a mut [T],
     len: usize,
 }
 
-impl<T> Deref for Piece<'_, T> {
+impl<T> Deref for ArenaBuffer<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: `len` never passes the room. A check at every use would be 2% of a learner's code.
-        unsafe { self.room.get_unchecked(..self.len) }
+        &self.items[..self.len]
     }
 }
 
-impl<T> DerefMut for Piece<'_, T> {
+impl<T> DerefMut for ArenaBuffer<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as in `deref`.
-        unsafe { self.room.get_unchecked_mut(..self.len) }
+        &mut self.items[..self.len]
     }
 }
 
-impl<T> Buffer<T> for Piece<'_, T> {
-    fn room(&self) -> usize {
-        self.room.len()
+// SAFETY: it is the front of a slice that it alone borrows, and `len` only rises.
+unsafe impl<T> Buffer<T> for ArenaBuffer<'_, T> {
+    fn max_len(&self) -> usize {
+        self.items.len()
     }
 
     fn grow(&mut self, len: usize) -> Option<()> {
-        (len <= self.room.len()).then(|| self.len = self.len.max(len))
+        if len > self.items.len() {
+            return None;
+        }
+        self.len = self.len.max(len);
+        Some(())
     }
 }

@@ -82,11 +82,10 @@ impl<M: Memory> Learner<M> {
         saved: &[Line],
     ) -> Result<Self, Error> {
         let connections = frame.connections();
-        let lines =
-            block_lines(&connections, vocabulary.end + connections.stride(connections.longest_row));
+        let lines = block_lines(&connections, vocabulary.end);
         let mut weights = memory.allocate_last(lines.max(saved.len())).ok_or(NO_ROOM)?;
         weights[..saved.len()].copy_from_slice(saved);
-        vocabulary.limit = last_end(&connections, weights.room());
+        vocabulary.limit = last_end(&connections, weights.max_len());
         Ok(Self { vocabulary, network: Network { frame, weights, backend: Backend::best() } })
     }
 
@@ -107,7 +106,11 @@ impl<M: Memory> Learner<M> {
         }
         predictor.locate(row)?;
         predictor.score_without_offset(row, scratch, &mut logit)?;
-        self.vocabulary.check_room(row)?;
+        // The weights grow first, so that no value is admitted without a row to point at.
+        let end = self.vocabulary.end_after(row)?;
+        if end > self.vocabulary.end {
+            self.network.reserve(end)?;
+        }
         self.vocabulary.admit(row)?;
         self.network.step(row, scratch, &mut logit, true)?;
         Ok(logit[0] + self.network.head().offset)
@@ -137,8 +140,7 @@ impl<M: Memory> Learner<M> {
         self.vocabulary.sections(emit);
         // How far the buffer has grown depends on where batches ended; the file must not.
         let connections = self.network.frame.connections();
-        let lines =
-            block_lines(&connections, training.end + connections.stride(connections.longest_row));
+        let lines = block_lines(&connections, training.end);
         let weights = &self.network.weights[..lines.min(self.network.weights.len())];
         emit(sections::FLOAT_WEIGHTS, cast_slice(weights));
         (weights.len()..lines).for_each(|_| emit(sections::FLOAT_WEIGHTS, bytes_of(&Line::ZERO)));

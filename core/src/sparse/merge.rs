@@ -215,8 +215,7 @@ impl Merge<'_> {
         });
 
         let address = vocabulary.place(field, value, count)?;
-        let end = address + connections.stride(connections.longest_row);
-        network.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
+        network.weights.grow(block_lines(&connections, address)).ok_or(NO_ROOM)?;
         let start = address as usize * connections.shape.granule();
         let row = &mut floats_mut(&mut network.weights)[start..][..len];
         let part = |weights| Part::<&[f32]> { weights, sum: weights[state] };

@@ -195,8 +195,7 @@ impl<M: Memory> Network<M> {
             #[inline(always)]
             || batch.greatest_address(FRESH),
         );
-        let end = greatest + connections.stride(connections.longest_row);
-        self.weights.grow(block_lines(&connections, end)).ok_or(NO_ROOM)?;
+        self.weights.grow(block_lines(&connections, greatest)).ok_or(NO_ROOM)?;
         let weights = &mut *self.weights;
         connections.check_address(greatest, weights.len() * LINE)?;
         let stepper = Stepper {
@@ -214,6 +213,11 @@ impl<M: Memory> Network<M> {
         unsafe { stepper.learn(self.backend, batch, logits, scored) }
     }
 
+    /// Grows the weight block until a row of any field can start at `address`.
+    pub(super) fn reserve(&mut self, address: u32) -> Result<(), Error> {
+        self.weights.grow(block_lines(&self.frame.connections(), address)).ok_or(NO_ROOM)
+    }
+
     pub(super) fn predictor<'a>(&'a self, index: super::index::Index<'a>) -> Predictor<'a> {
         let Frame { head, parameters, .. } = &self.frame;
         let (connections, weights) = (self.frame.connections(), Weights::Floats(&self.weights));
@@ -227,7 +231,8 @@ impl<M: Memory> Network<M> {
     }
 }
 
-/// The lines of a weight block whose rows end at address `end`.
-pub(super) fn block_lines(connections: &Connections, end: u32) -> usize {
+/// The lines of a weight block in which a row of any field can start at `address`.
+pub(super) fn block_lines(connections: &Connections, address: u32) -> usize {
+    let end = address + connections.stride(connections.longest_row);
     (end as usize * connections.shape.granule()).div_ceil(LINE)
 }

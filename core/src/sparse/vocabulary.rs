@@ -132,8 +132,9 @@ impl<M: Memory> Vocabulary<M> {
         Ok(())
     }
 
-    /// Fails unless the unseen values of a located row can all be given weight rows.
-    pub(super) fn check_room(&self, row: &Batch) -> Result<(), Error> {
+    /// Where the weight rows will end, at most, once a located row has been admitted. Fails if that
+    /// is past the limit.
+    pub(super) fn end_after(&self, row: &Batch) -> Result<u32, Error> {
         let mut end = self.end;
         let mut count = |field: usize, value: u32, address: u32| {
             if value != ABSENT && address == 0 && self.regions[field].values < self.max_values {
@@ -146,7 +147,7 @@ impl<M: Memory> Vocabulary<M> {
         for extra in row.extras() {
             count(extra.field as usize, extra.value, extra.address);
         }
-        if end <= self.limit { Ok(()) } else { Err(NO_ROWS) }
+        if end <= self.limit { Ok(end) } else { Err(NO_ROWS) }
     }
 
     /// The address of a value's row, which is a new one if it had none. Its count becomes `count`.
