@@ -16,8 +16,8 @@ thread_local! {
     static KEPT: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
 }
 
-/// The thread's buffers, which go back when this is dropped. A thread that is ending, as in an
-/// `atexit` handler, has lost its own, and gets new ones for the call.
+/// Borrows the thread's buffers, and gives them back when dropped. A thread that is ending, as in an
+/// `atexit` handler, has already freed its buffers, and gets new ones for the call.
 /// cbindgen:ignore
 #[derive(Default)]
 pub struct Loan(Option<Box<Buffers>>);

@@ -6,9 +6,12 @@ use pairnet::Schema;
 use pairnet::schema::SchemaOptions;
 
 use crate::cell::Cell;
-use crate::model::{Model, free, hand_over, path, predict, text};
-use crate::pointer::{cells, item, item_mut, items};
-use crate::status::{Result, Status, guard};
+use crate::model::{Model, predict};
+use crate::object::{create, free};
+use crate::pointer::{item, item_mut, items};
+use crate::row::cells;
+use crate::status::{Status, guard};
+use crate::string::{c_str, path};
 
 /// A sparse model that goes on learning. While a thread teaches it, no other may use it.
 pub struct Learner(pairnet::Learner);
@@ -22,17 +25,27 @@ pub unsafe extern "C" fn pairnet_learner_new(
     columns: usize,
     learner: *mut *mut Learner,
 ) -> Status {
-    let name = |&name| Ok(unsafe { text(name) }?.to_string_lossy().into_owned());
-    let new = || {
-        let names: Vec<_> =
-            unsafe { items(names, columns) }?.iter().map(name).collect::<Result<_>>()?;
-        let flags = unsafe { items(numeric, columns) }.unwrap_or_default();
-        let numeric = names.iter().zip(flags).filter(|(_, flag)| **flag);
-        let numeric = numeric.map(|(name, _)| name.clone()).collect();
-        let schema = Schema::of_columns(&names, &SchemaOptions { numeric, ..Default::default() })?;
+    let start = || {
+        // SAFETY: C passes `columns` names.
+        let names = unsafe { items(names, columns) }?;
+        // SAFETY: C passes `columns` flags, or null if no column is numeric.
+        let is_numeric = unsafe { items(numeric, columns) }.unwrap_or_default();
+
+        let mut column_names = Vec::new();
+        let mut options = SchemaOptions::default();
+        for (position, &name) in names.iter().enumerate() {
+            // SAFETY: Each name ends with a zero byte.
+            let name = unsafe { c_str(name) }?.to_string_lossy().into_owned();
+            if is_numeric.get(position) == Some(&true) {
+                options.numeric.push(name.clone());
+            }
+            column_names.push(name);
+        }
+        let schema = Schema::of_columns(&column_names, &options)?;
         Ok(Learner(pairnet::Learner::new(schema, &Default::default(), &Default::default())?))
     };
-    unsafe { hand_over(learner, new) }
+    // SAFETY: C passes a place for the new learner's address.
+    unsafe { create(learner, start) }
 }
 
 /// Copies a sparse model that is not an export, to go on learning. The model may then be freed.
@@ -41,7 +54,13 @@ pub unsafe extern "C" fn pairnet_learner_resume(
     model: *const Model,
     learner: *mut *mut Learner,
 ) -> Status {
-    unsafe { hand_over(learner, || Ok(Learner(item(model)?.host().learner()?))) }
+    let resume = || {
+        // SAFETY: C passes a model that it has not freed.
+        let model = unsafe { item(model) }?;
+        Ok(Learner(model.host().learner()?))
+    };
+    // SAFETY: C passes a place for the new learner's address.
+    unsafe { create(learner, resume) }
 }
 
 /// Learns from a row, whose `weight` is usually 1. Unless `probability` is NULL, it gets what
@@ -55,9 +74,14 @@ pub unsafe extern "C" fn pairnet_learn(
     weight: f32,
     probability: *mut f32,
 ) -> Status {
-    guard(|| unsafe {
-        let before = item_mut(learner)?.0.learn_row(cells(row, columns)?, positive, weight)?;
-        if let Ok(probability) = item_mut(probability) {
+    guard(|| {
+        // SAFETY: C passes a learner that it has not freed, and that no other thread is using.
+        let Learner(learner) = unsafe { item_mut(learner) }?;
+        // SAFETY: C passes a row of `columns` cells.
+        let row = unsafe { cells(row, columns) }?;
+        let before = learner.learn_row(row, positive, weight)?;
+        // SAFETY: C passes a place for one probability, or null if it wants none.
+        if let Ok(probability) = unsafe { item_mut(probability) } {
             *probability = before;
         }
         Ok(())
@@ -72,17 +96,31 @@ pub unsafe extern "C" fn pairnet_learner_predict(
     columns: usize,
     probability: *mut f32,
 ) -> Status {
-    guard(|| unsafe { predict(&item(learner)?.0.predictor(), row, columns, probability) })
+    guard(|| {
+        // SAFETY: C passes a learner that it has not freed, and that no thread is teaching.
+        let Learner(learner) = unsafe { item(learner) }?;
+        let predictor = learner.predictor();
+        // SAFETY: C passes a row of `columns` cells, and a place for one probability.
+        unsafe { predict(&predictor, row, columns, probability) }
+    })
 }
 
 /// Saves the learner. An older file is replaced only once the new one is whole and on the disk.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_save(learner: *const Learner, file: *const c_char) -> Status {
-    guard(|| unsafe { Ok(item(learner)?.0.save(path(file)?).map(drop)?) })
+    guard(|| {
+        // SAFETY: C passes a learner that it has not freed, and that no thread is teaching.
+        let Learner(learner) = unsafe { item(learner) }?;
+        // SAFETY: C passes a path that ends with a zero byte.
+        let file = unsafe { path(file) }?;
+        learner.save(file)?;
+        Ok(())
+    })
 }
 
 /// Frees a learner. NULL is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_learner_free(learner: *mut Learner) {
+    // SAFETY: C passes a learner that this library made, and does not use it again.
     unsafe { free(learner) }
 }

@@ -1,18 +1,20 @@
 //! Opening a model on a host, and predicting.
 
-use std::ffi::{CStr, CString, c_char, c_void};
-use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ffi::{CString, c_char, c_void};
+use std::ptr::null;
 
 use crate::buffers::{Buffers, Loan};
 use crate::cell::Cell;
-use crate::pointer::{cells, item, item_mut, items, items_mut, texts};
+use crate::object::{create, free};
+use crate::pointer::{item, item_mut, items, items_mut};
+use crate::row::{cells, text_cells};
 use crate::status::{Fault, Result, Status, guard};
+use crate::string::{path, to_c_string};
 
 /// The rows of a batch that are scored together, so that their values stay in the cache.
-const STRETCH: usize = 256;
+const CHUNK_ROWS: usize = 256;
 
-/// The sparse model's view, kept because making it would be a twentieth of a call.
+/// A sparse model's predictor. It is kept, because making one would add a twentieth to each call.
 /// cbindgen:ignore
 type View<'a> = Option<pairnet::Predictor<'a>>;
 
@@ -33,12 +35,16 @@ pub struct Model {
 
 impl Model {
     fn new(model: pairnet::Model) -> Result<Self> {
-        let texts = |names: &[String]| names.iter().map(|name| c_text(name)).collect();
-        let (columns, classes) = match model.dense_predictor() {
-            Ok(dense) => (texts(dense.schema().columns()), texts(dense.classes())),
-            Err(_) => (texts(model.predictor()?.schema().columns()), Vec::new()),
-        };
-        Ok(Self { opened: Opened::new(model, |model| model.predictor().ok()), columns, classes })
+        let columns;
+        let mut classes = Vec::new();
+        if let Ok(dense) = model.dense_predictor() {
+            columns = to_c_strings(dense.schema().columns());
+            classes = to_c_strings(dense.classes());
+        } else {
+            columns = to_c_strings(model.predictor()?.schema().columns());
+        }
+        let opened = Opened::new(model, |model| model.predictor().ok());
+        Ok(Self { opened, columns, classes })
     }
 
     pub fn host(&self) -> &pairnet::Model {
@@ -51,43 +57,24 @@ impl Model {
     }
 }
 
-pub fn c_text(text: &str) -> CString {
-    CString::new(text.replace('\0', "")).unwrap_or_default()
+fn to_c_strings(names: &[String]) -> Vec<CString> {
+    names.iter().map(|name| to_c_string(name)).collect()
 }
 
-pub unsafe fn text<'a>(start: *const c_char) -> Result<&'a CStr> {
-    unsafe { item(start).map(|_| CStr::from_ptr(start)) }
-}
-
-pub unsafe fn path<'a>(start: *const c_char) -> Result<&'a Path> {
-    let text = unsafe { text(start) }?;
-    #[cfg(unix)]
-    let text = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(text.to_bytes());
-    #[cfg(not(unix))]
-    let text = text.to_str().map_err(|_| Fault::Argument("a path must be UTF-8"))?;
-    Ok(Path::new(text))
-}
-
-/// Sets `out` to a new object that C owns, or to null.
-pub unsafe fn hand_over<T>(out: *mut *mut T, make: impl FnOnce() -> Result<T>) -> Status {
-    guard(|| {
-        let out = unsafe { item_mut(out) }?;
-        *out = null_mut();
-        *out = Box::into_raw(Box::new(make()?));
-        Ok(())
-    })
-}
-
-pub unsafe fn free<T>(object: *mut T) {
-    if !object.is_null() {
-        drop(unsafe { Box::from_raw(object) });
-    }
+fn name_or_null(names: &[CString], position: usize) -> *const c_char {
+    names.get(position).map_or(null(), |name| name.as_ptr())
 }
 
 /// Maps a model file. Replace such a file by renaming another over it, never by writing into it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_open(file: *const c_char, model: *mut *mut Model) -> Status {
-    unsafe { hand_over(model, || Model::new(pairnet::Model::open(path(file)?)?)) }
+    let open = || {
+        // SAFETY: C passes a path that ends with a zero byte.
+        let file = unsafe { path(file) }?;
+        Model::new(pairnet::Model::open(file)?)
+    };
+    // SAFETY: C passes a place for the new model's address.
+    unsafe { create(model, open) }
 }
 
 /// Copies and verifies a model's bytes, which need no alignment.
@@ -97,43 +84,52 @@ pub unsafe extern "C" fn pairnet_open_bytes(
     len: usize,
     model: *mut *mut Model,
 ) -> Status {
-    unsafe {
-        hand_over(model, || Model::new(pairnet::Model::from_bytes(items(bytes.cast(), len)?)?))
-    }
+    let open = || {
+        // SAFETY: C passes `len` bytes, which are copied before the call returns.
+        let bytes = unsafe { items(bytes.cast(), len) }?;
+        Model::new(pairnet::Model::from_bytes(bytes)?)
+    };
+    // SAFETY: C passes a place for the new model's address.
+    unsafe { create(model, open) }
 }
 
 /// Frees a model that no thread is using. NULL is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_free(model: *mut Model) {
+    // SAFETY: C passes a model that this library made, and does not use it again.
     unsafe { free(model) }
 }
 
 /// The number of cells in a row.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_columns(model: *const Model) -> usize {
-    unsafe { item(model) }.map_or(0, |model| model.columns.len())
+    // SAFETY: C passes a model that it has not freed.
+    let model = unsafe { item(model) };
+    model.map_or(0, |model| model.columns.len())
 }
 
 /// The name of the column at a position of the row, or NULL. It lives as long as the model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_column(model: *const Model, position: usize) -> *const c_char {
-    unsafe { item(model) }.map_or(null(), |model| name(&model.columns, position))
+    // SAFETY: C passes a model that it has not freed.
+    let model = unsafe { item(model) };
+    model.map_or(null(), |model| name_or_null(&model.columns, position))
 }
 
 /// The number of classes of a dense model, or 0 for a sparse one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_classes(model: *const Model) -> usize {
-    unsafe { item(model) }.map_or(0, |model| model.classes.len())
+    // SAFETY: C passes a model that it has not freed.
+    let model = unsafe { item(model) };
+    model.map_or(0, |model| model.classes.len())
 }
 
 /// The name of a class, or NULL. It lives as long as the model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_class(model: *const Model, position: usize) -> *const c_char {
-    unsafe { item(model) }.map_or(null(), |model| name(&model.classes, position))
-}
-
-fn name(names: &[CString], position: usize) -> *const c_char {
-    names.get(position).map_or(null(), |name| name.as_ptr())
+    // SAFETY: C passes a model that it has not freed.
+    let model = unsafe { item(model) };
+    model.map_or(null(), |model| name_or_null(&model.classes, position))
 }
 
 /// Gives the probability that a row is a positive, by a sparse model.
@@ -144,9 +140,19 @@ pub unsafe extern "C" fn pairnet_predict(
     columns: usize,
     probability: *mut f32,
 ) -> Status {
-    guard(|| unsafe { predict(item(model)?.predictor()?, row, columns, probability) })
+    guard(|| {
+        // SAFETY: C passes a model that it has not freed.
+        let predictor = unsafe { item(model) }?.predictor()?;
+        // SAFETY: C passes a row of `columns` cells, and a place for one probability.
+        unsafe { predict(predictor, row, columns, probability) }
+    })
 }
 
+/// Scores one row with the thread's scratch.
+///
+/// # Safety
+///
+/// `row` and `columns` are as [`cells`] needs them, and `probability` as [`item_mut`] does.
 #[inline(always)]
 pub unsafe fn predict(
     predictor: &pairnet::Predictor,
@@ -156,12 +162,16 @@ pub unsafe fn predict(
 ) -> Result {
     let mut loan = Loan::default();
     let scratch = &mut loan.buffers().sparse;
-    unsafe {
-        *item_mut(probability)? = match texts(row, columns) {
-            Some(row) => predictor.predict_row(row, scratch)?,
-            None => predictor.predict_row(cells(row, columns)?, scratch)?,
-        };
-    }
+    // SAFETY: The caller promises the row.
+    let prediction = if let Some(row) = unsafe { text_cells(row, columns) } {
+        predictor.predict_row(row, scratch)?
+    } else {
+        // SAFETY: It is the same row.
+        let row = unsafe { cells(row, columns) }?;
+        predictor.predict_row(row, scratch)?
+    };
+    // SAFETY: The caller promises the place.
+    *unsafe { item_mut(probability) }? = prediction;
     Ok(())
 }
 
@@ -175,20 +185,26 @@ pub unsafe extern "C" fn pairnet_predict_batch(
     probabilities: *mut f32,
 ) -> Status {
     guard(|| {
+        // SAFETY: C passes a model that it has not freed.
         let predictor = unsafe { item(model) }?.predictor()?;
+        // SAFETY: C passes `rows` × `columns` cells. A product that overflows is refused as too large.
         let table = unsafe { items(table, rows.saturating_mul(columns)) }?;
-        let stretches = unsafe { items_mut(probabilities, rows) }?.chunks_mut(STRETCH);
+        // SAFETY: C passes room for `rows` probabilities.
+        let probabilities = unsafe { items_mut(probabilities, rows) }?;
+
         let mut loan = Loan::default();
         let Buffers { sparse: scratch, batch, .. } = loan.buffers();
-        for (first, probabilities) in (0..).step_by(STRETCH).zip(stretches) {
+        for (index, chunk) in probabilities.chunks_mut(CHUNK_ROWS).enumerate() {
+            let first = index * CHUNK_ROWS;
             batch.clear();
-            for at in first..first + probabilities.len() {
+            for at in first..first + chunk.len() {
+                // SAFETY: `at` is less than `rows`, so these cells lie within C's table.
                 let row = unsafe { cells(table[at * columns..].as_ptr(), columns) }?;
                 predictor.schema().push_row(row, batch).map_err(|error| {
                     pairnet::Error::row(format!("row {}", at + 1), error.message())
                 })?;
             }
-            probabilities.copy_from_slice(predictor.predict_rows(batch, scratch)?);
+            chunk.copy_from_slice(predictor.predict_rows(batch, scratch)?);
         }
         Ok(())
     })
@@ -209,14 +225,23 @@ pub unsafe extern "C" fn pairnet_predict_candidates(
     count: usize,
     probabilities: *mut f32,
 ) -> Status {
-    guard(|| unsafe {
-        let (predictor, out) = (item(model)?.predictor()?, items_mut(probabilities, count)?);
-        let (context, varying) =
-            (cells(context, context_columns)?, items(varying, varying_columns)?);
-        let candidates = cells(candidates, count.saturating_mul(varying_columns))?;
+    guard(|| {
+        // SAFETY: C passes a model that it has not freed.
+        let predictor = unsafe { item(model) }?.predictor()?;
+        // SAFETY: C passes room for `count` probabilities.
+        let probabilities = unsafe { items_mut(probabilities, count) }?;
+        // SAFETY: C passes `context_columns` cells.
+        let context = unsafe { cells(context, context_columns) }?;
+        // SAFETY: C passes `varying_columns` positions.
+        let varying = unsafe { items(varying, varying_columns) }?;
+        // SAFETY: C passes `count` × `varying_columns` cells. A product that overflows is refused as
+        // too large.
+        let candidates = unsafe { cells(candidates, count.saturating_mul(varying_columns)) }?;
+
         let mut loan = Loan::default();
         let scratch = &mut loan.buffers().sparse;
-        out.copy_from_slice(predictor.predict_candidates(context, varying, candidates, scratch)?);
+        let predictions = predictor.predict_candidates(context, varying, candidates, scratch)?;
+        probabilities.copy_from_slice(predictions);
         Ok(())
     })
 }
@@ -230,16 +255,21 @@ pub unsafe extern "C" fn pairnet_classify(
     probabilities: *mut f32,
     classes: usize,
 ) -> Status {
-    guard(|| unsafe {
-        let (predictor, numbers) =
-            (item(model)?.host().dense_predictor()?, items(numbers, inputs)?);
+    guard(|| {
+        // SAFETY: C passes a model that it has not freed.
+        let predictor = unsafe { item(model) }?.host().dense_predictor()?;
+        // SAFETY: C passes `inputs` numbers.
+        let numbers = unsafe { items(numbers, inputs) }?;
         if classes != predictor.classes().len() {
             return Err(Fault::Argument("there must be one probability for each class"));
         }
-        let out = items_mut(probabilities, classes)?;
+        // SAFETY: C passes room for `classes` probabilities.
+        let probabilities = unsafe { items_mut(probabilities, classes) }?;
+
         let mut loan = Loan::default();
         let scratch = &mut loan.buffers().dense;
-        out.copy_from_slice(predictor.predict_numbers(numbers, scratch)?.probabilities);
+        let prediction = predictor.predict_numbers(numbers, scratch)?;
+        probabilities.copy_from_slice(prediction.probabilities);
         Ok(())
     })
 }

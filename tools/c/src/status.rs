@@ -47,6 +47,7 @@ pub extern "C" fn pairnet_status_text(status: u32) -> *const c_char {
 /// cbindgen:ignore
 pub type Result<T = ()> = core::result::Result<T, Fault>;
 
+/// Why a call failed.
 pub enum Fault {
     Argument(#[cfg_attr(target_os = "none", expect(dead_code))] &'static str),
     Core(Error),
@@ -86,7 +87,10 @@ impl Fault {
 /// Runs the body of a function that C has called.
 #[cfg(target_os = "none")]
 pub fn guard(body: impl FnOnce() -> Result) -> Status {
-    body().map_or_else(|fault| fault.status(), |()| Status::PairnetOk)
+    match body() {
+        Ok(()) => Status::PairnetOk,
+        Err(fault) => fault.status(),
+    }
 }
 
 #[cfg(not(target_os = "none"))]
@@ -99,7 +103,7 @@ mod hosted {
     use std::panic::{AssertUnwindSafe, catch_unwind};
 
     use super::{Fault, Result, Status};
-    use crate::model::c_text;
+    use crate::string::to_c_string;
 
     thread_local!(static MESSAGE: RefCell<CString> = RefCell::default());
 
@@ -114,22 +118,30 @@ mod hosted {
     pub fn guard(body: impl FnOnce() -> Result) -> Status {
         match catch_unwind(AssertUnwindSafe(body)) {
             Ok(Ok(())) => Status::PairnetOk,
-            Ok(Err(fault)) => fail(Some(fault)),
-            Err(_) => fail(None),
+            Ok(Err(fault)) => report_fault(fault),
+            Err(_) => report_panic(),
         }
     }
 
     #[cold]
-    fn fail(fault: Option<Fault>) -> Status {
-        let message = match &fault {
-            Some(Fault::Argument(text)) => c_text(text),
-            Some(Fault::Core(error)) => c_text(&error.to_string()),
-            Some(Fault::Host(error)) => c_text(&error.to_string()),
-            None => c_text("a bug in pairnet stopped the call; standard error has the details"),
-        };
-        // A thread that is ending may have lost its storage already.
-        _ = MESSAGE.try_with(|last| last.replace(message));
-        fault.map_or(Status::PairnetBug, |fault| fault.status())
+    fn report_fault(fault: Fault) -> Status {
+        match &fault {
+            Fault::Argument(text) => set_message(text),
+            Fault::Core(error) => set_message(&error.to_string()),
+            Fault::Host(error) => set_message(&error.to_string()),
+        }
+        fault.status()
+    }
+
+    #[cold]
+    fn report_panic() -> Status {
+        set_message("a bug in pairnet stopped the call; standard error has the details");
+        Status::PairnetBug
+    }
+
+    fn set_message(text: &str) {
+        // A thread that is ending may have freed its storage already.
+        _ = MESSAGE.try_with(|last| last.replace(to_c_string(text)));
     }
 
     /// The message of this thread's last failure, in UTF-8. It lives until the thread's next one.
