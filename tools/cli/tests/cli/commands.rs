@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 
-use crate::sandbox::{Sandbox, clicks, generate, numbers, outcome, sign};
+use crate::sandbox::{
+    Sandbox, clicks, generate, largest_difference, number, numbers, outcome, sign,
+};
 
 fn trained(options: &str) -> Sandbox {
     let sandbox = Sandbox::with("data.csv", clicks(20_000, 1));
@@ -21,9 +23,9 @@ fn eval_measures_what_predict_writes() {
         scores.iter().zip(&labels).map(|(&p, &y)| term(p, y)).sum::<f64>() / 20_000.0
     };
     let metrics = sandbox.json("eval m data.csv");
-    let is_near =
-        |key: &str, expected: f64| (metrics[key].as_f64().unwrap() - expected).abs() < 1e-6;
-    assert!(scores.len() == 20_000 && metrics["rows"] == 20_000);
+    let is_near = |key: &str, expected: f64| (number(&metrics[key]) - expected).abs() < 1e-6;
+    assert_eq!(scores.len(), 20_000);
+    assert_eq!(metrics["rows"], 20_000);
     assert!(is_near("log_loss", mean(&|p, y| -(if y { p } else { 1.0 - p }).ln())));
     assert!(is_near("accuracy", mean(&|p, y| f64::from((p > 0.5) == y))));
     assert!(is_near("calibration", mean(&|p, _| p) / mean(&|_, y| f64::from(y))));
@@ -33,39 +35,56 @@ fn eval_measures_what_predict_writes() {
 fn eval_by_a_column_equals_eval_on_each_of_its_values() {
     let sandbox = trained("--ignore a");
     let csv = clicks(20_000, 1);
-    sandbox.write(
-        "part.csv",
-        csv.lines()
-            .filter(|line| line.starts_with('l') || line[2..].starts_with("v3,"))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    );
-    let (all, part) = (sandbox.json("eval m data.csv --by a"), sandbox.json("eval m part.csv"));
+    let is_kept = |line: &&str| line.starts_with("label") || line[2..].starts_with("v3,");
+    sandbox.write("part.csv", csv.lines().filter(is_kept).collect::<Vec<_>>().join("\n"));
+    let all = sandbox.json("eval m data.csv --by a");
+    let part = sandbox.json("eval m part.csv");
     let groups = all["by"].as_array().unwrap();
+    assert_eq!(groups.len(), 4);
     let group = groups.iter().find(|group| group["value"] == "v3").unwrap();
-    assert!(groups.len() == 4 && group["rows"] == part["rows"] && group["auc"] == part["auc"]);
+    for key in ["rows", "auc"] {
+        assert_eq!(number(&group[key]), number(&part[key]), "{key}");
+    }
     assert_eq!(sandbox.ok("eval m data.csv --by a").lines().count(), 11);
 }
 
-#[test]
-fn candidates_with_a_context_score_as_whole_rows_do() {
-    let rows = |shared: &str| {
-        (0..3000).map(|row| format!("v{},v{}{shared}\n", row % 11, row % 400)).collect::<String>()
-    };
-    for options in
-        ["", "--width 1 --cross a,d --cross a,c", "--kind logistic", "--unit relu", "--multi a=+"]
-    {
-        let sandbox = trained(options);
-        let a = if options.contains('+') { "v1+v2" } else { "v1" };
-        sandbox.write("whole.csv", format!("b,d,a,c\n{}", rows(&format!(",{a},v3"))));
-        sandbox.write("own.csv", format!("b,d\n{}", rows("")));
-        let (whole, warnings) = sandbox.ends(0, "predict m whole.csv");
-        let ranked = sandbox.ends(0, &format!("predict m own.csv --context A={a} --context c=v3"));
-        let (whole, scores) = (numbers(&whole), numbers(&ranked.0));
-        assert!(scores.len() == 3000 && warnings.contains("'b' are unseen"));
-        assert!(whole.iter().zip(scores).all(|(a, b)| (a - b).abs() < 1e-6), "{options}");
-        assert_eq!(ranked.1, warnings);
+/// How far the scores of candidates with a context are from those of the same rows, written whole.
+fn difference_made_by_a_context(options: &str, cell_of_a: &str) -> f64 {
+    let sandbox = trained(options);
+    let mut whole = "b,d,a,c\n".to_owned();
+    let mut candidates = "b,d\n".to_owned();
+    for row in 0..3000 {
+        let cells = format!("v{},v{}", row % 11, row % 400);
+        whole += &format!("{cells},{cell_of_a},v3\n");
+        candidates += &format!("{cells}\n");
     }
+    sandbox.write("whole.csv", whole);
+    sandbox.write("own.csv", candidates);
+
+    let (expected, expected_warnings) = sandbox.ends(0, "predict m whole.csv");
+    let words = format!("predict m own.csv --context A={cell_of_a} --context c=v3");
+    let (scores, warnings) = sandbox.ends(0, &words);
+    assert_eq!(scores.lines().count(), 3000);
+    assert!(warnings.contains("'b' are unseen"), "{warnings}");
+    assert_eq!(warnings, expected_warnings);
+    largest_difference(&numbers(&scores), &numbers(&expected))
+}
+
+/// Summing the context once adds the terms in another order, which changes the last bit of some
+/// scores. If none differs, the candidates were scored as whole rows.
+#[test]
+fn a_context_is_summed_once_and_scores_differ_only_by_rounding() {
+    for options in ["", "--width 1 --cross a,d --cross a,c", "--kind logistic"] {
+        let difference = difference_made_by_a_context(options, "v1");
+        assert!(difference < 1e-6, "{options}: {difference}");
+        assert!(difference > 0.0, "{options}: the context was not summed once");
+    }
+}
+
+#[test]
+fn relu_units_and_several_values_score_with_a_context_as_whole_rows_do() {
+    assert!(difference_made_by_a_context("--unit relu", "v1") < 1e-6);
+    assert!(difference_made_by_a_context("--multi a=+", "v1+v2") < 1e-6);
 }
 
 #[test]
@@ -110,7 +129,7 @@ fn a_context_is_spelled_as_the_training_file_was() {
         let whole = numbers(&sandbox.ok(&format!("predict m whole.{name}")));
         let mut command = sandbox.command(&format!("predict m own.{name} --context"));
         let (scores, _) = outcome(0, command.arg(context).output().unwrap());
-        assert!((whole[0] - numbers(&scores)[0]).abs() < 1e-6, "{context}");
+        assert!(largest_difference(&whole, &numbers(&scores)) < 1e-6, "{context}");
     }
 }
 
@@ -150,10 +169,8 @@ fn a_changed_spelling_draws_a_warning_that_names_the_field() {
     assert_eq!(sandbox.ends(0, "predict m data.csv").1, "");
     sandbox.write("new.csv", "a,b,c,d\n".to_owned() + &"v1,V1,v1,v1\n".repeat(20));
     let (_, said) = sandbox.ends(0, "predict m new.csv");
-    assert!(
-        said.lines().count() == 1 && said.contains("100% of the values of 'b' are unseen"),
-        "{said}"
-    );
+    assert_eq!(said.lines().count(), 1, "{said}");
+    assert!(said.contains("100% of the values of 'b' are unseen"), "{said}");
 }
 
 #[test]
@@ -172,30 +189,24 @@ fn the_environment_chooses_the_back_end() {
     };
     assert!(with(0, "wide", "info m --json").0.contains(r#""simd":"wide""#));
     assert!(with(2, "abacus", "info m").1.contains("'wide'"));
-    let (portable, best) = (
-        numbers(&with(0, "wide", "predict m data.csv").0),
-        numbers(&sandbox.ok("predict m data.csv")),
-    );
-    assert!(
-        portable.len() == best.len()
-            && portable.iter().zip(best).all(|(a, b)| (a - b).abs() < 1e-6)
-    );
+    let portable = numbers(&with(0, "wide", "predict m data.csv").0);
+    let best = numbers(&sandbox.ok("predict m data.csv"));
+    assert!(largest_difference(&portable, &best) < 1e-6);
 }
 
 #[test]
 fn explain_ranks_planted_pairs_above_strong_fields() {
     let planted = [(1, 4), (6, 7), (9, 14)];
     let logit = |row: &[u32]| {
-        let separate: f64 = row
-            .iter()
-            .enumerate()
-            .map(|field| if field.0 % 3 == 2 { 0.9 } else { 0.3 } * sign(field))
-            .sum();
-        separate
-            + planted
-                .iter()
-                .map(|&(a, b)| 0.5 * sign((a, row[a], 0)) * sign((b, row[b], 0)))
-                .sum::<f64>()
+        let mut logit = 0.0;
+        for (field, value) in row.iter().enumerate() {
+            let strength = if field % 3 == 2 { 0.9 } else { 0.3 };
+            logit += strength * sign((field, value));
+        }
+        for (a, b) in planted {
+            logit += 0.5 * sign((a, row[a], 0)) * sign((b, row[b], 0));
+        }
+        logit
     };
     let sandbox = Sandbox::with("data.csv", generate(40_000, 2, &[12; 15], logit));
     sandbox.ok("train data.csv -o m");
@@ -203,9 +214,8 @@ fn explain_ranks_planted_pairs_above_strong_fields() {
     let pairs = ranking["pairs"].as_array().unwrap();
     let best: BTreeSet<_> = pairs[..3].iter().map(|pair| pair["fields"].to_string()).collect();
     assert_eq!(best, [r#"["b","e"]"#, r#"["g","h"]"#, r#"["j","o"]"#].map(String::from).into());
-    assert!(
-        pairs.len() == 105 && pairs.is_sorted_by(|a, b| a["score"].as_f64() >= b["score"].as_f64())
-    );
+    assert_eq!(pairs.len(), 105);
+    assert!(pairs.is_sorted_by(|a, b| number(&a["score"]) >= number(&b["score"])));
 
     let loss = |options: &str| {
         sandbox.measure(
@@ -235,23 +245,19 @@ fn a_rows_contributions_and_the_rest_sum_to_its_logit() {
     ] {
         let sandbox = trained(options);
         sandbox.write("new.csv", clicks(200, 3));
-        let (scores, explained) = (
-            numbers(&sandbox.ok("predict m new.csv")),
-            sandbox.json("explain m new.csv --per-row --top 3"),
-        );
+        let scores = numbers(&sandbox.ok("predict m new.csv"));
+        let explained = sandbox.json("explain m new.csv --per-row --top 3");
         assert_eq!(explained["rows"].as_array().unwrap().len(), scores.len());
         for (row, score) in explained["rows"].as_array().unwrap().iter().zip(scores) {
             let values: Vec<_> =
-                (0..3).map(|rank| row["contributions"][rank]["value"].as_f64().unwrap()).collect();
-            let logit = values.iter().sum::<f64>() + row["rest"].as_f64().unwrap();
+                (0..3).map(|rank| number(&row["contributions"][rank]["value"])).collect();
+            let logit = values.iter().sum::<f64>() + number(&row["rest"]);
             assert!((1.0 / (1.0 + (-logit).exp()) - score).abs() < 1e-6, "{options}");
             assert!(values.is_sorted_by(|a, b| a.abs() >= b.abs()));
         }
         let csv = sandbox.ok("explain m new.csv --per-row --top 1");
-        assert!(
-            csv.starts_with("prediction,logit,fields_1,contribution_1,rest\n")
-                && csv.lines().count() == 201
-        );
+        assert!(csv.starts_with("prediction,logit,fields_1,contribution_1,rest\n"));
+        assert_eq!(csv.lines().count(), 201);
     }
 }
 
@@ -259,15 +265,18 @@ fn a_rows_contributions_and_the_rest_sum_to_its_logit() {
 fn names_stay_text_in_the_heat_map_and_the_terminal() {
     let sandbox =
         Sandbox::with("data.csv", clicks(500, 4).replacen("a,b,c", "<script>&,\x1b[2J,$(c)", 1));
-    let shown = sandbox.ok("train data.csv -o m")
-        + &sandbox.ok("info m")
-        + &sandbox.ok("inspect data.csv")
-        + &sandbox.ok("explain m data.csv --svg map.svg");
-    assert!(!shown.contains('\x1b') && shown.contains("--cross '"));
+    for words in
+        ["train data.csv -o m", "info m", "inspect data.csv", "explain m data.csv --svg map.svg"]
+    {
+        let shown = sandbox.ok(words);
+        assert!(shown.contains("[2J"), "`{words}` does not show the name: {shown}");
+        assert!(!shown.contains('\x1b'), "{words}");
+    }
+    assert!(sandbox.ok("explain m data.csv").contains("--cross '"));
     let svg = String::from_utf8(sandbox.read("map.svg")).unwrap();
-    assert!(
-        svg.contains("&lt;script&gt;&amp;") && !svg.contains("<script") && !svg.contains('\x1b')
-    );
+    assert!(svg.contains("&lt;script&gt;&amp;"));
+    assert!(!svg.contains("<script"));
+    assert!(!svg.contains('\x1b'));
     assert_eq!(svg.matches("<title>").count(), 16);
 }
 

@@ -4,9 +4,11 @@
 use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::sandbox::{Sandbox, clicks, eventually, generate, outcome};
+use crate::sandbox::{Sandbox, clicks, eventually, generate, gzip, outcome};
 
 /// A sandbox with a small model `m`, and data that makes one of several megabytes.
 fn with_old_model() -> (Sandbox, Vec<u8>) {
@@ -27,28 +29,55 @@ fn after(sandbox: &Sandbox, setup: &str, words: &str) -> std::process::Output {
         .unwrap()
 }
 
+/// The temporary file of a save that is under way, or that was killed.
+fn temporary_file(sandbox: &Sandbox) -> Option<PathBuf> {
+    let name = sandbox.files().into_iter().find(|name| name.ends_with(".tmp"))?;
+    Some(sandbox.path(&name))
+}
+
 #[test]
-fn a_kill_at_any_point_of_a_save_leaves_a_whole_model() {
+fn a_kill_in_the_middle_of_a_save_leaves_the_old_model() {
+    let (sandbox, old) = with_old_model();
+    sandbox.ok("train large.csv -o new");
+    let blocks = (sandbox.read("new").len() - 1) / 512;
+    for limit in [0, 1, blocks / 3, blocks / 2, blocks - 10, blocks] {
+        // The system kills a process whose write passes this many blocks of 512 bytes.
+        let setup = format!("ulimit -c 0; ulimit -f {limit}");
+        let output = after(&sandbox, &setup, "train large.csv -o m");
+        assert_eq!(output.status.signal(), Some(libc::SIGXFSZ), "{limit}");
+        assert!(sandbox.read("m") == old, "{limit}");
+
+        let unfinished = temporary_file(&sandbox).expect("the kill came before the save began");
+        assert_eq!(fs::read(&unfinished).unwrap().len(), limit * 512);
+        fs::remove_file(unfinished).unwrap();
+    }
+}
+
+#[test]
+fn a_kill_at_the_end_of_a_save_leaves_the_old_model_or_the_whole_new_one() {
     let (sandbox, old) = with_old_model();
     sandbox.ok("train large.csv -o new");
     let new = sandbox.read("new");
-    // Past a file size limit, the system kills the process in the middle of its write.
-    let blocks = new.len() / 512;
-    for limit in [0, 1, blocks / 3, blocks / 2, blocks - 10, blocks] {
-        let output =
-            after(&sandbox, &format!("ulimit -c 0; ulimit -f {limit}"), "train large.csv -o m");
-        assert!(output.status.code().is_none() && sandbox.read("m") == old, "{limit}");
-    }
-    // And at whatever point the new file is first seen to have been written.
-    let mut child = sandbox.command("train large.csv -o m").spawn().unwrap();
-    let is_written = |name: &String| {
-        name.ends_with(".tmp")
-            && fs::metadata(sandbox.path(name)).is_ok_and(|file| file.len() == new.len() as u64)
-    };
-    eventually(|| sandbox.files().iter().any(is_written) || child.try_wait().unwrap().is_some());
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert!([old, new].contains(&sandbox.read("m")));
+    let is_written =
+        |path: PathBuf| fs::metadata(path).is_ok_and(|file| file.len() == new.len() as u64);
+    let save_is_ending =
+        || temporary_file(&sandbox).is_some_and(is_written) || is_written(sandbox.path("m"));
+
+    // The command may end before the kill reaches it. That proves nothing, so it is tried again.
+    eventually(|| {
+        sandbox.write("m", &old);
+        let mut child = sandbox.command("train large.csv -o m").spawn().unwrap();
+        while !save_is_ending() && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        child.kill().unwrap();
+        let status = child.wait().unwrap();
+        let was_killed = status.signal() == Some(libc::SIGKILL);
+        assert!(was_killed || status.success(), "{status}");
+        let model = sandbox.read("m");
+        assert!(model == old || model == new);
+        was_killed
+    });
 }
 
 #[test]
@@ -57,7 +86,8 @@ fn a_write_that_fails_as_on_a_full_disk_is_reported_and_leaves_no_trace() {
     let (_, said) =
         outcome(1, after(&sandbox, "trap '' XFSZ; ulimit -f 100", "train large.csv -o m"));
     assert!(said.contains("m: File too large"), "{said}");
-    assert!(sandbox.read("m") == old && sandbox.files() == ["large.csv", "m", "small.csv"]);
+    assert!(sandbox.read("m") == old);
+    assert_eq!(sandbox.files(), ["large.csv", "m", "small.csv"]);
 }
 
 #[test]
@@ -72,11 +102,18 @@ fn a_full_device_is_reported() {
 fn an_unwritable_output_is_noticed_before_any_row_is_read() {
     let (sandbox, old) = with_old_model();
     fs::set_permissions(sandbox.path("m"), Permissions::from_mode(0o444)).unwrap();
-    for output in ["absent/m", "small.csv/m", ".", "m"] {
+    for (output, cause) in [
+        ("absent/m", "No such file"),
+        ("small.csv/m", "Not a directory"),
+        (".", "Is a directory"),
+        ("m", "the file is read-only"),
+    ] {
         let mut child =
             sandbox.command(&format!("train - -o {output}")).stdin(Stdio::piped()).spawn().unwrap();
-        let _silent = child.stdin.take();
-        assert!(outcome(1, child.wait_with_output().unwrap()).1.contains(output));
+        // The input stays open and empty, so a command that read it first would never end.
+        let _input = child.stdin.take();
+        let (_, said) = outcome(1, child.wait_with_output().unwrap());
+        assert!(said.contains(&format!("{output}: {cause}")), "{said}");
     }
     assert!(sandbox.read("m") == old);
 }
@@ -100,8 +137,10 @@ fn an_output_never_replaces_a_file_that_is_being_read() {
     ] {
         sandbox.says(2, words, "write to another file");
     }
-    outcome(2, after(&sandbox, "exec < small.csv", "train - -o small.csv"));
-    assert!(sandbox.read("small.csv") == clicks(500, 1).as_bytes() && sandbox.read("m") == old);
+    let (_, said) = outcome(2, after(&sandbox, "exec < small.csv", "train - -o small.csv"));
+    assert!(said.contains("write to another file"), "{said}");
+    assert!(sandbox.read("small.csv") == clicks(500, 1).as_bytes());
+    assert!(sandbox.read("m") == old);
 }
 
 #[test]
@@ -118,7 +157,8 @@ fn text_never_replaces_a_model_and_a_run_that_never_starts_keeps_old_predictions
     std::os::unix::fs::symlink("scores", sandbox.path("link")).unwrap();
     sandbox.says(2, "train small.csv -o link --predictions scores", "write to another file");
     sandbox.says(1, "train small.csv --label absent --predictions scores", "no column is named");
-    assert!(sandbox.read("other") == old && sandbox.read("scores") == b"0.5\n");
+    assert!(sandbox.read("other") == old);
+    assert!(sandbox.read("scores") == b"0.5\n");
 }
 
 #[test]
@@ -129,8 +169,10 @@ fn saving_honours_the_umask_and_keeps_permissions_and_links() {
     fs::set_permissions(sandbox.path("m"), Permissions::from_mode(0o604)).unwrap();
     std::os::unix::fs::symlink("m", sandbox.path("link")).unwrap();
     sandbox.ok("train small.csv --resume link -o link");
-    assert!(sandbox.path("link").is_symlink() && sandbox.read("m") != old);
-    assert_eq!((mode("fresh"), mode("m")), (0o640, 0o604));
+    assert!(sandbox.path("link").is_symlink());
+    assert!(sandbox.read("m") != old);
+    assert_eq!(mode("fresh"), 0o640);
+    assert_eq!(mode("m"), 0o604);
 }
 
 #[test]
@@ -139,7 +181,8 @@ fn replacing_a_model_does_not_disturb_a_process_that_has_it_mapped() {
     sandbox.ok("train large.csv -o m");
     let expected = sandbox.ok("predict m large.csv");
     let mut child = sandbox.command("predict m - -o out").stdin(Stdio::piped()).spawn().unwrap();
-    eventually(|| sandbox.files().iter().any(|name| name.ends_with(".tmp")));
+    // It begins its output only once it has mapped the model.
+    eventually(|| temporary_file(&sandbox).is_some());
     sandbox.ok("train small.csv -o m");
     child.stdin.take().unwrap().write_all(&sandbox.read("large.csv")).unwrap();
     outcome(0, child.wait_with_output().unwrap());
@@ -164,12 +207,8 @@ fn divergence_stops_with_the_rows_number_and_saves_nothing() {
 
 #[test]
 fn a_cut_off_gzip_is_an_error_and_one_of_several_members_is_read_whole() {
-    let gzip = |text: &str| {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-        encoder.write_all(text.as_bytes()).unwrap();
-        encoder.finish().unwrap()
-    };
-    let ((sandbox, old), csv) = (with_old_model(), clicks(5000, 4));
+    let (sandbox, old) = with_old_model();
+    let csv = clicks(5000, 4);
     let members = [gzip(&csv[..30_001]), gzip(&csv[30_001..])].concat();
     sandbox.write("data.csv.gz", &members);
     assert_eq!(sandbox.json("train data.csv.gz")["rows"], 5000);

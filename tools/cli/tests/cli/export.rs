@@ -1,12 +1,12 @@
 //! Exports: their predictions, their sizes, and what they refuse.
 
-use crate::sandbox::{FLIGHTS, Sandbox, clicks, generate, numbers, sign};
+use crate::sandbox::{
+    FLIGHTS, Sandbox, clicks, generate, largest_difference, number, numbers, sign,
+};
 
-fn greatest_difference(sandbox: &Sandbox, first: &str, second: &str) -> f64 {
-    let [first, second] =
-        [first, second].map(|model| numbers(&sandbox.ok(&format!("predict {model} data.csv"))));
-    assert_eq!(first.len(), second.len());
-    first.iter().zip(second).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+fn difference_between(sandbox: &Sandbox, first: &str, second: &str) -> f64 {
+    let scores = |model: &str| numbers(&sandbox.ok(&format!("predict {model} data.csv")));
+    largest_difference(&scores(first), &scores(second))
 }
 
 #[test]
@@ -25,8 +25,8 @@ fn floats_predict_exactly_and_bytes_nearly_as_every_kind_of_model() {
         sandbox.ok(&format!("train data.csv -o model {options}"));
         sandbox.ok("export model -o floats");
         sandbox.ok("export floats -o bytes --precision i8");
-        assert_eq!(greatest_difference(&sandbox, "model", "floats"), 0.0, "{options}");
-        let difference = greatest_difference(&sandbox, "model", "bytes");
+        assert_eq!(difference_between(&sandbox, "model", "floats"), 0.0, "{options}");
+        let difference = difference_between(&sandbox, "model", "bytes");
         assert!(0.0 < difference && difference < 0.02, "{options}: {difference}");
     }
 }
@@ -37,11 +37,12 @@ fn bytes_take_a_third_of_the_room_at_no_cost_to_speak_of() {
     sandbox.ok("train flights.csv.gz -o model");
     let floats = sandbox.measure("export model -o floats", "bytes");
     let report = sandbox.json("export model -o bytes --precision i8 --valid flights.csv.gz");
-    let number = |key: &str| report[key].as_f64().unwrap();
-    assert_eq!(number("bytes"), sandbox.read("bytes").len() as f64);
-    assert!(number("bytes") < 0.34 * floats);
-    assert!((number("valid_log_loss") - number("model_valid_log_loss")).abs() < 2e-4);
-    assert_eq!(number("valid_log_loss"), sandbox.measure("eval bytes flights.csv.gz", "log_loss"));
+    let bytes = number(&report["bytes"]);
+    assert_eq!(bytes, sandbox.read("bytes").len() as f64);
+    assert!(bytes < 0.34 * floats);
+    let loss = number(&report["valid_log_loss"]);
+    assert!((loss - number(&report["model_valid_log_loss"])).abs() < 2e-4);
+    assert_eq!(loss, sandbox.measure("eval bytes flights.csv.gz", "log_loss"));
 }
 
 #[test]
@@ -53,8 +54,9 @@ fn a_budget_drops_the_values_that_matter_least_and_raises_no_false_alarm() {
     let report = sandbox.json("export model -o small --max-bytes 5kB --valid valid.csv");
     assert!((4800..=5000).contains(&sandbox.read("small").len()));
     assert_eq!(report["precision"], "i8");
-    assert!(report["fields"][0]["kept"].as_u64() < Some(50) && report["fields"][1]["kept"] == 100);
-    assert!(report["valid_log_loss"].as_f64() < Some(0.39));
+    assert!(number(&report["fields"][0]["kept"]) < 50.0);
+    assert_eq!(report["fields"][1]["kept"], 100);
+    assert!(number(&report["valid_log_loss"]) < 0.39);
     assert_eq!(sandbox.ends(0, "predict small valid.csv").1, "");
     sandbox.write("respelled.csv", data(2).replace('v', "w"));
     sandbox.says(0, "predict small respelled.csv", "of the values of 'b' are unseen");
@@ -75,7 +77,8 @@ fn a_dense_model_is_exported_in_bytes_if_only_those_fit() {
     let floats = sandbox.measure("export model -o floats", "bytes");
     let report = sandbox
         .json(&format!("export model -o bytes --max-bytes {} --valid data.csv", floats - 1.0));
-    assert!(report["precision"] == "i8" && report["valid_accuracy"] == 1.0, "{report}");
+    assert_eq!(report["precision"], "i8", "{report}");
+    assert_eq!(report["valid_accuracy"], 1.0, "{report}");
     sandbox.says(1, "export model -o none --max-bytes 100", "fewer hidden units");
 }
 
@@ -90,6 +93,6 @@ fn what_cannot_be_done_is_refused_and_leaves_no_file() {
     sandbox.says(1, "export model -o none --valid nowhere.csv", "nowhere.csv");
     sandbox.says(2, "export bytes -o none", "the model that it was made from");
     sandbox.says(1, "train data.csv --resume bytes -o none", "is an export");
-    sandbox.says(2, "export model -o model", "model");
+    sandbox.says(2, "export model -o model", "write to another file");
     assert_eq!(sandbox.files(), ["bytes", "data.csv", "model"]);
 }

@@ -1,6 +1,6 @@
 //! `pairnet merge`.
 
-use crate::sandbox::{Sandbox, clicks, generate, sign};
+use crate::sandbox::{Sandbox, clicks, generate, numbers, sign};
 
 /// `base` has learned a few rows, and `a` and `b` have each gone on from it.
 fn copies(options: &str) -> Sandbox {
@@ -8,9 +8,9 @@ fn copies(options: &str) -> Sandbox {
         generate(count, seed, &[20, 30, 400], |row| sign(row[0]) * sign(row[1]) + sign(row[2]))
     };
     let sandbox = Sandbox::with("first.csv", rows(500, 1));
-    [("a.csv", 2), ("b.csv", 3), ("test.csv", 4)]
-        .into_iter()
-        .for_each(|(name, seed)| sandbox.write(name, rows(5000, seed)));
+    for (name, seed) in [("a.csv", 2), ("b.csv", 3), ("test.csv", 4)] {
+        sandbox.write(name, rows(5000, seed));
+    }
     sandbox.ok(&format!("train first.csv -o base {options}"));
     sandbox.ok("train a.csv --resume base -o a");
     sandbox.ok("train b.csv --resume base -o b");
@@ -59,8 +59,9 @@ fn rows_are_matched_by_value_and_not_by_place() {
     sandbox.ok("train a.csv -o a");
     sandbox.ok("train b.csv -o b");
     sandbox.ok("merge a b -o merged");
-    let predictions = crate::sandbox::numbers(&sandbox.ok("predict merged new.csv"));
-    assert_eq!(Vec::from_iter(predictions.iter().map(|&p| p > 0.5)), [true, true, false, false]);
+    let predictions = numbers(&sandbox.ok("predict merged new.csv"));
+    let is_positive: Vec<_> = predictions.iter().map(|&probability| probability > 0.5).collect();
+    assert_eq!(is_positive, [true, true, false, false]);
 }
 
 #[test]

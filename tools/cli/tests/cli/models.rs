@@ -1,6 +1,6 @@
 //! What each kind of sparse model, field and optimizer can learn.
 
-use crate::sandbox::{Sandbox, clicks, generate, numbers, sign};
+use crate::sandbox::{Sandbox, clicks, generate, number, numbers, sign};
 
 fn valid_loss(sandbox: &Sandbox, options: &str) -> f64 {
     sandbox.measure(&format!("train data.csv --holdout 0.2 {options}"), "valid_log_loss")
@@ -35,14 +35,11 @@ fn parity_needs_a_unit_over_all_its_columns() {
         let parity = |row: &[u32]| f64::from(row[..order].iter().sum::<u32>() % 2) * 60.0 - 30.0;
         let sandbox = Sandbox::with("data.csv", generate(8000, 2, &[2, 2, 2, 2, 5], parity));
         let auc = |options: &str| {
-            sandbox.json(&format!("train data.csv --holdout 0.2 {options}"))["valid"]["auc"]
-                .as_f64()
-                .unwrap()
+            let report = sandbox.json(&format!("train data.csv --holdout 0.2 {options}"));
+            number(&report["valid"]["auc"])
         };
-        assert!(
-            auc(&format!("--order {order}")) > 0.99
-                && auc(&format!("--interaction {names}")) > 0.99
-        );
+        assert!(auc(&format!("--order {order}")) > 0.99);
+        assert!(auc(&format!("--interaction {names}")) > 0.99);
         assert!(auc(&format!("--order {}", order - 1)) < 0.6);
     }
 }
@@ -84,12 +81,10 @@ fn the_values_in_a_cell_count_by_their_weights_and_not_their_order() {
         "a,tags\nv0,v1+v2\nv0,v2 + v1+\nv0,v1:1+v2+unseen\nv0,v1+v1\nv0,v1:2\nv0,v1\n",
     );
     let scores = numbers(&sandbox.ok("predict m new.csv"));
-    assert!(
-        scores[0] == scores[1]
-            && scores[0] == scores[2]
-            && scores[3] == scores[4]
-            && scores[4] != scores[5]
-    );
+    assert_eq!(scores[0], scores[1]);
+    assert_eq!(scores[0], scores[2]);
+    assert_eq!(scores[3], scores[4]);
+    assert!(scores[4] != scores[5]);
     sandbox.write("bad.csv", "a,tags\nv0,v1:heavy\n");
     sandbox.says(1, "predict m bad.csv", "line 2, column 'tags': the weight of 'v1'");
 }
@@ -114,10 +109,8 @@ fn example_weights_work_at_any_scale_and_however_uneven() {
         sandbox.measure("eval m test.csv", key)
     };
     let plain = measure("log_loss", &|_, _| 1.0);
-    assert_eq!(
-        (measure("log_loss", &|_, _| 1e-9), measure("log_loss", &|_, _| 1e9)),
-        (plain, plain)
-    );
+    assert_eq!(measure("log_loss", &|_, _| 1e-9), plain);
+    assert_eq!(measure("log_loss", &|_, _| 1e9), plain);
     assert!(measure("log_loss", &|row, _| if row % 50 == 7 { 1e4 } else { 1.0 }) < plain + 0.06);
     assert!(measure("log_loss", &|row, _| 10f64.powi(row as i32 % 7 - 3)) < plain + 0.03);
     for outlier in [0, 15_000] {
@@ -136,11 +129,11 @@ fn rows_of_weight_zero_teach_nothing() {
         "some.csv",
         csv.lines().filter(|line| !line.ends_with(",0")).collect::<Vec<_>>().join("\n"),
     );
-    let [all, some] = ["all", "some"].map(|name| {
-        sandbox.ok(&format!("train {name}.csv --weight w -o m"));
-        sandbox.ok("predict m all.csv")
-    });
-    assert!(all == some);
+    let scores_after = |data: &str| {
+        sandbox.ok(&format!("train {data} --weight w -o m"));
+        numbers(&sandbox.ok("predict m all.csv"))
+    };
+    assert!(scores_after("all.csv") == scores_after("some.csv"));
 }
 
 #[test]
@@ -165,11 +158,9 @@ fn a_time_gives_its_hour_and_weekday() {
     sandbox.write("local.csv", written(&|day, hour| format!("{day:02}/01/2024-{hour:02}")));
     let loss = |words: &str| sandbox.measure(words, "progressive_log_loss");
     let iso = loss("train data.csv --time at");
-    assert!(
-        iso < 0.23
-            && iso == loss("train unix.csv --time at")
-            && iso == loss("train local.csv --time at=%d/%m/%Y-%H")
-    );
+    assert!(iso < 0.23);
+    assert_eq!(iso, loss("train unix.csv --time at"));
+    assert_eq!(iso, loss("train local.csv --time at=%d/%m/%Y-%H"));
     sandbox.says(1, "train local.csv --time at", "give its format");
 }
 
@@ -184,7 +175,8 @@ fn dropped_negatives_are_made_up_for() {
         sandbox.ok(&format!("train data.csv -o m {options}"));
         sandbox.measure("eval m test.csv", "calibration")
     };
-    assert!(calibration("") > 1.5 && (calibration("--negative-rate 0.2") - 1.0).abs() < 0.06);
+    assert!(calibration("") > 1.5);
+    assert!((calibration("--negative-rate 0.2") - 1.0).abs() < 0.06);
 }
 
 #[test]
@@ -205,7 +197,9 @@ fn one_off_ids_neither_lock_out_nor_wash_out_frequent_values() {
 fn forgetting_follows_a_drift_sooner() {
     let period = |seed: u64| generate(15_000, seed, &[8], |row| 2.0 * sign((seed, row[0])));
     let sandbox = Sandbox::new();
-    (0..4).for_each(|seed| sandbox.write(&format!("{seed}.csv"), period(seed)));
+    for seed in 0..4 {
+        sandbox.write(&format!("{seed}.csv"), period(seed));
+    }
     let loss = |options: &str| {
         sandbox.measure(&format!("train 0.csv 1.csv 2.csv 3.csv {options}"), "progressive_log_loss")
     };
@@ -218,5 +212,6 @@ fn l1_keeps_the_weights_of_noise_at_zero() {
     sandbox.ok("train data.csv --kind logistic --optimizer ftrl --l1 15 -o m");
     sandbox.write("new.csv", "a,b,c,d\nv0,v0,v0,v1\nv0,v0,v0,unseen\nv0,v0,v1,v1\n");
     let scores = numbers(&sandbox.ok("predict m new.csv"));
-    assert!(scores[0] == scores[1] && scores[2] > scores[0] + 0.2);
+    assert_eq!(scores[0], scores[1]);
+    assert!(scores[2] > scores[0] + 0.2);
 }

@@ -1,8 +1,6 @@
 //! Formats, labels, and rows that must mean the same in training and in predicting.
 
-use std::io::Write;
-
-use crate::sandbox::{Sandbox, outcome};
+use crate::sandbox::{Sandbox, gzip, outcome, split};
 
 const ROWS: &str = "label,site,user\n1,new york,7\n0,new,8\n1,york,\n0,new,12345678901234567890\n";
 
@@ -24,11 +22,10 @@ fn every_command_reads_lines_from_files_gzip_and_standard_input() {
         ("ffm", "pairs", "1 0:1:1 1:2:0.5\n0 0:3:1\n"),
         ("libsvm", "logistic", "+1 1:1 2:0.5\n-1 3:1\n"),
     ] {
-        let (plain, packed) = (format!("rows.{format}"), format!("rows.{format}.gz"));
+        let plain = format!("rows.{format}");
+        let packed = format!("rows.{format}.gz");
         let sandbox = Sandbox::with(&plain, lines);
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-        gzip.write_all(lines.as_bytes()).unwrap();
-        sandbox.write(&packed, gzip.finish().unwrap());
+        sandbox.write(&packed, gzip(lines));
         let piped = |words: &str| {
             let input = std::fs::File::open(sandbox.path(&packed)).unwrap();
             outcome(0, sandbox.command(words).stdin(input).output().unwrap()).0
@@ -64,7 +61,7 @@ fn a_measurement_written_as_a_weight_is_pointed_out() {
 #[test]
 fn a_folder_of_part_files_is_one_stream() {
     let sandbox = trained();
-    let (first, second) = crate::sandbox::split(ROWS, 1);
+    let (first, second) = split(ROWS, 1);
     std::fs::create_dir(sandbox.path("out")).unwrap();
     for (name, content) in [
         ("part-00000.csv", ""),
@@ -81,7 +78,8 @@ fn a_folder_of_part_files_is_one_stream() {
 
 #[test]
 fn the_usual_labels_mean_the_same_and_junk_is_none() {
-    let (sandbox, expected) = (Sandbox::new(), trained().ok("predict m rows.csv"));
+    let sandbox = Sandbox::new();
+    let expected = trained().ok("predict m rows.csv");
     let relabel = |positive: &str, negative: &str| {
         let rows = ROWS.replace("\n1,", &format!("\n{positive},"));
         sandbox.write("rows.csv", rows.replace("\n0,", &format!("\n{negative},")));
@@ -214,7 +212,9 @@ fn a_column_that_starts_late_and_weights_that_mislead_are_pointed_out() {
     let rows: String = (0..21_000).map(line).collect();
     let sandbox = Sandbox::with("rows.csv", format!("label,w,site,price\n{rows}"));
     let (_, said) = sandbox.ends(0, "train rows.csv --weight w");
-    assert!(said.contains("--numeric price") && said.contains("heavy rows"), "{said}");
+    assert!(said.contains("note:"), "{said}");
+    assert!(said.contains("--numeric price"), "{said}");
+    assert!(said.contains("heavy rows"), "{said}");
     let (_, said) = sandbox.ends(0, "train rows.csv --ignore w --numeric price");
     assert!(!said.contains("note:"), "{said}");
 }

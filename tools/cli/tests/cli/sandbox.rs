@@ -73,7 +73,7 @@ impl Sandbox {
     /// One number of that object.
     #[track_caller]
     pub fn measure(&self, words: &str, key: &str) -> f64 {
-        self.json(words)[key].as_f64().unwrap()
+        number(&self.json(words)[key])
     }
 
     /// Checks that a command ends with `status`, and says `message` on standard error.
@@ -87,7 +87,8 @@ impl Sandbox {
 /// The standard output and error of a process that must have ended with `status`.
 #[track_caller]
 pub fn outcome(status: i32, output: Output) -> (String, String) {
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let out = String::from_utf8(output.stdout).unwrap();
+    let err = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.status.code(), Some(status), "{err}");
     (out, err)
 }
@@ -102,22 +103,50 @@ pub fn eventually(mut happened: impl FnMut() -> bool) {
     }
 }
 
-/// One number from each line.
+/// A number in a JSON object. Indexing gives null for a key that is gone, and this then fails.
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+/// One finite number from each line. There must be some, or any comparison of them would pass.
+#[track_caller]
 pub fn numbers(lines: &str) -> Vec<f64> {
-    lines.lines().map(|line| line.parse().unwrap()).collect()
+    let numbers: Vec<f64> = lines.lines().map(|line| line.parse().unwrap()).collect();
+    assert!(!numbers.is_empty(), "there are no numbers");
+    assert!(numbers.iter().all(|number| number.is_finite()), "{lines}");
+    numbers
+}
+
+/// The largest difference between two equally long lists of predictions.
+#[track_caller]
+pub fn largest_difference(first: &[f64], second: &[f64]) -> f64 {
+    assert_eq!(first.len(), second.len());
+    first.iter().zip(second).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+}
+
+/// One gzip member.
+pub fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    std::io::Write::write_all(&mut encoder, text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
 }
 
 /// CSV with the columns `label,a,b,…`, whose cells are drawn from as many `values` each. `logit`
 /// gives a row's odds of being a positive.
 pub fn generate(rows: usize, seed: u64, values: &[u32], logit: impl Fn(&[u32]) -> f64) -> String {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let mut csv = ('a'..)
-        .take(values.len())
-        .fold("label".to_owned(), |header, name| format!("{header},{name}"));
+    let mut csv = "label".to_owned();
+    for name in ('a'..).take(values.len()) {
+        write!(csv, ",{name}").unwrap();
+    }
     for _ in 0..rows {
         let row: Vec<_> = values.iter().map(|&count| rng.u32(..count)).collect();
-        write!(csv, "\n{}", u8::from(rng.f64() * (1.0 + (-logit(&row)).exp()) < 1.0)).unwrap();
-        row.iter().for_each(|value| write!(csv, ",v{value}").unwrap());
+        let probability = 1.0 / (1.0 + (-logit(&row)).exp());
+        write!(csv, "\n{}", u8::from(rng.f64() < probability)).unwrap();
+        for value in row {
+            write!(csv, ",v{value}").unwrap();
+        }
     }
     csv + "\n"
 }
@@ -139,5 +168,7 @@ pub fn clicks(rows: usize, seed: u64) -> String {
 /// The first `rows` rows of some CSV, and the others, each with the header.
 pub fn split(csv: &str, rows: usize) -> (String, String) {
     let line_end = |line: usize| csv.match_indices('\n').nth(line).unwrap().0 + 1;
-    (csv[..line_end(rows)].to_owned(), csv[..line_end(0)].to_owned() + &csv[line_end(rows)..])
+    let header = &csv[..line_end(0)];
+    let (first, others) = csv.split_at(line_end(rows));
+    (first.to_owned(), format!("{header}{others}"))
 }

@@ -4,17 +4,21 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
-use crate::sandbox::{Sandbox, clicks, eventually, outcome, split};
+use crate::sandbox::{Sandbox, clicks, eventually, numbers, outcome, split};
 
 /// Sends one line at a time, and waits for the answer to each row before sending the next.
 fn converse(child: &mut Child, csv: &str) -> Vec<String> {
-    let (input, output) = (child.stdin.as_mut().unwrap(), child.stdout.as_mut().unwrap());
-    let mut answers = BufReader::new(output).lines();
-    let mut send = |(number, line): (usize, &str)| {
-        writeln!(input, "{line}").unwrap();
-        (number > 0).then(|| answers.next().unwrap().unwrap())
-    };
-    csv.lines().enumerate().filter_map(&mut send).collect()
+    let input = child.stdin.as_mut().unwrap();
+    let output = child.stdout.as_mut().unwrap();
+    let mut lines = BufReader::new(output).lines();
+    let (header, rows) = csv.split_once('\n').unwrap();
+    writeln!(input, "{header}").unwrap();
+    let mut answers = Vec::new();
+    for row in rows.lines() {
+        writeln!(input, "{row}").unwrap();
+        answers.push(lines.next().unwrap().unwrap());
+    }
+    answers
 }
 
 fn start(sandbox: &Sandbox, words: &str) -> Child {
@@ -30,18 +34,10 @@ fn a_signal_saves_every_row_that_was_answered() {
         let mut child = start(&sandbox, "train - -o live --sample-rows 0 --predictions -");
         assert_eq!(converse(&mut child, &csv), expected.lines().collect::<Vec<_>>());
         let _still_open = child.stdin.take();
-        assert!(
-            Command::new("kill")
-                .args([signal, &child.id().to_string()])
-                .status()
-                .unwrap()
-                .success()
-        );
-        assert!(
-            outcome(0, child.wait_with_output().unwrap())
-                .1
-                .contains("stopped early, after 40 rows")
-        );
+        let kill = Command::new("kill").args([signal, &child.id().to_string()]).status();
+        assert!(kill.unwrap().success());
+        let (_, said) = outcome(0, child.wait_with_output().unwrap());
+        assert!(said.contains("stopped early, after 40 rows"), "{said}");
         assert!(sandbox.read("live") == sandbox.read("whole"));
     }
 }
@@ -54,7 +50,7 @@ fn a_rows_prediction_comes_from_before_it_is_learned() {
     sandbox.ok("train first.csv -o m");
     sandbox.ok("train first.csv second.csv --predictions out");
     let written = String::from_utf8(sandbox.read("out")).unwrap();
-    assert_eq!(written.lines().nth(500), sandbox.ok("predict m second.csv").lines().next());
+    assert_eq!(numbers(&written)[500..], numbers(&sandbox.ok("predict m second.csv")));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `train`: what is reproducible, what is validated, and what is refused.
 
-use crate::sandbox::{FLIGHTS, Sandbox, clicks, generate, split};
+use crate::sandbox::{FLIGHTS, Sandbox, clicks, generate, number, sign, split};
 
 #[test]
 fn the_bundled_flights_are_learned_better_than_by_logistic_regression() {
@@ -8,8 +8,10 @@ fn the_bundled_flights_are_learned_better_than_by_logistic_regression() {
     let loss = |options: &str| {
         sandbox.measure(&format!("train flights.csv.gz --holdout 0.2 {options}"), "valid_log_loss")
     };
-    let (pairs, logistic) = (loss(""), loss("--kind logistic"));
-    assert!(pairs < 0.455 && pairs < logistic - 0.015, "{pairs} against {logistic}");
+    let pairs = loss("");
+    let logistic = loss("--kind logistic");
+    assert!(pairs < 0.455, "{pairs} against {logistic}");
+    assert!(pairs < logistic - 0.015, "{pairs} against {logistic}");
 }
 
 #[test]
@@ -20,7 +22,8 @@ fn the_bytes_of_a_model_do_not_depend_on_the_thread_count() {
             sandbox.ok(&format!("train data.csv -o m --threads {threads} {options}"));
             sandbox.read("m")
         });
-        assert!(models[0] == models[1] && models[0] == models[2], "{options}");
+        assert!(models[0] == models[1], "{options}");
+        assert!(models[0] == models[2], "{options}");
     }
 }
 
@@ -28,7 +31,8 @@ fn the_bytes_of_a_model_do_not_depend_on_the_thread_count() {
 fn two_parts_with_resume_give_the_bytes_of_one_run() {
     let mut csv = "label,a,b,c,d,tags,price,at,w\n".to_owned();
     for (row, line) in clicks(23_000, 2).lines().skip(1).enumerate() {
-        let (tags, at) = (format!("t{}:0.5+t{}", row % 7, row % 11), 1_700_000_000 + 977 * row);
+        let tags = format!("t{}:0.5+t{}", row % 7, row % 11);
+        let at = 1_700_000_000 + 977 * row;
         csv += &format!("{line},{tags},{}.5,{at},{}\n", row % 500, row % 4);
     }
     let (first, second) = split(&csv, 20_333);
@@ -77,7 +81,10 @@ fn an_option_that_contradicts_the_resumed_model_is_bad_usage() {
         "--interaction a,b,c",
         "--pair a,b",
     ] {
-        sandbox.says(2, &format!("train data.csv --resume m {option}"), "contradicts the model");
+        let (_, said) = sandbox.ends(2, &format!("train data.csv --resume m {option}"));
+        let (flag, _) = option.split_once(' ').unwrap();
+        let (culprit, _) = said.split_once("contradicts the model").expect(&said);
+        assert!(culprit.contains(flag), "{option}: {said}");
     }
     sandbox.says(2, "train data.csv --resume m --optimizer ftrl", "FTRL");
     sandbox.ok("train data.csv --resume m -o m --learning-rate 0.5 --use A,b,c --positive 1");
@@ -90,9 +97,11 @@ fn with_validation_the_best_epoch_is_kept() {
     let sandbox = Sandbox::with("data.csv", noise(1));
     sandbox.write("valid.csv", noise(2));
     let report = sandbox.json("train data.csv --valid valid.csv --epochs 3 -o m");
-    assert_eq!((&report["kept_epoch"], &report["rows"]), (&1.into(), &3000.into()));
-    assert!(report["epochs"][2]["valid"]["log_loss"].as_f64() > report["valid_log_loss"].as_f64());
-    assert_eq!(sandbox.json("eval m valid.csv")["log_loss"], report["valid_log_loss"]);
+    assert_eq!(report["kept_epoch"], 1);
+    assert_eq!(report["rows"], 3000);
+    let kept_loss = number(&report["valid_log_loss"]);
+    assert!(number(&report["epochs"][2]["valid"]["log_loss"]) > kept_loss);
+    assert_eq!(sandbox.measure("eval m valid.csv", "log_loss"), kept_loss);
 }
 
 #[test]
@@ -100,11 +109,12 @@ fn held_out_rows_are_never_learned_from() {
     let sandbox = Sandbox::with("data.csv", generate(4000, 1, &[1_000_000], |_| 0.0));
     for options in ["", "--shuffle"] {
         let report = sandbox.json(&format!("train data.csv --holdout 0.25 --epochs 5 {options}"));
-        let (learned, held) =
-            (report["rows"].as_u64().unwrap(), report["valid"]["rows"].as_u64().unwrap());
-        assert!(learned + held == 4000 && (900..1100).contains(&held));
-        assert!(report["epochs"][4]["log_loss"].as_f64() < Some(0.5));
-        assert!(report["epochs"][4]["valid"]["log_loss"].as_f64() > Some(0.68));
+        let learned = report["rows"].as_u64().unwrap();
+        let held = report["valid"]["rows"].as_u64().unwrap();
+        assert_eq!(learned + held, 4000);
+        assert!((900..1100).contains(&held));
+        assert!(number(&report["epochs"][4]["log_loss"]) < 0.5);
+        assert!(number(&report["epochs"][4]["valid"]["log_loss"]) > 0.68);
     }
 }
 
@@ -124,14 +134,14 @@ fn rows_sorted_by_label_are_refused_unless_shuffled() {
 #[test]
 fn integers_train_well_whether_ids_or_measurements() {
     let csv = generate(20_000, 5, &[1_000_000, 200], |row| {
-        f64::from(row[0]) / 150_000.0 - 3.3 + crate::sandbox::sign(row[1])
+        f64::from(row[0]) / 150_000.0 - 3.3 + sign(row[1])
     });
     let report =
         Sandbox::with("data.csv", csv.replace('v', "")).json("train data.csv --holdout 0.2");
     let names: Vec<_> =
         report["fields"].as_array().unwrap().iter().map(|field| &field["name"]).collect();
     assert_eq!(names, ["a", "a:bin", "b"]);
-    assert!(report["valid"]["auc"].as_f64() > Some(0.87), "{}", report["valid"]);
+    assert!(number(&report["valid"]["auc"]) > 0.87, "{}", report["valid"]);
 }
 
 #[test]
@@ -143,8 +153,10 @@ fn ids_and_leaks_are_pointed_out_with_the_option_to_paste() {
         "label,user id,kind,paid\n".to_owned() + &rows.collect::<String>(),
     );
     let (_, said) = sandbox.ends(0, "train data.csv");
-    assert!(said.contains("--ignore 'user id'") && said.contains("--ignore paid"), "{said}");
-    assert!(!said.contains("kind") && said.contains("saved nothing"), "{said}");
+    assert!(said.contains("--ignore 'user id'"), "{said}");
+    assert!(said.contains("--ignore paid"), "{said}");
+    assert!(!said.contains("kind"), "{said}");
+    assert!(said.contains("saved nothing"), "{said}");
 }
 
 #[test]
@@ -178,26 +190,27 @@ fn data_without_rows_is_an_error() {
 #[test]
 fn impossible_options_are_bad_usage() {
     let sandbox = Sandbox::with("data.csv", clicks(50, 7));
-    for options in [
-        "--width 3",
-        "--order 5",
-        "--epochs 0",
-        "--holdout 1",
-        "--max-values 0",
-        "--bins 1",
-        "--learning-rate 0",
-        "--forget 2",
-        "--negative-rate 0",
-        "--optimizer ftrl",
-        "--optimizer magic",
-        "--l1 1",
-        "--cross a,a",
-        "--cross a,label",
-        "--interaction a,b,z",
-        "--kind logistic --width 2",
-        "--threads 0",
+    // No cause is just the flag's name, which the message for an unknown flag has too.
+    for (options, cause) in [
+        ("--width 3", "must be 1, 2, 4, 8 or 16"),
+        ("--order 5", "must be 2, 3 or 4"),
+        ("--epochs 0", "--epochs must be at least 1"),
+        ("--holdout 1", "a share between 0 and 1"),
+        ("--max-values 0", "--max-values must be at least 1"),
+        ("--bins 1", "from 2 to 4096"),
+        ("--learning-rate 0", "the learning rate must be above 0"),
+        ("--forget 2", "from 0.5 to 1"),
+        ("--negative-rate 0", "the share of the negatives"),
+        ("--optimizer ftrl", "for logistic regression only"),
+        ("--optimizer magic", "adagrad, sgd and ftrl"),
+        ("--l1 1", "for the ftrl optimizer"),
+        ("--cross a,a", "different columns"),
+        ("--cross a,label", "the label cannot be part of a cross"),
+        ("--interaction a,b,z", "no field is named 'z'"),
+        ("--kind logistic --width 2", "no hidden units"),
+        ("--threads 0", "0 is not in 1..=1024"),
     ] {
-        sandbox.says(2, &format!("train data.csv {options}"), "error");
+        sandbox.says(2, &format!("train data.csv {options}"), cause);
     }
 }
 

@@ -153,8 +153,10 @@ fn slow_clients_are_cut_off_and_give_up_their_places() {
     });
     server.predict(ROW);
     let [idle, head, body] = stalled.map(|stream| std::io::read_to_string(stream).unwrap());
-    assert_eq!((&*idle, &*head), ("", ""));
-    assert!(body.starts_with("HTTP/1.1 408") && body.contains("--timeout"), "{body}");
+    assert_eq!(idle, "");
+    assert_eq!(head, "");
+    assert!(body.starts_with("HTTP/1.1 408"), "{body}");
+    assert!(body.contains("--timeout"), "{body}");
 }
 
 #[test]
@@ -176,13 +178,16 @@ fn a_client_waits_for_the_place_of_one_that_is_idle_or_does_not_read() {
 fn connections_that_are_kept_alive_leave_room_for_new_ones() {
     let sandbox = with_models();
     let server = Server::start(&sandbox, "m --timeout 1h --max-connections 16");
-    let ask = |_| {
+    let mut kept = Vec::new();
+    for _ in 0..30 {
         let mut stream = BufReader::new(server.connect());
         stream.get_mut().write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
         let lines = stream.by_ref().lines().map(Result::unwrap);
         let head: Vec<_> = lines.take_while(|line| !line.contains("ok")).collect();
-        (!head.contains(&"connection: close".to_owned())).then_some(stream)
-    };
-    let kept: Vec<_> = (0..30).filter_map(ask).collect();
+        assert_eq!(head[0], "HTTP/1.1 200 OK");
+        if !head.iter().any(|line| line == "connection: close") {
+            kept.push(stream);
+        }
+    }
     assert!((13..16).contains(&kept.len()), "{}", kept.len());
 }

@@ -7,7 +7,8 @@ fn learning_gives_the_very_model_that_resuming_does() {
     let sandbox = with_models();
     sandbox.write("more.csv", clicks(700, 4));
     sandbox.ok("train new.csv more.csv new.csv --resume m -o expected");
-    let (server, old) = (Server::start(&sandbox, "m --learn"), sandbox.read("m"));
+    let server = Server::start(&sandbox, "m --learn");
+    let old = sandbox.read("m");
     assert_eq!(server.learn(&body_of(&sandbox, "new.csv")), "{\"learned\":300}\n");
     server.learn(&body_of(&sandbox, "more.csv"));
     server.learn(&body_of(&sandbox, "new.csv"));
@@ -40,7 +41,8 @@ fn a_request_with_one_bad_row_changes_nothing() {
     let sandbox = with_models();
     sandbox.ok("train train.csv --multi d=+ -o m");
     sandbox.ok("train new.csv new.csv --resume m -o expected");
-    let (server, good) = (Server::start(&sandbox, "m --learn"), body_of(&sandbox, "new.csv"));
+    let server = Server::start(&sandbox, "m --learn");
+    let good = body_of(&sandbox, "new.csv");
     server.learn(&good);
     for (last, status, cause) in [
         (r#""d": "v1""#, 400, "row 2, column 'label': the row lacks it, and cannot"),
@@ -65,7 +67,8 @@ fn a_request_with_one_bad_row_changes_nothing() {
 fn a_row_that_looks_harmless_until_it_is_learned_poisons_nothing() {
     let sandbox = Sandbox::with("one.csv", "label,a\n1,x\n0,y\n");
     sandbox.ok("train one.csv --learning-rate 1e6 -o m");
-    let (server, old) = (Server::start(&sandbox, "m --learn"), sandbox.read("m"));
+    let server = Server::start(&sandbox, "m --learn");
+    let old = sandbox.read("m");
     let body = r#"{"rows": [{"a": "new", "label": 1}]}"#;
     let before = server.predict(body);
     assert!(before.contains("[0."), "{before}");
@@ -99,12 +102,13 @@ fn a_diverged_model_is_not_checkpointed() {
     sandbox.write("one.csv", clicks(1, 1));
     sandbox.ok("train train.csv --kind logistic -o m");
     sandbox.ok("train one.csv --resume m --learning-rate 50 -o m");
-    let (server, old) =
-        (Server::start(&sandbox, "m --learn --checkpoint-every 10ms"), sandbox.read("m"));
+    let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
+    let old = sandbox.read("m");
     server.learn(&body_of(&sandbox, "train.csv"));
     server.wait_for("failed_checkpoints_total", 1);
     let log = server.stop(1);
-    assert!(log.contains("learning has diverged") && log.contains("m.diverged-1"), "{log}");
+    assert!(log.contains("learning has diverged"), "{log}");
+    assert!(log.contains("m.diverged-1"), "{log}");
     assert!(sandbox.read("m") == old);
 }
 
@@ -112,14 +116,17 @@ fn a_diverged_model_is_not_checkpointed() {
 fn a_request_under_way_at_sigterm_is_answered_and_saved() {
     let sandbox = with_models();
     sandbox.ok("train new.csv --resume m -o expected");
-    let (mut server, body) = (Server::start(&sandbox, "m --learn"), body_of(&sandbox, "new.csv"));
-    let (mut stream, mut answer) = (BufReader::new(server.connect()), String::new());
+    let mut server = Server::start(&sandbox, "m --learn");
+    let body = body_of(&sandbox, "new.csv");
+    let mut stream = BufReader::new(server.connect());
+    let mut answer = String::new();
     let head = format!(
         "POST /learn HTTP/1.1\r\n{JSON}Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
     stream.get_mut().write_all(head.as_bytes()).unwrap();
     stream.read_line(&mut answer).unwrap();
+    assert!(answer.contains("100 Continue"), "the request is not under way: {answer}");
     server.signal("TERM");
     eventually(|| TcpStream::connect(&server.address).is_err());
     stream.get_mut().write_all(body.as_bytes()).unwrap();

@@ -61,7 +61,8 @@ impl Server {
     }
 
     fn spawn(sandbox: &Sandbox, mut command: Command) -> Self {
-        let (log, mut line) = (sandbox.path("log"), String::new());
+        let log = sandbox.path("log");
+        let mut line = String::new();
         let child = command.stderr(File::create(&log).unwrap()).spawn().unwrap();
         let mut server = Self { child, address: String::new(), log };
         BufReader::new(server.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -78,7 +79,8 @@ impl Server {
 
     /// The status and body of the response to these bytes, on a connection of their own.
     fn exchange(&self, request: &[u8]) -> (u16, String) {
-        let (mut stream, mut response) = (self.connect(), String::new());
+        let mut stream = self.connect();
+        let mut response = String::new();
         stream.write_all(request).unwrap();
         stream.shutdown(std::net::Shutdown::Write).unwrap();
         stream.read_to_string(&mut response).unwrap();
@@ -112,7 +114,8 @@ impl Server {
     /// The value of one series of `/metrics`.
     #[track_caller]
     fn metric(&self, series: &str) -> f64 {
-        let (page, start) = (self.ok("GET /metrics", ""), format!("pairnet_{series} "));
+        let page = self.ok("GET /metrics", "");
+        let start = format!("pairnet_{series} ");
         let value = page.lines().find_map(|line| line.strip_prefix(&start));
         value.unwrap_or_else(|| panic!("no {series} in {page}")).parse().unwrap()
     }

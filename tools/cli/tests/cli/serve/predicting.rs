@@ -50,7 +50,8 @@ fn a_dense_model_gives_classes_and_on_request_probabilities() {
     let sandbox =
         Sandbox::with("rows.csv", format!("label,x,z\n{}", String::from_iter((0..90).map(row))));
     sandbox.ok("train rows.csv --kind mlp --hidden 8 -o m");
-    let (server, body) = (Server::start(&sandbox, "m"), body_of(&sandbox, "rows.csv"));
+    let server = Server::start(&sandbox, "m");
+    let body = body_of(&sandbox, "rows.csv");
     let classes = Value::from_iter(sandbox.ok("predict m rows.csv").lines());
     assert_eq!(server.predict(&body), format!("{{\"predictions\":{classes}}}\n"));
 
@@ -76,10 +77,11 @@ fn health_and_the_models_description_are_served() {
     let server = Server::start(&sandbox, "m");
     assert_eq!(server.ok("GET /health", ""), "{\"status\":\"ok\"}\n");
     assert_eq!(server.ok("HEAD /health", ""), "");
-    let strangers =
+    let unseen_rows =
         json!({ "rows": vec![json!({ "a": "V1", "b": "v1", "c": "v1", "d": "v1" }); 50] });
-    server.predict(&strangers.to_string());
+    server.predict(&unseen_rows.to_string());
     let model: Value = serde_json::from_str(&server.ok("GET /model", "")).unwrap();
+    assert_eq!(model["fields"][0]["name"], "a");
     assert_eq!(model["fields"], sandbox.json("info m")["fields"]);
     assert!(model["warnings"][0].as_str().unwrap().contains("'a' are unseen"), "{model}");
 }

@@ -18,8 +18,8 @@ fn having_learned(sandbox: &Sandbox, flags: &str) -> Server {
 #[test]
 fn every_request_during_reloads_is_answered_by_one_whole_model() {
     let sandbox = with_models();
-    let (body, models) =
-        (body_of(&sandbox, "new.csv"), ["m", "next"].map(|name| sandbox.read(name)));
+    let body = body_of(&sandbox, "new.csv");
+    let models = ["m", "next"].map(|name| sandbox.read(name));
     let answers = ["m new.csv", "next new.csv"].map(|words| answer_of(&sandbox, words));
     for flags in ["", "--map", "--learn"] {
         let server = Server::start(&sandbox, &format!("m {flags}"));
@@ -41,8 +41,10 @@ fn every_request_during_reloads_is_answered_by_one_whole_model() {
 #[test]
 fn a_damaged_half_copied_or_removed_file_leaves_the_old_model_serving() {
     let sandbox = with_models();
-    let (server, body) = (Server::start(&sandbox, "m"), body_of(&sandbox, "new.csv"));
-    let (old, next) = (answer_of(&sandbox, "m new.csv"), sandbox.read("next"));
+    let server = Server::start(&sandbox, "m");
+    let body = body_of(&sandbox, "new.csv");
+    let old = answer_of(&sandbox, "m new.csv");
+    let next = sandbox.read("next");
     let mut damaged = next.clone();
     damaged[next.len() * 3 / 4] ^= 1;
     for (content, cause) in [
@@ -100,8 +102,8 @@ fn a_reload_waits_while_what_was_learned_cannot_be_set_aside() {
     // With one more extension, this name is too long for a file.
     let name = "m".repeat(250);
     std::fs::copy(sandbox.path("m"), sandbox.path(&name)).unwrap();
-    let (server, body) =
-        (Server::start(&sandbox, &format!("{name} --learn")), body_of(&sandbox, "new.csv"));
+    let server = Server::start(&sandbox, &format!("{name} --learn"));
+    let body = body_of(&sandbox, "new.csv");
     server.learn(&body);
     let learned = server.predict(&body);
     std::fs::rename(sandbox.path("next"), sandbox.path(&name)).unwrap();
@@ -125,14 +127,16 @@ fn a_checkpoint_goes_round_a_copy_that_is_under_way() {
     let sandbox = with_models();
     sandbox.ok("train new.csv --resume m -o expected");
     let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
-    let (next, mut copy) = (sandbox.read("next"), File::create(sandbox.path("m")).unwrap());
+    let next = sandbox.read("next");
+    let mut copy = File::create(sandbox.path("m")).unwrap();
     copy.write_all(&next[..5000]).unwrap();
     server.learn(&body_of(&sandbox, "new.csv"));
     server.wait_for("set_aside_total", 1);
     copy.write_all(&next[5000..]).unwrap();
     server.wait_for("reloads_total", 1);
     server.stop(0);
-    assert!(sandbox.read("m") == next && sandbox.read("m.learned-1") == sandbox.read("expected"));
+    assert!(sandbox.read("m") == next);
+    assert!(sandbox.read("m.learned-1") == sandbox.read("expected"));
 }
 
 #[test]
