@@ -67,13 +67,18 @@ pub fn push_csv_cell(out: &mut Vec<u8>, text: &[u8]) {
     let is_formula =
         matches!(text, [b'=' | b'+' | b'-' | b'@', _, ..]) && Cell::Text(text).number().is_none();
     let needs_quotes = text.iter().any(|byte| b",\"\n\r".contains(byte));
-    out.extend(needs_quotes.then_some(b'"'));
-    out.extend(is_formula.then_some(b'\''));
+    let quote: &[u8] = if needs_quotes { b"\"" } else { b"" };
+    out.extend_from_slice(quote);
+    if is_formula {
+        out.push(b'\'');
+    }
     for part in text.split_inclusive(|&byte| byte == b'"') {
         out.extend_from_slice(part);
-        out.extend(part.ends_with(b"\"").then_some(b'"'));
+        if part.ends_with(b"\"") {
+            out.push(b'"');
+        }
     }
-    out.extend(needs_quotes.then_some(b'"'));
+    out.extend_from_slice(quote);
 }
 
 #[cfg(test)]

@@ -41,7 +41,7 @@ impl Bytes {
                 return Err(Error::usage("a table in memory is not a file"));
             }
         };
-        Self::new(&name, Metered(source, meter.clone()))
+        Self::new(&name, Metered { source, meter: meter.clone() })
     }
 
     /// What `source` gives, telling gzip and zstd by their first bytes.
@@ -65,18 +65,19 @@ impl Bytes {
         let reader =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.reader);
         let bytes = Self { reader: Box::new(reader), ..self };
-        let (buffer, line) = (vec![0; 2 * CHUNK], 1);
-        Text { bytes, buffer, filled: 0, line, after_return: false, begun: false, ended: false }
+        let buffer = vec![0; 2 * CHUNK];
+        Text { bytes, buffer, filled: 0, line: 1, after_return: false, begun: false, ended: false }
     }
 }
 
 /// The first bytes, though none past a line's end, since a slow pipe may have no more yet.
 fn read_magic(source: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut magic = Vec::new();
-    while magic.len() < PARQUET.len()
-        && magic.last() != Some(&b'\n')
-        && source.by_ref().take(1).read_to_end(&mut magic)? > 0
-    {}
+    while magic.len() < PARQUET.len() && magic.last() != Some(&b'\n') {
+        if source.by_ref().take(1).read_to_end(&mut magic)? == 0 {
+            break;
+        }
+    }
     Ok(magic)
 }
 
@@ -89,11 +90,17 @@ impl Read for Bytes {
     }
 }
 
-struct Metered<R>(R, Meter);
+/// A source whose bytes are counted as they are read.
+struct Metered<R> {
+    source: R,
+    meter: Meter,
+}
 
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&len| _ = self.1.fetch_add(len as u64, Ordering::Relaxed))
+        let len = self.source.read(buffer)?;
+        self.meter.fetch_add(len as u64, Ordering::Relaxed);
+        Ok(len)
     }
 }
 
@@ -120,6 +127,7 @@ pub(super) struct Text {
     line: u64,
     /// Whether the last byte taken was a carriage return, whose line feed may be yet to come.
     after_return: bool,
+    /// Whether the first line has ended. Only in that line does a zero byte mark a binary file.
     begun: bool,
     ended: bool,
 }
@@ -142,9 +150,9 @@ impl Text {
         loop {
             let old = self.filled;
             self.read_once()?;
-            let end = memchr::memchr2(b'\n', b'\r', &self.waiting()[old..]);
-            if !self.begun && self.waiting()[old..][..end.unwrap_or(self.filled - old)].contains(&0)
-            {
+            let new = &self.waiting()[old..];
+            let end = memchr::memchr2(b'\n', b'\r', new);
+            if !self.begun && new[..end.unwrap_or(new.len())].contains(&0) {
                 return Err(Error::data(format!(
                     "{}: this is not a text file; save a spreadsheet as CSV in UTF-8, and unpack any archive but gzip or zstd",
                     self.name()
@@ -174,11 +182,13 @@ impl Text {
                 other => break other.map_err(Error::io(self.name()))?,
             }
         };
+        self.filled += len;
         self.ended = len == 0;
-        if self.ended {
+        // The last line may lack its line break.
+        if self.ended && self.filled > 0 {
             self.buffer[self.filled] = b'\n';
+            self.filled += 1;
         }
-        self.filled += len.max(usize::from(self.filled > 0));
         Ok(())
     }
 

@@ -4,10 +4,12 @@
 //! A file is read some rows at a time, so the count that a header declares reserves no memory.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use super::matrix::{MatrixTable, SideColumn, header, table_rows};
-use super::{Bytes, Data, Dialect, Format, Input, MAX_COLUMNS, Piece, Pieces};
-use crate::table::Matrix;
+use super::{Bytes, Data, Dialect, Format, Input, MAX_COLUMNS, Piece, Pieces, piece};
+use crate::flag::LABEL_FILE;
+use crate::table::{Header, Matrix};
 use crate::{Error, Result};
 
 /// The most dimensions that a file can declare.
@@ -16,44 +18,51 @@ pub const MAX_DIMENSIONS: usize = 8;
 /// The content of an IDX file, and perhaps of its label file, as data. Either may be compressed.
 pub fn from_bytes(images: &[u8], labels: Option<&[u8]>) -> Data {
     let input = |bytes: &[u8]| Input::Bytes(bytes.into());
-    let (images, labels) = (input(images), labels.map(input));
-    Data::new([Input::Tables(std::sync::Arc::new(move || {
+    let images = input(images);
+    let labels = labels.map(input);
+    Data::new([Input::Tables(Arc::new(move || {
         let open = |input| Bytes::open(input, &Default::default());
         pieces(open(&images)?, labels.as_ref().map(open).transpose()?)
     }))])
 }
 
 pub(super) fn pieces(images: Bytes, labels: Option<Bytes>) -> Result<Pieces> {
-    let (mut images, mut labels) = (Array::open(images)?, labels.map(Array::open).transpose()?);
+    let mut images = Array::open(images)?;
+    let mut labels = labels.map(Array::open).transpose()?;
     check_pair(&images, labels.as_ref())?;
     let dialect = Dialect { format: Format::Idx, ..Dialect::default() };
-    let header = header(&images.bytes.name, images.width, labels.iter().count(), dialect);
+    let header = header(&images.bytes.name, images.width, usize::from(labels.is_some()), dialect);
     let mut ended = false;
-    let mut next = move || {
-        let first_row = images.taken;
-        let rows = (images.rows - first_row).min(table_rows(images.width) as u64);
-        let (element, width, pixels) = (images.element, images.width, images.take(rows)?);
-        let labels =
-            labels.as_mut().map(|labels| Ok::<_, Error>((labels.element, labels.take(rows)?)));
-        let (labels, header) = (labels.transpose()?, header.clone());
-        let piece: Piece = Box::new(move || {
-            let matrix = match element {
-                Element::U8 => Matrix::pixels(pixels, width)?,
-                _ => Matrix::floats(element.numbers(&pixels).map(|x| x as f32).collect(), width)?,
-            };
-            let column = |(element, bytes): &(Element, Vec<u8>)| {
-                SideColumn::Numbers(element.numbers(bytes).collect())
-            };
-            let sides = labels.iter().map(column).collect();
-            Ok(Box::new(MatrixTable { header, matrix, sides, first_row }))
-        });
-        Ok((piece, images.taken == images.rows))
-    };
     Ok(Box::new(std::iter::from_fn(move || {
-        let read: Result<_> = (!ended).then(&mut next)?;
-        ended = read.as_ref().map_or(true, |&(_, is_last)| is_last);
-        Some(read.map(|(piece, _)| piece))
+        if ended {
+            return None;
+        }
+        let next = next_piece(&mut images, labels.as_mut(), header.clone());
+        ended = next.is_err() || images.taken == images.rows;
+        Some(next)
     })))
+}
+
+fn next_piece(
+    images: &mut Array,
+    labels: Option<&mut Array>,
+    header: Arc<Header>,
+) -> Result<Piece> {
+    let Array { element, width, taken: first_row, .. } = *images;
+    let rows = (images.rows - first_row).min(table_rows(width) as u64);
+    let bytes = images.take(rows)?;
+    let mut sides = Vec::new();
+    if let Some(labels) = labels {
+        let bytes = labels.take(rows)?;
+        sides.push(SideColumn::Numbers(labels.element.numbers(&bytes).collect()));
+    }
+    Ok(piece(move || {
+        let matrix = match element {
+            Element::U8 => Matrix::pixels(bytes, width)?,
+            _ => Matrix::floats(element.numbers(&bytes).map(|x| x as f32).collect(), width)?,
+        };
+        Ok(MatrixTable { header, matrix, sides: sides.into(), first_row })
+    }))
 }
 
 fn check_pair(images: &Array, labels: Option<&Array>) -> Result<()> {
@@ -64,7 +73,7 @@ fn check_pair(images: &Array, labels: Option<&Array>) -> Result<()> {
         }
         _ if images.dimensions == 1 => {
             format!(
-                "{name} holds labels, not images; give the images as the data, and this with --label-file"
+                "{name} holds labels, not images; give the images as the data, and this with {LABEL_FILE}"
             )
         }
         Some((labels, other)) if labels.width != 1 => {
@@ -94,13 +103,24 @@ enum Element {
 
 impl Element {
     fn of(code: u8) -> Option<Self> {
-        use Element::*;
-        let codes = [(0x08, U8), (0x09, I8), (0x0B, I16), (0x0C, I32), (0x0D, F32), (0x0E, F64)];
-        codes.into_iter().find(|known| known.0 == code).map(|known| known.1)
+        match code {
+            0x08 => Some(Self::U8),
+            0x09 => Some(Self::I8),
+            0x0B => Some(Self::I16),
+            0x0C => Some(Self::I32),
+            0x0D => Some(Self::F32),
+            0x0E => Some(Self::F64),
+            _ => None,
+        }
     }
 
     fn size(self) -> usize {
-        [1, 1, 2, 4, 4, 8][self as usize]
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::I16 => 2,
+            Self::I32 | Self::F32 => 4,
+            Self::F64 => 8,
+        }
     }
 
     fn numbers(self, bytes: &[u8]) -> impl Iterator<Item = f64> {
@@ -123,9 +143,11 @@ struct Array {
     bytes: Bytes,
     element: Element,
     dimensions: usize,
-    /// The rows that the header declares, and the elements in each.
+    /// The rows that the header declares.
     rows: u64,
+    /// The elements in each row.
     width: usize,
+    /// The rows that have been read.
     taken: u64,
 }
 
@@ -135,14 +157,17 @@ impl Array {
         let fault = |cause: &str| Error::data(format!("{name}: {cause}"));
         let short = || fault("the file is cut short inside its IDX header; download it again");
         let magic: [u8; 4] = read(&mut bytes, 4)?.try_into().map_err(|_| short())?;
-        let ([0, 0, _, dimensions @ 1..=u8::MAX], Some(element)) = (magic, Element::of(magic[2]))
-        else {
+        let element = match magic {
+            [0, 0, code, 1..=u8::MAX] => Element::of(code),
+            _ => None,
+        };
+        let Some(element) = element else {
             return Err(fault(&format!(
                 "wrong magic number 0x{:08X}: this is no IDX file, whose images begin with 0x00000803 and labels with 0x00000801",
                 u32::from_be_bytes(magic)
             )));
         };
-        let dimensions = usize::from(dimensions);
+        let dimensions = usize::from(magic[3]);
         if dimensions > MAX_DIMENSIONS {
             return Err(fault(&format!(
                 "the header declares {dimensions} dimensions; the limit is {MAX_DIMENSIONS}"
@@ -151,8 +176,10 @@ impl Array {
         let sizes = read(&mut bytes, 4 * dimensions)?;
         let sizes: Vec<_> =
             sizes.as_chunks().0.iter().map(|&size| u32::from_be_bytes(size)).collect();
-        let (&rows, shape) =
-            sizes.split_first().filter(|_| sizes.len() == dimensions).ok_or_else(short)?;
+        if sizes.len() < dimensions {
+            return Err(short());
+        }
+        let shape = &sizes[1..];
         let width = shape.iter().fold(1usize, |width, &size| width.saturating_mul(size as usize));
         if !(1..=MAX_COLUMNS).contains(&width) {
             let shape = shape.iter().map(u32::to_string).collect::<Vec<_>>().join(" × ");
@@ -160,7 +187,7 @@ impl Array {
                 "the header declares images of {shape} numbers; an image has from 1 to {MAX_COLUMNS}"
             )));
         }
-        Ok(Self { bytes, element, dimensions, rows: rows.into(), width, taken: 0 })
+        Ok(Self { bytes, element, dimensions, rows: sizes[0].into(), width, taken: 0 })
     }
 
     /// The bytes of the next `rows`. After the last row, the file must end.

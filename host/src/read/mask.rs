@@ -34,8 +34,10 @@ pub(super) fn push_places(places: &mut Vec<u32>, offset: usize, mut bits: u64) {
 
 /// The places of the bytes that are among those `listed`, or else of those that are not.
 pub(crate) fn places<const N: usize>(bytes: &[u8], listed: [u8; N], among: bool) -> Vec<u32> {
-    let (mut places, (blocks, rest)) = (Vec::with_capacity(bytes.len() / 2), bytes.as_chunks());
-    let (mut last, flip) = ([0; BLOCK], if among { 0 } else { u64::MAX });
+    let mut places = Vec::with_capacity(bytes.len() / 2);
+    let flip = if among { 0 } else { u64::MAX };
+    let (blocks, rest) = bytes.as_chunks();
+    let mut last = [0; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
     dispatch!(Level::new(), simd => {
         for (number, block) in blocks.iter().enumerate() {

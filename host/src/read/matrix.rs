@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pairnet_core::cell::Cell;
 
-use super::{Data, Input, Piece};
+use super::{Data, Input, piece};
 use crate::table::matrix::{Numbers, WEIGHT_COLUMN, numbered};
 use crate::table::{Column, Dialect, Header, Matrix, Table};
 use crate::{Error, Result};
@@ -48,8 +48,7 @@ impl Matrix {
             Ok(Box::new((0..end.max(1)).step_by(step).map(move |start| {
                 let mut table = MatrixTable { first_row: start as u64, ..whole.clone() };
                 table.matrix.rows = start..end.min(start + step);
-                let piece: Piece = Box::new(move || Ok(Box::new(table)));
-                Ok(piece)
+                Ok(piece(|| Ok(table)))
             })))
         }))])
     }

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex};
 
 pub use bytes::{Bytes, MAX_LINE};
 pub(crate) use csv::Notation;
+pub use csv::confirm_header;
 use same_file::Handle;
 pub use stream::Stream;
 
@@ -36,6 +37,11 @@ pub type Piece = Box<dyn FnOnce() -> Result<Box<dyn Table>> + Send>;
 
 /// The pieces of one input. An input with a header gives at least one, if only of no rows.
 pub type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
+
+/// The piece that `parse` makes a table of.
+fn piece<T: Table + 'static>(parse: impl FnOnce() -> Result<T> + Send + 'static) -> Piece {
+    Box::new(|| Ok(Box::new(parse()?)))
+}
 
 /// How to read inputs. What is left out is worked out from each input, or taken from the model.
 #[derive(Clone, Debug, Default)]
@@ -164,7 +170,8 @@ impl Input {
             Self::Path(path) => Format::of(path),
             Self::Stdin | Self::Bytes(_) => None,
         };
-        let (bytes, format) = (Bytes::open(self, meter)?, options.format.or(by_extension));
+        let bytes = Bytes::open(self, meter)?;
+        let format = options.format.or(by_extension);
         #[cfg(feature = "parquet")]
         if let Self::Path(path) = self
             && bytes.is_parquet
@@ -180,14 +187,14 @@ impl Input {
 
 /// Cuts one input into pieces, on the calling thread.
 pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Result<Pieces> {
-    let labelled = options.label_file.as_ref().map(|_| Format::Idx);
+    let by_label_file = options.label_file.as_ref().map(|_| Format::Idx);
     let by_content = bytes.is_parquet.then_some(Format::Parquet);
-    match labelled.or(options.format).or(by_content).unwrap_or(expected.dialect.format) {
+    match by_label_file.or(options.format).or(by_content).unwrap_or(expected.dialect.format) {
         Format::Csv => csv::pieces(bytes.into_text(), options, expected),
         format @ (Format::Vw | Format::Ffm | Format::Libsvm) => {
             Ok(lines::pieces(bytes.into_text(), format, options, expected))
         }
-        // Parquet is read from its end, so a stream of it has to be set down first.
+        // Parquet is read from its end, so a stream of it is first copied to a file.
         #[cfg(feature = "parquet")]
         Format::Parquet => {
             let mut bytes = bytes;
@@ -239,10 +246,11 @@ impl Data {
 
     /// Starts reading.
     pub fn open(&self, expected: Expected) -> Result<Stream> {
-        if self.options.label_file.is_some() && self.files()?.len() > 1 {
+        let files = self.files()?;
+        if self.options.label_file.is_some() && files.len() > 1 {
             return Err(Error::usage("a label file goes with one file of images"));
         }
-        Stream::start(self.files()?, self.options.clone(), expected)
+        Stream::start(files, self.options.clone(), expected)
     }
 
     /// The error for data that turned out to have nothing to use.

@@ -4,13 +4,12 @@
 //! which the group's pieces share. Threads work on different columns, and a column that no one asks
 //! for is never read.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema};
@@ -24,9 +23,9 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::arrow::{self, Adapted, LastDictionary};
+use super::arrow::{self, ArrowColumn, LastDictionary};
 use super::stream::Meter;
-use super::{MAX_COLUMNS, Piece, Pieces};
+use super::{MAX_COLUMNS, Pieces, piece};
 use crate::table::{Column, Header, Table};
 use crate::text::printable;
 use crate::{Error, Result};
@@ -35,7 +34,7 @@ use crate::{Error, Result};
 pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
     let len = file.metadata().map_err(Error::io(name))?.len();
     let file = SharedFile { file: Arc::new(Mutex::new(file)), len, position: 0 };
-    let refuse = |cause: String| Error::data(format!("{name}: {}", printable(&cause)));
+    let refuse = |cause: String| Error::data(format!("{name}: {cause}"));
     let metadata = guarded(|| describe(&file)).map_err(refuse)?;
     let header = arrow::header(name, metadata.schema());
     let lens: Vec<_> =
@@ -46,9 +45,11 @@ pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
     } else if header.names.len() > MAX_COLUMNS {
         return Err(refuse(format!("the file has more than {MAX_COLUMNS} columns")));
     }
-    let (no_rows, most) = (arrow::no_rows(&header), arrow::piece_rows(&header));
+    let no_rows = arrow::no_rows(&header);
+    let most = arrow::piece_rows(&header);
     let wanted = header.names.iter().map(|_| AtomicBool::new(false)).collect();
-    let (source, mut next_row) = (Arc::new(Source { file, metadata, header, wanted }), 0);
+    let source = Arc::new(Source { file, metadata, header, wanted });
+    let mut next_row = 0;
     let pieces = lens.into_iter().enumerate().flat_map(move |(number, rows)| {
         let decoders = source.wanted.iter().map(|_| Mutex::default()).collect();
         let group =
@@ -56,10 +57,10 @@ pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
         let meter = meter.clone();
         next_row += rows;
         (0..rows).step_by(most).map(move |start| {
-            let (group, rows) = (group.clone(), (rows - start).min(most as u64) as usize);
+            let group = group.clone();
+            let rows = (rows - start).min(most as u64) as usize;
             meter.fetch_add((len as f64 * rows as f64 / total as f64) as u64, Relaxed);
-            let piece: Piece = Box::new(move || Ok(Box::new(Slice::new(group, start, rows))));
-            piece
+            piece(move || Ok(ParquetTable::new(group, start, rows)))
         })
     });
     Ok(Box::new([no_rows].into_iter().chain(pieces).map(Ok)))
@@ -97,6 +98,7 @@ struct Source {
     wanted: Vec<AtomicBool>,
 }
 
+/// What the pieces of one row group share.
 struct Group {
     source: Arc<Source>,
     number: usize,
@@ -117,12 +119,12 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn take(&mut self, slice: &Slice, column: usize) -> Result<Adapted, String> {
-        while self.next_row <= slice.start && self.fault.is_none() {
-            self.fault = guarded(|| self.advance(&slice.group, column)).err();
+    fn take(&mut self, table: &ParquetTable, column: usize) -> Result<ArrowColumn, String> {
+        while self.next_row <= table.start && self.fault.is_none() {
+            self.fault = guarded(|| self.advance(&table.group, column)).err();
         }
-        match self.waiting.remove(&slice.start) {
-            Some(array) if array.len() == slice.rows => Adapted::new(&array, &self.dictionary),
+        match self.waiting.remove(&table.start) {
+            Some(array) if array.len() == table.rows => ArrowColumn::new(&array, &self.dictionary),
             _ => Err(self.fault.clone().unwrap_or_else(|| damaged("its counts of rows disagree"))),
         }
     }
@@ -148,30 +150,30 @@ impl Decoder {
 }
 
 /// Some rows of a row group, from `start` on.
-struct Slice {
+struct ParquetTable {
     group: Arc<Group>,
     start: u64,
     rows: usize,
-    columns: Vec<OnceLock<Result<Adapted, String>>>,
+    columns: Vec<OnceLock<Result<ArrowColumn, String>>>,
 }
 
-impl Slice {
+impl ParquetTable {
     /// Decodes the wanted columns that no other thread is at, and leaves the rest until they are used.
     fn new(group: Arc<Group>, start: u64, rows: usize) -> Self {
         let columns = group.decoders.iter().map(|_| OnceLock::new()).collect();
-        let slice = Self { group, start, rows, columns };
-        for (column, wanted) in slice.group.source.wanted.iter().enumerate() {
+        let table = Self { group, start, rows, columns };
+        for (column, wanted) in table.group.source.wanted.iter().enumerate() {
             if wanted.load(Relaxed)
-                && let Ok(mut decoder) = slice.group.decoders[column].try_lock()
+                && let Ok(mut decoder) = table.group.decoders[column].try_lock()
             {
-                slice.columns[column].get_or_init(|| decoder.take(&slice, column));
+                table.columns[column].get_or_init(|| decoder.take(&table, column));
             }
         }
-        slice
+        table
     }
 }
 
-impl Table for Slice {
+impl Table for ParquetTable {
     fn header(&self) -> &Arc<Header> {
         &self.group.source.header
     }
@@ -181,13 +183,13 @@ impl Table for Slice {
     }
 
     fn column(&self, column: usize) -> Result<Column<'_>> {
-        let adapted = self.columns[column].get_or_init(|| {
+        let decoded = self.columns[column].get_or_init(|| {
             self.group.source.wanted[column].store(true, Relaxed);
             let decoder = self.group.decoders[column].lock();
             decoder.unwrap_or_else(PoisonError::into_inner).take(self, column)
         });
         let refuse = |cause: &String| arrow::refusal(self.header(), column, cause);
-        adapted.as_ref().map(Adapted::column).map_err(refuse)
+        decoded.as_ref().map(ArrowColumn::column).map_err(refuse)
     }
 
     fn position(&self, row: usize) -> String {
@@ -200,23 +202,12 @@ fn damaged(cause: &str) -> String {
 }
 
 /// Calls into the Parquet library, which meets some kinds of damage with a panic. Those become
-/// errors too, and print nothing; panics elsewhere in the process are reported as before.
+/// errors too, though the program's panic hook still sees them.
 fn guarded<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, String> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_GUARDED.get() {
-                report(panic);
-            }
-        }));
-    });
-    IS_GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
-    IS_GUARDED.set(false);
-    let outcome = outcome.map_err(|_| damaged("its contents contradict one another"))?;
-    outcome.map_err(|error| damaged(&error.to_string()))
+    match panic::catch_unwind(AssertUnwindSafe(call)) {
+        Ok(result) => result.map_err(|error| damaged(&printable(&error.to_string()))),
+        Err(_) => Err(damaged("its contents contradict one another")),
+    }
 }
 
 /// A file that several threads read, each at its own position.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ pub(super) type Meter = Arc<AtomicU64>;
 
 /// The pieces of all inputs, in order. A fault in reading arrives as a piece that fails.
 pub struct Stream {
+    /// Pieces that were taken and put back. They come before those of the receiver.
     returned: VecDeque<Piece>,
     receiver: Receiver<Piece>,
     reader: Option<JoinHandle<()>>,
@@ -37,20 +38,11 @@ impl Stream {
         expected: Expected,
     ) -> Result<Self> {
         let (sender, receiver) = sync_channel::<Piece>(Self::round_len());
-        let (meter, size) = (Meter::default(), inputs.iter().map(Input::size).sum());
+        let size = inputs.iter().map(Input::size).sum();
+        let meter = Meter::default();
         let counted = meter.clone();
         let read = move || {
-            let send_all = || {
-                for input in &inputs {
-                    for piece in input.pieces(&options, &expected, &counted)? {
-                        if sender.send(piece?).is_err() {
-                            return Ok(());
-                        }
-                    }
-                }
-                Ok(())
-            };
-            if let Err(error) = send_all() {
+            if let Err(error) = send_pieces(&inputs, &options, &expected, &counted, &sender) {
                 _ = sender.send(Box::new(|| Err(error)));
             }
         };
@@ -66,11 +58,8 @@ impl Stream {
 
     /// Up to `most` pieces, having waited at most `patience` for the first; `None` at the end.
     pub fn take(&mut self, most: usize, patience: Duration) -> Option<Vec<Piece>> {
-        let first = match self
-            .returned
-            .pop_front()
-            .map_or_else(|| self.receiver.recv_timeout(patience), Ok)
-        {
+        let returned = self.returned.pop_front();
+        let first = match returned.map_or_else(|| self.receiver.recv_timeout(patience), Ok) {
             Ok(piece) => piece,
             Err(RecvTimeoutError::Timeout) => return Some(Vec::new()),
             Err(RecvTimeoutError::Disconnected) => {
@@ -102,7 +91,8 @@ impl Stream {
         rows: usize,
         mut keep_waiting: impl FnMut() -> bool,
     ) -> Result<Vec<Box<dyn Table>>> {
-        let (mut tables, mut held) = (Vec::new(), 0);
+        let mut tables = Vec::new();
+        let mut held = 0;
         while held < rows || tables.is_empty() {
             let most = if tables.is_empty() { 1 } else { 2 * rayon::current_num_threads() };
             let Some(pieces) = self.take(most, Duration::from_millis(50)) else { break };
@@ -112,7 +102,9 @@ impl Stream {
             {
                 held += tables.push_mut(table?).rows();
             }
-            parsed.into_iter().rev().for_each(|table| self.returned.push_front(Box::new(|| table)));
+            for unused in parsed.into_iter().rev() {
+                self.returned.push_front(Box::new(|| unused));
+            }
             if !keep_waiting() {
                 break;
             }
@@ -139,25 +131,40 @@ impl Stream {
         rayon::scope(move |_| {
             let mut mapped = Vec::new();
             loop {
+                // Results that are ready must not wait for a slow pipe.
                 let patience = if mapped.is_empty() { Duration::MAX } else { Duration::ZERO };
-                let pieces = self.take(if in_parallel() { Self::round_len() } else { 1 }, patience);
+                let most = if in_parallel() { Self::round_len() } else { 1 };
+                let pieces = self.take(most, patience);
                 let ended = pieces.is_none();
-                let consumed;
-                (consumed, mapped) = rayon::join(
+                let pieces = pieces.unwrap_or_default().into_par_iter().with_max_len(1);
+                // One round is consumed while the next is mapped.
+                let (consumed, next) = rayon::join(
                     || mapped.into_iter().try_for_each(|result: Result<T>| consume(result?)),
-                    || {
-                        pieces
-                            .unwrap_or_default()
-                            .into_par_iter()
-                            .with_max_len(1)
-                            .map(|piece| map(&*piece()?))
-                            .collect()
-                    },
+                    || pieces.map(|piece| map(&*piece()?)).collect(),
                 );
                 if ended || consumed.is_err() {
                     return consumed;
                 }
+                mapped = next;
             }
         })
     }
+}
+
+/// The reading thread's work. It ends early if the stream is dropped.
+fn send_pieces(
+    inputs: &[Input],
+    options: &ReadOptions,
+    expected: &Expected,
+    meter: &Meter,
+    sender: &SyncSender<Piece>,
+) -> Result<()> {
+    for input in inputs {
+        for piece in input.pieces(options, expected, meter)? {
+            if sender.send(piece?).is_err() {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
 }

@@ -85,17 +85,19 @@ impl<'a> Column<'a> {
 
     /// Appends a row's entry as text: as it was written if it was text, and a list joined by spaces.
     pub fn push_text(&self, row: usize, out: &mut Vec<u8>) {
-        let mut push = |cell, separator: &[u8]| {
-            out.extend_from_slice(separator);
-            match cell {
-                Cell::Text(text) => out.extend_from_slice(text.trim_ascii()),
-                typed => out.extend_from_slice(spelling(typed).as_bytes()),
-            }
+        let push = |cell, out: &mut Vec<u8>| match cell {
+            Cell::Text(text) => out.extend_from_slice(text.trim_ascii()),
+            typed => out.extend_from_slice(spelling(typed).as_bytes()),
         };
         match self.get(row) {
-            Entry::Cell(cell) => push(cell, b""),
+            Entry::Cell(cell) => push(cell, out),
             Entry::List(items) => {
-                (0..).zip(items).for_each(|(at, item)| push(item.0, &b" "[..at.min(1)]))
+                for (position, &(cell, _)) in items.iter().enumerate() {
+                    if position > 0 {
+                        out.push(b' ');
+                    }
+                    push(cell, out);
+                }
             }
         }
     }

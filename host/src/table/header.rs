@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Dialect, Format};
+use super::{Dialect, Format, Slot};
 use crate::flag::{DELIMITER, FORMAT, KIND, LABEL_FILE, NO_HEADER};
 use crate::text::{listed, printable, quoted};
 use crate::{Error, Result};
@@ -37,12 +37,17 @@ impl Header {
     /// in nothing else, or might in a later row.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
         let Some(alike) = self.by_key.get(&name_key(name)) else { return Ok(None) };
-        let mut exact = alike.iter().filter(|&&position| self.names[position] == name.trim());
-        match (exact.next(), exact.next()) {
-            (Some(&only), None) => Ok(Some(only)),
-            (None, _) if self.dialect.format.is_open() => Ok(None),
-            (None, _) if alike.len() == 1 => Ok(Some(alike[0])),
-            _ => Err(Error::data(format!(
+        let mut slot = Slot::Empty;
+        for &position in alike {
+            let is_exact = self.names[position] == name.trim();
+            if is_exact || !self.dialect.format.is_open() {
+                slot.offer(position, is_exact);
+            }
+        }
+        match slot {
+            Slot::Empty => Ok(None),
+            Slot::Bound { value, .. } => Ok(Some(value)),
+            Slot::Ambiguous { .. } => Err(Error::data(format!(
                 "{}: {} columns are named {}; give each its own name",
                 self.source,
                 alike.len(),

@@ -1,5 +1,6 @@
 //! The table: what every reader turns a piece of its input into, and what a schema reads.
 
+mod bind;
 mod column;
 mod dialect;
 mod fault;
@@ -10,6 +11,7 @@ mod weight;
 
 use std::sync::Arc;
 
+pub use bind::{Binder, Slot};
 pub use column::{Column, Entry, Item, Memo, TextColumn};
 pub use dialect::{Dialect, Format};
 pub(crate) use fault::read_cells;

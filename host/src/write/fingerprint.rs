@@ -20,8 +20,9 @@ impl Fingerprint {
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
-        let (file, mut header) = (File::open(path)?, Vec::new());
+        let file = File::open(path)?;
         let metadata = file.metadata()?;
+        let mut header = Vec::new();
         file.take(pairnet_core::file::ALIGN as u64).read_to_end(&mut header)?;
         Ok(Self { len: metadata.len(), modified: metadata.modified()?, header })
     }
@@ -31,7 +32,8 @@ impl Fingerprint {
     pub fn checksums(&self, path: &Path) -> Option<Vec<u8>> {
         // Four bytes for each block of 4,096, the last of which may be short.
         let start = self.len.saturating_sub(self.len / 1024 + 4);
-        let (mut file, mut end) = (File::open(path).ok()?, Vec::new());
+        let mut file = File::open(path).ok()?;
+        let mut end = Vec::new();
         file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut end)).ok()?;
         self.matches(path).then_some(end)
     }

@@ -22,9 +22,11 @@ pub(crate) fn write_model(
 ) -> Result<(Replacement, u64)> {
     /// For a smaller model, one more wait for the disk costs more than it saves.
     const LARGE: usize = 16 << 20;
-    let (file, model, done) =
-        (Replacement::new(path)?, Writer::new(sections), AtomicBool::new(false));
-    let (mut out, mut written, mut checksums) = (BufWriter::new(&file.file), Ok(()), Vec::new());
+    let file = Replacement::new(path)?;
+    let model = Writer::new(sections);
+    let mut out = BufWriter::new(&file.file);
+    let mut written = Ok(());
+    let done = AtomicBool::new(false);
     let write_body = || {
         model.body(&mut |bytes| {
             if written.is_ok() {
@@ -33,6 +35,7 @@ pub(crate) fn write_model(
         });
         done.store(true, Relaxed);
     };
+    let mut checksums = Vec::new();
     let sum = || model.checksums(&mut |bytes| checksums.extend_from_slice(bytes));
     // Meanwhile, the disk can be taking what has been written so far.
     let sync = || {
@@ -55,6 +58,6 @@ pub(crate) fn write_model(
 pub(crate) fn model_bytes(sections: impl Fn(Emit)) -> Vec<u8> {
     let model = Writer::new(sections);
     let mut bytes = Vec::with_capacity(model.size());
-    model.write(&mut |piece| bytes.extend_from_slice(piece));
+    model.write(&mut |part| bytes.extend_from_slice(part));
     bytes
 }

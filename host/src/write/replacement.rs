@@ -42,8 +42,10 @@ impl Replacement {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().filter(|_| !path.to_string_lossy().ends_with('/'));
-        let folder = folder.ok_or(io::ErrorKind::IsADirectory)?;
+        let folder = match target.parent() {
+            Some(folder) if !path.to_string_lossy().ends_with('/') => folder,
+            _ => return Err(io::ErrorKind::IsADirectory.into()),
+        };
         let mut builder = tempfile::Builder::new();
         builder.prefix(".pairnet-").suffix(".tmp");
         let sibling = builder.make_in(folder, |path| File::create_new(path))?;
@@ -78,8 +80,8 @@ impl Replacement {
         let commit = || {
             file.sync_all()?;
             let new = Fingerprint::of(&sibling)?;
-            Ok(if old.matches(&target) { displace(sibling, &target, old)? } else { false }
-                .then_some(new))
+            let is_replaced = old.matches(&target) && displace(sibling, &target, old)?;
+            Ok(is_replaced.then_some(new))
         };
         commit().map_err(Error::io(&target))
     }
@@ -117,7 +119,10 @@ fn exchange(a: &Path, b: &Path) -> io::Result<()> {
 
 /// Makes a renaming outlast a power cut.
 fn sync_folder_of(path: &Path) -> io::Result<()> {
-    path.parent().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    match path.parent() {
+        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
+        _ => Ok(()),
+    }
 }
 
 impl Write for Replacement {

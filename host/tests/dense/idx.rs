@@ -46,8 +46,8 @@ fn gzipped_files_give_the_same_model() {
         encoder.finish().unwrap()
     };
     let (pixels, labels) = images(5000);
-    let (pixels, labels) =
-        (gzip(idx_file(8, &[5000, 6, 6], &pixels)), gzip(idx_file(8, &[5000], &labels)));
+    let pixels = gzip(idx_file(8, &[5000, 6, 6], &pixels));
+    let labels = gzip(idx_file(8, &[5000], &labels));
     let model = |data: &Data| trained(&network(&[], 1), data).to_bytes();
     assert_eq!(model(&from_bytes(&pixels, Some(&labels))), model(&image_data(5000)));
     assert_fails(network(&[], 1).run(&from_bytes(&pixels[..9000], Some(&labels))), "cut short");
@@ -55,7 +55,8 @@ fn gzipped_files_give_the_same_model() {
 
 #[test]
 fn each_fault_is_named() {
-    let (images, labels) = (idx_file(8, &[3, 2, 2], &[1; 12]), idx_file(8, &[3], &[0, 1, 0]));
+    let images = idx_file(8, &[3, 2, 2], &[1; 12]);
+    let labels = idx_file(8, &[3], &[0, 1, 0]);
     type Bytes<'a> = &'a [u8];
     let cases: [(Bytes, Option<Bytes>, &str); 13] = [
         (b"<html>Not found</html>", Some(&labels), "wrong magic number 0x3C68746D"),
@@ -79,8 +80,8 @@ fn each_fault_is_named() {
 
 #[test]
 fn a_huge_declared_count_fails_on_the_missing_rows() {
-    let (images, labels) =
-        (idx_file(0x0E, &[u32::MAX, 300, 300], &[]), idx_file(8, &[u32::MAX], &[]));
+    let images = idx_file(0x0E, &[u32::MAX, 300, 300], &[]);
+    let labels = idx_file(8, &[u32::MAX], &[]);
     assert_fails(
         network(&[], 1).run(&from_bytes(&images, Some(&labels))),
         "after 0 of the 4294967295",

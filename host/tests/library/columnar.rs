@@ -101,7 +101,9 @@ fn many_columns_side_by_side_give_the_values_that_separate_ones_do() {
     };
     let labels: ArrayRef = Arc::new(BooleanArray::from_iter((0..100).map(|row| Some(label(row)))));
     let batch = batch((0..names.len()).map(strings).chain([("label", labels)]).collect());
-    let (mut training, csv, frame) = (Training::default(), Data::bytes(csv), in_memory(&batch));
+    let mut training = Training::default();
+    let csv = Data::bytes(csv);
+    let frame = in_memory(&batch);
     training.schema.ignore = vec!["c7".to_owned(), "c14".to_owned()];
     assert_eq!(predictions(&training, &csv, &csv), predictions(&training, &csv, &frame));
 }
@@ -119,7 +121,9 @@ fn a_list_is_several_values_an_empty_one_none_and_a_null_missing() {
 #[test]
 fn the_same_rows_give_the_same_predictions_as_in_csv() {
     let rows = support::rows(10_000, 3000);
-    let (training, csv, batch) = (Training::default(), support::data(&rows), usual(&rows));
+    let training = Training::default();
+    let csv = support::data(&rows);
+    let batch = usual(&rows);
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, parquet(&batch, 9000, true)).unwrap();
     let slices = (0..100).map(|at| batch.slice(100 * at, 100)).collect();
@@ -137,7 +141,8 @@ fn the_same_rows_give_the_same_predictions_as_in_csv() {
 fn a_stream_is_held_for_later_epochs_and_then_spent() {
     let batch = usual(&support::rows(200, 9));
     let stream = arrow::stream(RecordBatchIterator::new([Ok(batch.clone())], batch.schema()));
-    let (training, data) = (Training { epochs: Some(2), ..Training::default() }, in_memory(&batch));
+    let training = Training { epochs: Some(2), ..Training::default() };
+    let data = in_memory(&batch);
     assert_eq!(predictions(&training, &stream, &data), predictions(&training, &data, &data));
     assert_fails(training.run(&stream), "only once");
 }

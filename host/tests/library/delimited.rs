@@ -97,7 +97,8 @@ fn a_row_of_empty_cells_is_scored_unless_it_is_padding() {
     let predict = |file: &str| learner.predictor().predict(&Data::bytes(file)).unwrap();
     assert_eq!(predict("a,b\nx,y\n,\n\nx,y\n,\n,"), predict("a,b\nx,y\nNA,NA\nx,y\n"));
     assert_eq!(predict("a,b,label\nx,y,0\n,,\nx,y,1\n").len(), 2);
-    let (options, expected) = (ReadOptions::default(), learner.schema().expected());
+    let options = ReadOptions::default();
+    let expected = learner.schema().expected();
     let dripped = tables("a,b\r\n,\r\n,\r\nx,\r\n,\r\n", 1, &options, &expected).unwrap();
     assert_eq!(described(&dripped), ["a= b=", "a= b=", "a=x b="]);
 }
@@ -109,7 +110,8 @@ fn a_first_row_of_data_does_not_pass_for_a_header() {
     assert_fails(training.run(&Data::bytes("1,a,b\n0,c,d\n")), "add --no-header --label 1");
     assert_eq!(training.run(&Data::bytes("0,1,2\n0,1,2.0\n1,0,1\n")).unwrap().1.rows, 2);
 
-    (training.schema.label, training.schema.positive) = (None, Some("click".to_owned()));
+    training.schema.label = None;
+    training.schema.positive = Some("click".to_owned());
     let rows = "a,x,click\nb,x,view\na,z,click\n";
     assert_fails(training.run(&Data::bytes(rows)), "add --no-header --label 3");
     assert!(training.run(&Data::bytes(format!("site,app,click\n{rows}"))).is_ok());
@@ -136,12 +138,31 @@ fn the_delimiter_of_headerless_rows_does_not_depend_on_how_they_arrive() {
 }
 
 #[test]
+fn an_empty_row_above_headerless_rows_does_not_decide_their_delimiter() {
+    let options = ReadOptions { no_header: true, ..ReadOptions::default() };
+    assert_eq!(rows_of(",,\n1,a,b\n0,c,d\n", &options), ["1=1 2=a 3=b", "1=0 2=c 3=d"]);
+}
+
+#[test]
+fn a_header_is_confirmed_unless_its_names_are_cells() {
+    let confirm = |file: &str| {
+        let expected = Expected { names: vec!["click".to_owned()], ..Expected::default() };
+        let tables = tables(file, 1, &ReadOptions::default(), &expected)?;
+        read::confirm_header(&tables, 100, 2, |cell| cell == "1")
+    };
+    assert!(confirm("site,app,click\na,x,click\n").is_ok());
+    assert_fails(confirm("a,x,click\nb,x,view\na,z,click\n"), "add --no-header --label 3");
+    assert_fails(confirm("click,x,1\nview,z,0\n"), "add --no-header --label 3");
+}
+
+#[test]
 fn numbers_with_separators_stop_the_run_until_their_mark_is_named() {
     let file = |delimiter: char, spell: fn(u32) -> String| {
         let row = |n: u32| format!("{}{delimiter}{}\n", u8::from(n % 7 < n / 30), spell(n));
         Data::bytes(format!("label{delimiter}price\n") + &(1..200).map(row).collect::<String>())
     };
-    let (training, clean) = (Training::default(), file(',', |n| format!("{n}250.5")));
+    let training = Training::default();
+    let clean = file(',', |n| format!("{n}250.5"));
     let expected = predictions(&training, &clean, &clean);
     for (data, mark) in [
         (file('\t', |n| format!("{n}250,5")), b','),

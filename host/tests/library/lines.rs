@@ -85,7 +85,8 @@ fn junk_is_a_bad_row_and_never_a_zero() {
 /// Lines that are `shape` with each `?` replaced, mostly by a plain word.
 fn lines_like(shapes: &[&str], rng: &mut fastrand::Rng) -> String {
     const ODD: [&str; 12] = ["", " ", "07", "x", "#", "'t", "1,2", "3:1", "|", "\t", "a:b", "\r"];
-    let (mut text, mut shape) = (String::new(), shapes[0]);
+    let mut text = String::new();
+    let mut shape = shapes[0];
     for _ in 0..40 {
         if rng.u8(..8) == 0 {
             shape = shapes[rng.usize(..shapes.len())];
@@ -152,7 +153,8 @@ fn the_same_rows_give_the_same_predictions_as_in_csv() {
     };
     let vw = data(Format::Vw, &lines(|at, cell| format!(" |{} {cell}", &"abcde"[at..=at])));
     let ffm = data(Format::Ffm, &lines(|at, cell| format!(" {at}:{cell}:1")));
-    let (training, csv) = (Training::default(), support::data(&rows).with(options(Format::Csv)));
+    let training = Training::default();
+    let csv = support::data(&rows).with(options(Format::Csv));
     let expected = predictions(&training, &csv, &csv);
     for (trained_on, data) in [(&vw, &vw), (&vw, &csv), (&csv, &vw), (&ffm, &ffm)] {
         assert!(predictions(&training, trained_on, data) == expected);

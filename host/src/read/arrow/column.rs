@@ -13,54 +13,60 @@ use pairnet_core::cell::time::Timestamp;
 use self_cell::self_cell;
 
 use super::text::Strings;
+use crate::flag::IGNORE;
 use crate::table::{Column, Memo};
+use crate::text::printable;
 
-/// An array of a type that is known to be readable.
-pub struct Adapted(Shape);
-
-enum Shape {
+/// An array of a type that is known to be readable, in the form from which it gives a [`Column`].
+pub enum ArrowColumn {
     Strings(Strings),
     Flat(Flat),
+    /// Each row's position in a dictionary.
     Coded(Vec<u32>, Arc<Dictionary>),
     /// Each row's range of the items, unless it is null.
-    Lists(Vec<Option<Range<usize>>>, Box<Adapted>),
+    Lists(Vec<Option<Range<usize>>>, Box<ArrowColumn>),
 }
 
-impl Adapted {
+impl ArrowColumn {
     /// Readies an array, or says why it cannot be read. `last` belongs to the array's column.
     pub fn new(array: &ArrayRef, last: &LastDictionary) -> Result<Self, String> {
         if let Some((ranges, items)) = lists(array) {
             let items = Self::new(&items, last)?;
-            return match items.0 {
-                Shape::Lists(..) => Err(unreadable(array.data_type())),
-                _ => Ok(Self(Shape::Lists(ranges, Box::new(items)))),
+            return match items {
+                Self::Lists(..) => Err(unreadable(array.data_type())),
+                _ => Ok(Self::Lists(ranges, Box::new(items))),
             };
         }
         if let Some(strings) = Strings::new(array) {
-            return Ok(Self(Shape::Strings(strings)));
+            return Ok(Self::Strings(strings));
         }
         let Some(coded) = array.as_any_dictionary_opt() else {
-            return Ok(Self(Shape::Flat(Flat::new(array)?)));
+            return Ok(Self::Flat(Flat::new(array)?));
         };
-        let (null, keys) = (coded.values().len(), coded.keys().nulls());
-        let codes = if null == 0 { vec![0; array.len()] } else { coded.normalized_keys() };
-        let code =
-            |(row, code)| if keys.is_some_and(|keys| keys.is_null(row)) { null } else { code };
-        let codes = codes.into_iter().enumerate().map(|entry| code(entry) as u32).collect();
-        Ok(Self(Shape::Coded(codes, last.get(coded.values())?)))
+        // A null's code is that of the cell which follows the dictionary's own.
+        let null_code = coded.values().len();
+        let keys = if null_code == 0 { vec![0; array.len()] } else { coded.normalized_keys() };
+        let nulls = coded.keys().nulls();
+        let code = |(row, key)| {
+            if nulls.is_some_and(|nulls| nulls.is_null(row)) { null_code } else { key }
+        };
+        let codes = keys.into_iter().enumerate().map(|pair| code(pair) as u32).collect();
+        Ok(Self::Coded(codes, last.get(coded.values())?))
     }
 
     pub fn column(&self) -> Column<'_> {
-        match &self.0 {
-            Shape::Strings(strings) => Column::Text(strings.column()),
-            Shape::Flat(flat) => Column::Cells(flat.cells()),
-            Shape::Coded(codes, dictionary) => Column::Coded {
+        match self {
+            Self::Strings(strings) => Column::Text(strings.column()),
+            Self::Flat(flat) => Column::Cells(flat.cells()),
+            Self::Coded(codes, dictionary) => Column::Coded {
                 codes,
-                cells: dictionary.entries.borrow_dependent(),
+                cells: dictionary.cells.borrow_dependent(),
                 memo: &dictionary.memo,
             },
-            Shape::Lists(ranges, all) => {
-                let (all, mut bounds, mut items) = (all.column(), vec![0], Vec::new());
+            Self::Lists(ranges, all) => {
+                let all = all.column();
+                let mut bounds = vec![0];
+                let mut items = Vec::new();
                 for range in ranges {
                     match range {
                         Some(range) => items.extend(range.clone().map(|at| (all.cell(at), 1.0))),
@@ -107,14 +113,16 @@ fn lists(array: &ArrayRef) -> Option<(Vec<Option<Range<usize>>>, ArrayRef)> {
     };
     let start = ranges.iter().flatten().map(|range| range.start).min().unwrap_or(0);
     let end = ranges.iter().flatten().map(|range| range.end).max().unwrap_or(0);
-    ranges.iter_mut().flatten().for_each(|range| *range = range.start - start..range.end - start);
+    for range in ranges.iter_mut().flatten() {
+        *range = range.start - start..range.end - start;
+    }
     Some((ranges, items.slice(start, end - start)))
 }
 
 type Cells<'a> = Vec<Cell<'a>>;
 
 self_cell!(
-    struct Entries {
+    struct DictionaryCells {
         owner: Flat,
         #[covariant]
         dependent: Cells,
@@ -122,13 +130,13 @@ self_cell!(
 );
 
 /// The cells of a dictionary, followed by a null, and their values.
-struct Dictionary {
+pub struct Dictionary {
     array: ArrayRef,
-    entries: Entries,
+    cells: DictionaryCells,
     memo: Memo,
 }
 
-/// A column's latest dictionary, which its next slices are likely to share.
+/// A column's latest dictionary, which its next tables are likely to share.
 #[derive(Default)]
 pub struct LastDictionary(Mutex<Option<Arc<Dictionary>>>);
 
@@ -139,18 +147,18 @@ impl LastDictionary {
         if let Some(same) = last.as_ref().filter(is_same) {
             return Ok(same.clone());
         }
-        let entries = Entries::new(Flat::new(array)?, |flat| {
+        let cells = DictionaryCells::new(Flat::new(array)?, |flat| {
             let mut cells = flat.cells();
             cells.push(Cell::Missing);
             cells
         });
-        let dictionary = Dictionary { array: array.clone(), entries, memo: Memo::default() };
+        let dictionary = Dictionary { array: array.clone(), cells, memo: Memo::default() };
         Ok(last.insert(Arc::new(dictionary)).clone())
     }
 }
 
 /// An array with one cell in each row, and the function that gives those.
-struct Flat(ArrayRef, fn(&dyn Array) -> Cells<'_>);
+pub struct Flat(ArrayRef, fn(&dyn Array) -> Cells<'_>);
 
 impl Flat {
     fn new(array: &ArrayRef) -> Result<Self, String> {
@@ -176,24 +184,24 @@ impl Flat {
             DataType::LargeBinary => |array| each(array.as_binary::<i64>(), Cell::from),
             DataType::BinaryView => |array| each(array.as_binary_view(), Cell::from),
             DataType::FixedSizeBinary(_) => |array| each(array.as_fixed_size_binary(), Cell::from),
-            DataType::Date32 => moments::<Date32Type, 86_400, 1>,
-            DataType::Date64 => moments::<Date64Type, 1, 1000>,
-            DataType::Timestamp(Second, _) => moments::<TimestampSecondType, 1, 1>,
-            DataType::Timestamp(Millisecond, _) => moments::<TimestampMillisecondType, 1, 1000>,
+            DataType::Date32 => timestamps::<Date32Type, 86_400, 1>,
+            DataType::Date64 => timestamps::<Date64Type, 1, 1000>,
+            DataType::Timestamp(Second, _) => timestamps::<TimestampSecondType, 1, 1>,
+            DataType::Timestamp(Millisecond, _) => timestamps::<TimestampMillisecondType, 1, 1000>,
             DataType::Timestamp(Microsecond, _) => {
-                moments::<TimestampMicrosecondType, 1, 1_000_000>
+                timestamps::<TimestampMicrosecondType, 1, 1_000_000>
             }
             DataType::Timestamp(Nanosecond, _) => {
-                moments::<TimestampNanosecondType, 1, 1_000_000_000>
+                timestamps::<TimestampNanosecondType, 1, 1_000_000_000>
             }
             DataType::Decimal32(..) => return decimals::<Decimal32Type>(array),
             DataType::Decimal64(..) => return decimals::<Decimal64Type>(array),
             DataType::Decimal128(..) => return decimals::<Decimal128Type>(array),
             DataType::Decimal256(..) => return decimals::<Decimal256Type>(array),
-            DataType::Time32(Second) => return clocks::<Time32SecondType>(array),
-            DataType::Time32(Millisecond) => return clocks::<Time32MillisecondType>(array),
-            DataType::Time64(Microsecond) => return clocks::<Time64MicrosecondType>(array),
-            DataType::Time64(Nanosecond) => return clocks::<Time64NanosecondType>(array),
+            DataType::Time32(Second) => return times_of_day::<Time32SecondType>(array),
+            DataType::Time32(Millisecond) => return times_of_day::<Time32MillisecondType>(array),
+            DataType::Time64(Microsecond) => return times_of_day::<Time64MicrosecondType>(array),
+            DataType::Time64(Nanosecond) => return times_of_day::<Time64NanosecondType>(array),
             ref other => return Err(unreadable(other)),
         };
         Ok(Self(array.clone(), cells))
@@ -205,11 +213,13 @@ impl Flat {
 }
 
 fn unreadable(data_type: &DataType) -> String {
+    let data_type = printable(&data_type.to_string());
     format!(
-        "its type is {data_type}, which cannot be read; convert it to text, numbers or a list of those, or leave it out with --ignore"
+        "its type is {data_type}, which cannot be read; convert it to text, numbers or a list of those, or leave it out with {IGNORE}"
     )
 }
 
+/// A cell for each element of an array.
 fn each<'a, A: ArrayAccessor>(array: A, cell: impl Fn(A::Item) -> Cell<'a>) -> Cells<'a> {
     let nulls = array.nulls();
     let is_null = |row| nulls.is_some_and(|nulls| nulls.is_null(row));
@@ -232,14 +242,14 @@ fn half(half: Half) -> Cell<'static> {
 }
 
 /// Counts since 1970 of which `TICKS` make `SECONDS`. Past the year 9999 they stay counts.
-fn moments<T: ArrowPrimitiveType<Native: Into<i64>>, const SECONDS: i64, const TICKS: i64>(
+fn timestamps<T: ArrowPrimitiveType<Native: Into<i64>>, const SECONDS: i64, const TICKS: i64>(
     array: &dyn Array,
 ) -> Cells<'_> {
     each(array.as_primitive::<T>(), |count| {
         let count: i64 = count.into();
         let nanosecond = count.rem_euclid(TICKS) * (1_000_000_000 / TICKS);
-        let moment = Timestamp::new(count.div_euclid(TICKS) * SECONDS, nanosecond as u32);
-        moment.map_or(Cell::Integer(count), Cell::Time)
+        let timestamp = Timestamp::new(count.div_euclid(TICKS) * SECONDS, nanosecond as u32);
+        timestamp.map_or(Cell::Integer(count), Cell::Time)
     })
 }
 
@@ -249,7 +259,9 @@ fn decimals<T: DecimalType>(array: &ArrayRef) -> Result<Flat, String> {
     spelled((0..array.len()).map(spell))
 }
 
-fn clocks<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef) -> Result<Flat, String> {
+fn times_of_day<T: ArrowPrimitiveType<Native: Into<i64>>>(
+    array: &ArrayRef,
+) -> Result<Flat, String> {
     let spell = |count: i64| as_time::<T>(count).map_or(count.to_string(), |time| time.to_string());
     spelled(array.as_primitive::<T>().iter().map(|count| count.map(|count| spell(count.into()))))
 }

@@ -21,9 +21,9 @@ pub use arrow_array;
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 pub use arrow_schema;
 use arrow_schema::{Schema, SchemaRef};
-pub(super) use column::{Adapted, LastDictionary};
+pub(super) use column::{ArrowColumn, LastDictionary};
 
-use super::{Data, Dialect, Input, Piece, Pieces};
+use super::{Data, Dialect, Input, Piece, Pieces, piece};
 use crate::table::{Column, Header, NoRows, Table};
 use crate::text::{printable, quoted};
 use crate::{Error, Result};
@@ -47,32 +47,32 @@ pub fn stream(reader: impl RecordBatchReader + Send + 'static) -> Data {
 
 /// One batch as one table.
 pub fn table(batch: RecordBatch) -> Box<dyn Table> {
-    Box::new(Slice::new(batch.clone(), 0, Shared::new(&batch.schema())))
+    Box::new(ArrowTable::new(batch.clone(), 0, Shared::new(&batch.schema())))
 }
 
 /// Cuts batches into pieces, without copying them.
 pub fn pieces(reader: impl RecordBatchReader + Send + 'static) -> Pieces {
-    let (shared, mut next_row) = (Shared::new(&reader.schema()), 0);
-    let (no_rows, most) = (no_rows(&shared.header), piece_rows(&shared.header));
-    let mut cut = move |batch: RecordBatch| {
-        if batch.num_columns() != shared.header.names.len() {
-            return vec![Err(Error::data(format!(
-                "{SOURCE}: the batches differ in their columns"
-            )))];
-        }
-        let piece = |start: usize| -> Result<Piece> {
-            let rows = batch.slice(start, most.min(batch.num_rows() - start));
-            let slice = Slice::new(rows, next_row + start as u64, shared.clone());
-            Ok(Box::new(|| Ok(Box::new(slice))))
+    let shared = Shared::new(&reader.schema());
+    let first = no_rows(&shared.header);
+    let most = piece_rows(&shared.header);
+    let refuse = |cause: &str| vec![Err(Error::data(format!("{SOURCE}: {}", printable(cause))))];
+    let mut next_row = 0;
+    let rest = reader.flat_map(move |batch| {
+        let batch = match batch {
+            Ok(batch) if batch.num_columns() == shared.header.names.len() => batch,
+            Ok(_) => return refuse("the batches differ in their columns"),
+            Err(error) => return refuse(&error.to_string()),
         };
-        let pieces = (0..batch.num_rows()).step_by(most).map(piece).collect();
-        next_row += batch.num_rows() as u64;
+        let mut pieces = Vec::new();
+        for start in (0..batch.num_rows()).step_by(most) {
+            let len = most.min(batch.num_rows() - start);
+            let table = ArrowTable::new(batch.slice(start, len), next_row, shared.clone());
+            pieces.push(Ok(piece(|| Ok(table))));
+            next_row += len as u64;
+        }
         pieces
-    };
-    Box::new([Ok(no_rows)].into_iter().chain(reader.flat_map(move |batch| match batch {
-        Ok(batch) => cut(batch),
-        Err(error) => vec![Err(Error::data(printable(&format!("{SOURCE}: {error}"))))],
-    })))
+    });
+    Box::new([Ok(first)].into_iter().chain(rest))
 }
 
 pub(super) fn header(source: &str, schema: &Schema) -> Arc<Header> {
@@ -82,7 +82,7 @@ pub(super) fn header(source: &str, schema: &Schema) -> Arc<Header> {
 
 pub(super) fn no_rows(header: &Arc<Header>) -> Piece {
     let table = NoRows(header.clone());
-    Box::new(|| Ok(Box::new(table)))
+    piece(|| Ok(table))
 }
 
 /// The rows of a piece: few enough that their values stay in a core's own cache.
@@ -92,11 +92,11 @@ pub(super) fn piece_rows(header: &Header) -> usize {
 
 /// The error for a column that cannot be read.
 pub(super) fn refusal(header: &Header, column: usize, cause: &str) -> Error {
-    let (source, name) = (&header.source, quoted(&header.names[column]));
-    Error::data(format!("{source}, column {name}: {}", printable(cause)))
+    let name = quoted(&header.names[column]);
+    Error::data(format!("{}, column {name}: {cause}", header.source))
 }
 
-/// What all slices of one input share.
+/// What all tables of one input share.
 struct Shared {
     header: Arc<Header>,
     dictionaries: Vec<LastDictionary>,
@@ -111,21 +111,21 @@ impl Shared {
 
 /// Some rows of a batch. A column is looked at only when it is asked for, so the others may be of
 /// any type.
-struct Slice {
+struct ArrowTable {
     batch: RecordBatch,
     first_row: u64,
     shared: Arc<Shared>,
-    columns: Vec<OnceLock<Result<Adapted, String>>>,
+    columns: Vec<OnceLock<Result<ArrowColumn, String>>>,
 }
 
-impl Slice {
+impl ArrowTable {
     fn new(batch: RecordBatch, first_row: u64, shared: Arc<Shared>) -> Self {
         let columns = batch.columns().iter().map(|_| OnceLock::new()).collect();
         Self { batch, first_row, shared, columns }
     }
 }
 
-impl Table for Slice {
+impl Table for ArrowTable {
     fn header(&self) -> &Arc<Header> {
         &self.shared.header
     }
@@ -135,9 +135,10 @@ impl Table for Slice {
     }
 
     fn column(&self, column: usize) -> Result<Column<'_>> {
-        let adapt = || Adapted::new(self.batch.column(column), &self.shared.dictionaries[column]);
-        let adapted = self.columns[column].get_or_init(adapt).as_ref();
-        adapted.map(Adapted::column).map_err(|cause| refusal(self.header(), column, cause))
+        let convert =
+            || ArrowColumn::new(self.batch.column(column), &self.shared.dictionaries[column]);
+        let converted = self.columns[column].get_or_init(convert).as_ref();
+        converted.map(ArrowColumn::column).map_err(|cause| refusal(self.header(), column, cause))
     }
 
     fn position(&self, row: usize) -> String {

@@ -26,7 +26,8 @@ impl Strings {
 
     fn of<O: OffsetSizeTrait>(strings: &GenericStringArray<O>) -> Option<Self> {
         let offsets = strings.value_offsets();
-        let (first, last) = (offsets[0].as_usize(), offsets[strings.len()].as_usize());
+        let first = offsets[0].as_usize();
+        let last = offsets[strings.len()].as_usize();
         if (last - first).max(2 * strings.len()) >= u32::MAX as usize {
             return None;
         }
@@ -35,7 +36,9 @@ impl Strings {
         let mut spans: Vec<_> =
             offsets.array_windows().map(|&[start, end]| [place(start), place(end) + 1]).collect();
         for (span, is_valid) in spans.iter_mut().zip(strings.nulls().into_iter().flatten()) {
-            span[1] = if is_valid { span[1] } else { span[0] + 1 };
+            if !is_valid {
+                span[1] = span[0] + 1;
+            }
         }
         Some(Self { bytes: strings.values().slice(first), spans, rows })
     }

@@ -23,7 +23,7 @@ impl Notation {
         let cell = cell.trim_ascii();
         let (sign, mut rest) = cell.split_at(usize::from(matches!(cell, [b'-' | b'+', ..])));
         let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let (lead, mut is_grouped) = (digits(rest), false);
+        let lead = digits(rest);
         if lead == 0 || lead == rest.len() {
             return false;
         }
@@ -33,10 +33,12 @@ impl Notation {
         rest = &rest[lead..];
         let other = if self.mark == b',' { "." } else { "," };
         let separators = [other, " ", "'", "\u{a0}", "\u{202f}", "’"].map(str::as_bytes);
+        let mut is_grouped = false;
         if let Some(separator) = separators.into_iter().find(|it| rest.starts_with(it)) {
             while let Some(group) = rest.strip_prefix(separator).filter(|it| digits(it) == 3) {
                 plain.extend_from_slice(&group[..3]);
-                (rest, is_grouped) = (&group[3..], true);
+                rest = &group[3..];
+                is_grouped = true;
             }
         }
         match rest {

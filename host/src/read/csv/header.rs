@@ -1,70 +1,58 @@
 //! Finding the delimiter and the header.
 //!
-//! The header is recognised by the names that it is expected to have. That sees past title lines,
-//! and needs no later row, which a slow pipe may not have yet. Only if no line has them do the
-//! widths of the first lines decide.
+//! The first lines are split at each possible delimiter. The table starts at the first line that
+//! has the expected names: the label's when training, or else all of the model's columns. If none
+//! has them within 50 lines, it starts at the line that has most of them, or else at the one that
+//! most later lines match in their number of cells. That line is the header, and the lines above it
+//! are titles. Where the options or the model say that there is no header, only the first line is
+//! looked at, and it is a row unless it has the names. Last, the label's cell must agree: a header
+//! that looks like a row there, or a row that looks like a header, stops the run.
+//!
+//! A line that has the names needs no later line, which a slow pipe may not have yet.
 
 use std::cmp::Reverse;
 
+use pairnet_core::cell::{Cell, DEFAULT_MISSING, Missing};
+
 use super::headerless::{self, is_for_images, known_names};
-use super::split::Cuts;
+use super::line::{Line, first_lines, is_search_over};
+use crate::flag::{LABEL, NO_HEADER};
 use crate::read::bytes::{Text, last_line_end};
-use crate::read::{Dialect, Expected, MAX_COLUMNS, ReadOptions};
-use crate::table::{Header, name_key};
+use crate::read::{Expected, ReadOptions};
+use crate::table::{Dialect, Header, Table, name_key};
+use crate::text::{listed, quoted};
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
 
-/// How many line feeds and carriage returns the search for the header passes.
-const SEARCHED_BREAKS: usize = 100;
-
-/// One line, as one delimiter splits it.
-#[derive(Clone)]
-struct Line {
-    delimiter: u8,
-    span: std::ops::Range<usize>,
-    cells: Vec<String>,
-    /// How many cells hold any text.
-    filled: usize,
-    /// How many of the expected names it has.
-    matches: usize,
-    /// Whether no earlier line has as many filled cells, as is true of a header below titles.
-    widest_yet: bool,
-    /// How many of the lines that follow have as many cells.
-    followers: usize,
-}
-
-impl Line {
-    /// Whether the numbers among its cells are 1, 2, 3, …, as in a header over an image's pixels.
-    fn counts_from_one(&self) -> bool {
-        let numbers = self.cells.iter().filter_map(|cell| cell.parse::<usize>().ok());
-        numbers.zip(1..).all(|(number, count)| number == count)
-    }
-}
-
-/// Takes everything up to the first row of data from `text`, and returns the header with its line.
-/// Input with no text at all has none.
+/// Takes everything up to the first row of data from `text`. Returns the header, and its line as it
+/// was written if a repeat of that is to be passed over. Input with no text at all has no header.
 pub(super) fn read(
     text: &mut Text,
     options: &ReadOptions,
     expected: &Expected,
 ) -> Result<Option<(Header, Vec<u8>)>> {
-    let Some((line, has_header)) = Search::new(options, expected).run(text)? else {
-        return Ok(None);
-    };
-    let mut header_line = Vec::new();
-    let names = if has_header {
-        let taken = text.take(line.span.end + 1).bytes;
-        let written = &taken[line.span.clone()];
-        header_line.extend(written.iter().filter(|_| line.filled > 1));
-        let row_names = written.starts_with(b"\"") && has_row_names(text, &line)?;
-        row_names.then(String::new).into_iter().chain(line.cells).collect()
-    } else {
-        headerless::names(&line.cells, options, expected)
-            .map_err(|cause| Error::data(format!("{}: {cause}", text.name())))?
-    };
-    let (delimiter, headerless) = (Some(line.delimiter), !has_header);
-    let dialect = Dialect { delimiter, headerless, ..Dialect::default() };
+    let search = Search::new(options, expected);
+    let Some(line) = search.find_start(text)? else { return Ok(None) };
+    let headerless = search.is_headerless && !search.has_names(&line);
+    let dialect = Dialect { delimiter: Some(line.delimiter), headerless, ..Dialect::default() };
+    if headerless {
+        let refuse = |cause| Error::data(format!("{}: {cause}", text.name()));
+        let names = headerless::names(line.cells.len(), options, expected).map_err(refuse)?;
+        if !options.no_header && options.columns.is_empty() {
+            confirm_row(&line.cells, &names, expected).map_err(refuse)?;
+        }
+        return Ok(Some((Header::new(text.name(), names, dialect), Vec::new())));
+    }
+
+    let taken = text.take(line.span.end + 1).bytes;
+    let written = &taken[line.span.clone()];
+    let mut names = line.cells.clone();
+    if written.starts_with(b"\"") && has_row_names(text, &line)? {
+        names.insert(0, String::new());
+    }
+    // A single name may well come again as a value.
+    let header_line = if line.filled > 1 { written.to_vec() } else { Vec::new() };
     Ok(Some((Header::new(text.name(), names, dialect), header_line)))
 }
 
@@ -72,55 +60,50 @@ pub(super) fn read(
 struct Search<'a> {
     options: &'a ReadOptions,
     expected: &'a Expected,
-    /// The keys of the expected names, and how many of them a header has.
+    /// Whether the options or the model say that there is no header.
+    is_headerless: bool,
+    /// The [`name_key`] of each name by which a header is known.
     names: Vec<String>,
+    /// Whether those are the numbers that columns get when they have no names.
+    are_numbers: bool,
+    /// How many of them a header has.
     needed: usize,
-    /// Whether the first line is data, unless it has those names.
-    headerless: bool,
-    delimiters: Vec<u8>,
 }
 
 impl<'a> Search<'a> {
     fn new(options: &'a ReadOptions, expected: &'a Expected) -> Self {
-        let given = if options.columns.is_empty() { &expected.names } else { &options.columns };
-        let names: Vec<_> = given.iter().map(|name| name_key(name)).collect();
-        let needed =
-            if expected.any_name && options.columns.is_empty() { 1 } else { names.len().max(1) };
-        let headerless = options.no_header
-            || !options.columns.is_empty()
+        let are_given = !options.columns.is_empty();
+        let is_headerless = options.no_header
+            || are_given
             || expected.dialect.headerless
             || is_for_images(expected);
-        let unusual = expected.dialect.delimiter.filter(|byte| !DELIMITERS.contains(byte));
-        let delimiters = match options.delimiter {
-            Some(delimiter) => vec![delimiter],
-            None => unusual.into_iter().chain(DELIMITERS).collect(),
-        };
-        Self { options, expected, names, needed, headerless, delimiters }
+        let names = if are_given { &options.columns } else { &expected.names };
+        let are_numbers = is_headerless && names.iter().all(|name| name.parse::<usize>().is_ok());
+        let needed = if expected.any_name && !are_given { 1 } else { names.len().max(1) };
+        let names = names.iter().map(|name| name_key(name)).collect();
+        Self { options, expected, is_headerless, names, are_numbers, needed }
     }
 
-    /// The header, or else the first row, and whether it is the header.
-    fn run(&self, text: &mut Text) -> Result<Option<(Line, bool)>> {
+    /// The line at which the table starts, as its delimiter splits it.
+    fn find_start(&self, text: &mut Text) -> Result<Option<Line>> {
         let mut has_more = true;
         loop {
             let blank = text.waiting().iter().take_while(|byte| b" \n\r".contains(byte)).count();
             text.take(last_line_end(&text.waiting()[..blank]).unwrap_or(0));
-            let lines = self.lines(text)?;
-            let first = lines.iter().map(|line| line.span.start).min();
-            let headers = lines
+            let delimiters = self.delimiters(text.waiting());
+            let candidates = self.candidates(text, &delimiters)?;
+            // Of several, the first to end is the one that a slow pipe gives first.
+            let header = candidates
                 .iter()
-                .filter(|line| self.is_header(line))
-                .filter(|line| !self.headerless || Some(line.span.start) == first);
-            // The first to end is the one that a slow pipe gives first.
-            let first_widest = |line: &&Line| (line.span.end, Reverse(line.cells.len()));
-            if let Some(header) = headers.min_by_key(first_widest) {
-                return Ok(Some((header.clone(), true)));
-            } else if let Some(line) = self.plain_first_row(&lines, first) {
-                return Ok(Some((line.clone(), false)));
-            } else if !has_more || breaks(text.waiting()).count() == SEARCHED_BREAKS {
-                let is_filler =
-                    |byte: &u8| b"\" \n\r".contains(byte) || self.delimiters.contains(byte);
-                return match likeliest(&lines, self.headerless) {
-                    Some(line) => Ok(Some((line.clone(), !self.headerless))),
+                .filter(|line| self.has_names(line))
+                .min_by_key(|line| (line.span.end, Reverse(line.cells.len())));
+            if let Some(line) = header.or_else(|| self.clear_first_row(&candidates, &delimiters)) {
+                return Ok(Some(line.clone()));
+            }
+            if !has_more || is_search_over(text.waiting()) {
+                let is_filler = |byte| b"\" \n\r".contains(byte) || delimiters.contains(byte);
+                return match likeliest(&candidates) {
+                    Some(line) => Ok(Some(line.clone())),
                     None if !has_more && text.waiting().iter().all(is_filler) => Ok(None),
                     None => Err(Error::data(format!(
                         "{}: the first lines hold no row; is a quote left open?",
@@ -132,116 +115,160 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The first lines, as each of the delimiters splits them.
-    fn lines(&self, text: &Text) -> Result<Vec<Line>> {
-        let too_wide =
-            || Error::data(format!("{}: a row has more than {MAX_COLUMNS} columns", text.name()));
-        // R's write.table puts spaces between quoted cells.
-        let first_line = text.waiting().split(|byte| b"\n\r".contains(byte)).next();
-        let is_spaced = self.options.delimiter.is_none()
-            && !self.options.no_header
-            && first_line.is_some_and(|line| {
-                line.starts_with(b"\"") && memchr::memmem::find(line, b"\" \"").is_some()
-            });
-        let space = is_spaced.then_some(&b' ').filter(|space| !self.delimiters.contains(space));
-        let split = |&delimiter| lines(text.waiting(), delimiter, &self.names);
-        let lines: Option<Vec<_>> = self.delimiters.iter().chain(space).map(split).collect();
-        Ok(lines.ok_or_else(too_wide)?.concat())
+    /// The delimiters that are possible for text that starts so.
+    fn delimiters(&self, start: &[u8]) -> Vec<u8> {
+        if let Some(named) = self.options.delimiter {
+            return vec![named];
+        }
+        let unusual = self.expected.dialect.delimiter.filter(|byte| !DELIMITERS.contains(byte));
+        let mut delimiters: Vec<_> = unusual.into_iter().chain(DELIMITERS).collect();
+        // R's write.table puts spaces between quoted names.
+        let line = start.split(|byte| b"\n\r".contains(byte)).next().unwrap_or_default();
+        let is_spaced = line.starts_with(b"\"") && memchr::memmem::find(line, b"\" \"").is_some();
+        if is_spaced && !self.options.no_header && !delimiters.contains(&b' ') {
+            delimiters.push(b' ');
+        }
+        delimiters
     }
 
-    fn is_header(&self, line: &Line) -> bool {
-        let Self { options, expected, needed, headerless, .. } = *self;
-        let is_wide = line.filled > 1 || !expected.any_name;
-        // Numbers name the columns of headerless input, and a row of data may well hold them.
-        let by_number =
-            || headerless && self.names.iter().all(|name| name.parse::<usize>().is_ok());
-        let may_have_one = !options.no_header
-            && (!headerless || !expected.any_name || !options.columns.is_empty());
-        may_have_one
-            && line.matches >= needed
-            && is_wide
-            && (line.widest_yet || needed > 1)
-            && (!by_number() || is_for_images(expected) && line.counts_from_one())
+    /// The lines at which the table could start, as each delimiter splits them.
+    fn candidates(&self, text: &Text, delimiters: &[u8]) -> Result<Vec<Line>> {
+        let mut candidates = Vec::new();
+        for &delimiter in delimiters {
+            let mut most_filled = 0;
+            for line in first_lines(text, delimiter, &self.names)? {
+                // A header has more filled cells than any title. A line with no more than an
+                // earlier one is a row, in which one name may stand by chance, though hardly two.
+                if line.filled > most_filled || line.names.min(self.needed) > 1 {
+                    most_filled = most_filled.max(line.filled);
+                    candidates.push(line);
+                }
+                if self.is_headerless {
+                    break;
+                }
+            }
+        }
+        Ok(candidates)
     }
 
-    /// The first row of headerless input, if it alone settles the delimiter.
-    fn plain_first_row<'l>(&self, lines: &'l [Line], first: Option<usize>) -> Option<&'l Line> {
-        let ways = lines.iter().filter(|line| self.headerless && Some(line.span.start) == first);
-        // For some delimiter, the row may go on inside quotes.
-        if ways.clone().count() < self.delimiters.len() {
+    /// Whether a line has the names that mark it as the header.
+    fn has_names(&self, line: &Line) -> bool {
+        if self.options.no_header || line.names < self.needed {
+            return false;
+        }
+        if self.are_numbers {
+            // A row may well hold such numbers, but the pixels of an image do not count 1, 2, 3, …
+            let numbers = line.cells.iter().filter_map(|cell| cell.parse::<usize>().ok());
+            return is_for_images(self.expected) && numbers.zip(1..).all(|(a, b)| a == b);
+        }
+        // Training needs more columns than one, so a name by itself is a title.
+        line.filled > 1 || !self.expected.any_name
+    }
+
+    /// The first row of input without a header, if its delimiter is clear without later rows: only
+    /// one splits it, or the model's own splits it into the model's columns.
+    fn clear_first_row<'l>(&self, splits: &'l [Line], delimiters: &[u8]) -> Option<&'l Line> {
+        // With a delimiter that has given no line yet, the row goes on inside quotes.
+        if !self.is_headerless || splits.len() < delimiters.len() {
             return None;
         }
-        let known = known_names(self.options, self.expected).len();
-        let fits = |line: &&Line| [line.cells.len(), line.cells.len() + 1].contains(&known);
-        let as_trained = |line: &&Line| Some(line.delimiter) == self.expected.dialect.delimiter;
-        let mut splits = ways.clone().filter(|line| line.cells.len() > 1);
-        match (splits.next(), splits.next()) {
-            (only, None) => only.or(ways.clone().next()),
-            _ => ways.filter(fits).find(as_trained),
+        if splits.iter().filter(|line| line.cells.len() > 1).count() <= 1 {
+            return likeliest(splits);
         }
+        let known = known_names(self.options, self.expected).len();
+        splits.iter().find(|line| {
+            Some(line.delimiter) == self.expected.dialect.delimiter
+                && (line.cells.len() == known || line.cells.len() + 1 == known)
+        })
     }
+}
+
+/// The candidate that looks most like the start of a table.
+fn likeliest(candidates: &[Line]) -> Option<&Line> {
+    // Where a comma does no better than another delimiter, it is a decimal comma or part of a name.
+    let merit = |line: &&Line| {
+        (line.filled > 1, line.names, line.followers, line.cells.len(), line.delimiter != b',')
+    };
+    let split = candidates.iter().filter(|line| line.cells.len() > 1).max_by_key(merit);
+    split.or_else(|| candidates.iter().min_by_key(|line| line.span.start))
 }
 
 /// Whether the rows start with one quoted cell more than the header has, as R writes their names.
 fn has_row_names(text: &mut Text, header: &Line) -> Result<bool> {
     loop {
-        if let Some(row) = lines(text.waiting(), header.delimiter, &[]).iter().flatten().next() {
+        if let Some(row) = first_lines(text, header.delimiter, &[])?.first() {
             let written = &text.waiting()[row.span.clone()];
             return Ok(row.cells.len() == header.cells.len() + 1
                 && written.starts_with(b"\"")
                 && !written.ends_with(&[header.delimiter]));
-        } else if breaks(text.waiting()).count() == SEARCHED_BREAKS || !text.read_more()? {
+        }
+        if is_search_over(text.waiting()) || !text.read_more()? {
             return Ok(false);
         }
     }
 }
 
-fn breaks(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    memchr::memchr2_iter(b'\n', b'\r', bytes).take(SEARCHED_BREAKS)
-}
-
-/// Without the expected names to go by: the line that has most of them, or else the first of the
-/// longest run of equally wide lines. Headerless input starts at its first line.
-fn likeliest(lines: &[Line], headerless: bool) -> Option<&Line> {
-    let first = lines.iter().map(|line| line.span.start).min()?;
-    let candidates = lines
-        .iter()
-        .filter(|line| if headerless { line.span.start == first } else { line.widest_yet });
-    let merit = |line: &&Line| {
-        let matches = if headerless { 0 } else { line.matches };
-        (line.filled > 1, matches, line.followers, line.cells.len(), line.delimiter != b',')
-    };
-    // Where a comma does no better than another delimiter, it is a decimal comma or part of a name.
-    let split = candidates.clone().filter(|line| line.cells.len() > 1).max_by_key(merit);
-    split.or_else(|| candidates.min_by_key(|line| line.span.start))
-}
-
-/// The first whole lines that hold any text, or `None` if one has too many cells.
-fn lines(bytes: &[u8], delimiter: u8, names: &[String]) -> Option<Vec<Line>> {
-    let mut bytes = bytes[..breaks(bytes).last().map_or(0, |end| end + 1)].to_vec();
-    let cuts = Cuts::new(&bytes, delimiter);
-    cuts.unquote(&mut bytes);
-    let (mut lines, mut widest) = (Vec::<Line>::new(), 0);
-    for cells in cuts.lines() {
-        if cells.len() > MAX_COLUMNS {
-            return None;
-        }
-        let span = cuts.span(cells.clone());
-        let text = |cell| {
-            String::from_utf8_lossy(bytes[cuts.span(cell..cell + 1)].trim_ascii()).into_owned()
-        };
-        let cells: Vec<_> = cells.map(text).collect();
-        let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
-        if filled > 0 {
-            let widest_yet = filled > widest;
-            widest = widest.max(filled);
-            let keys: std::collections::HashSet<_> =
-                cells.iter().map(|cell| name_key(cell)).collect();
-            let matches = names.iter().filter(|name| keys.contains(*name)).count();
-            let alike = lines.iter_mut().filter(|earlier| earlier.cells.len() == cells.len());
-            alike.for_each(|earlier| earlier.followers += 1);
-            lines.push(Line { delimiter, span, cells, filled, matches, widest_yet, followers: 0 });
-        }
+/// Fails if what passed for the first row looks like a header: in the optional column it has a word
+/// that the column cannot hold.
+fn confirm_row(cells: &[String], names: &[String], expected: &Expected) -> Result<(), String> {
+    if let Some(column) = &expected.optional
+        && let Some(accepts) = &column.accepts
+        && let Some((cell, _)) = cells.iter().zip(names).find(|(_, name)| **name == column.name)
+        && cell.starts_with(char::is_alphabetic)
+        && !DEFAULT_MISSING.contains(&cell.as_str())
+        && !accepts(cell)
+    {
+        return Err(format!(
+            "the first row has {} for its label, as a header would, but the model's columns are {}; remove that line, or if it is data, add {NO_HEADER}",
+            quoted(cell),
+            listed(&expected.trained_columns)
+        ));
     }
-    Some(lines)
+    Ok(())
+}
+
+/// Fails if what passed for the header of these tables looks like a row. It does if the name of the
+/// column at `position` is a cell that the column `accepts`; or if that name, and most others, come
+/// again as cells in the first `rows` rows.
+pub fn confirm_header(
+    tables: &[Box<dyn Table>],
+    rows: usize,
+    position: usize,
+    accepts: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let Some(first) = tables.first() else { return Ok(()) };
+    let Header { source, names, dialect, .. } = &**first.header();
+    // A data frame without names numbers its columns.
+    let counts_from = |start: usize| {
+        let named = names.iter().filter(|name| !name.is_empty());
+        named.zip(start..).all(|(name, number)| name.parse() == Ok(number))
+    };
+    if dialect.delimiter.is_none() || dialect.headerless || counts_from(0) || counts_from(1) {
+        return Ok(());
+    }
+    let recurs = |name: &&String| is_own_cell(tables, rows, name);
+    let most_recur = || 2 * names.iter().filter(recurs).count() > names.len();
+    let name = &names[position];
+    if accepts(name) || recurs(&name) && most_recur() {
+        return Err(Error::data(format!(
+            "{source}: the first row looks like data, not like the names of columns; add {NO_HEADER} {}",
+            LABEL.with(position + 1)
+        )));
+    }
+    Ok(())
+}
+
+/// Whether the column of this name holds the name itself in any of the first `rows` rows.
+fn is_own_cell(tables: &[Box<dyn Table>], mut rows: usize, name: &str) -> bool {
+    let value = |cell: Cell| cell.category(Missing::default());
+    let wanted = value(name.into());
+    for table in tables {
+        let Ok((_, column)) = table.named(name) else { return false };
+        let len = table.rows().min(rows);
+        if (0..len).any(|row| value(column.cell(row)) == wanted) {
+            return true;
+        }
+        rows -= len;
+    }
+    false
 }

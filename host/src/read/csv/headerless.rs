@@ -1,70 +1,55 @@
 //! Naming the columns of input that has no header.
 
-use pairnet_core::cell::DEFAULT_MISSING;
-
-use crate::read::{Expected, Format, ReadOptions};
-use crate::table::is_unnamed;
-use crate::text::{listed, quoted};
+use crate::flag::COLUMNS;
+use crate::read::{Expected, ReadOptions};
+use crate::table::matrix::numbered;
+use crate::table::{Format, is_unnamed};
+use crate::text::listed;
 
 /// Whether training read IDX, which says nothing of whether text has a header or where its label is.
 pub(super) fn is_for_images(expected: &Expected) -> bool {
     expected.dialect.format == Format::Idx
 }
 
-/// The names that the columns have, if any.
+/// The names that the user gave the columns, or else those that they had in training, if any.
 pub(super) fn known_names<'a>(options: &'a ReadOptions, expected: &'a Expected) -> &'a [String] {
     if options.columns.is_empty() { &expected.trained_columns } else { &options.columns }
 }
 
-/// A name for each cell of the first `row`, or why they cannot be told.
+/// The names of `count` columns, or why they cannot be told. They are the known ones, perhaps less
+/// the optional column or a data frame's index.
 pub(super) fn names(
-    row: &[String],
+    count: usize,
     options: &ReadOptions,
     expected: &Expected,
 ) -> Result<Vec<String>, String> {
-    let (count, known) = (row.len(), known_names(options, expected));
+    let known = known_names(options, expected);
     if known.is_empty() {
-        return Ok((1..=count).map(|number| number.to_string()).collect());
+        return Ok(numbered(count).collect());
     }
-    let is_label = |name: &String| expected.optional.as_ref().is_some_and(|it| it.name == *name);
-    let is_index = |name: &String| is_unnamed(name) && !expected.names.contains(name);
-    let without = |(label, index): (bool, bool)| {
-        let is_kept = |name: &&String| !(label && is_label(name) || index && is_index(name));
-        Vec::from_iter(known.iter().filter(is_kept).cloned())
+    let optional = expected.optional.as_ref().map(|column| &column.name);
+    let required: Vec<_> = known.iter().filter(|name| Some(*name) != optional).cloned().collect();
+    let without_index = |names: &[String]| -> Vec<String> {
+        let is_index = |name: &String| is_unnamed(name) && !expected.names.contains(name);
+        names.iter().filter(|name| !is_index(name)).cloned().collect()
     };
-    let layouts = [(false, false), (true, false), (false, true), (true, true)].map(without);
-    let (are_given, unlabelled) = (!options.columns.is_empty(), layouts[1].len());
+    let layouts = [known, &required, &without_index(known), &without_index(&required)];
     let mut fitting = layouts.into_iter().filter(|names| names.len() == count);
+    let are_given = !options.columns.is_empty();
+    let pixels = required.len();
     match fitting.next() {
-        _ if is_for_images(expected) && !are_given && count == unlabelled + 1 => Err(format!(
-            "a row has {count} cells and the model's images have {unlabelled}, so any could be the label; name them in a header or with --columns, as in label,1,2,…,{unlabelled}"
+        _ if !are_given && is_for_images(expected) && count == pixels + 1 => Err(format!(
+            "a row has {count} cells and the model's images have {pixels}, so any could be the label; name them in a header or with {COLUMNS}, as in label,1,2,…,{pixels}"
         )),
         Some(names) if !are_given && fitting.any(|other| other != names) => Err(format!(
-            "a row has {count} cells, so it lacks either the label or the unnamed index that the training file had; name them in a header or with --columns"
+            "a row has {count} cells, so it lacks either the label or the unnamed index that the training file had; name them in a header or with {COLUMNS}"
         )),
-        Some(names) => match names.iter().position(is_label).map(|at| &row[at]) {
-            Some(cell) if !are_given && !options.no_header && is_heading(cell, expected) => {
-                Err(format!(
-                    "the first row has {} for its label, as a header would, but the model's columns are {}; remove that line, or if it is data, add --no-header",
-                    quoted(cell),
-                    listed(known)
-                ))
-            }
-            _ => Ok(names),
-        },
+        Some(names) => Ok(names.to_vec()),
         None => Err(format!(
             "the first row has {count} cells, but input without a header must have the {} columns {}{}",
             known.len(),
             listed(known),
-            if unlabelled < known.len() { ", or all but the label" } else { "" }
+            if required.len() < known.len() { ", or all but the label" } else { "" }
         )),
     }
-}
-
-/// Whether a cell in the label's place is a word, and neither a class nor missing.
-fn is_heading(cell: &str, expected: &Expected) -> bool {
-    let accepts = expected.optional.as_ref().and_then(|column| column.accepts.as_ref());
-    cell.starts_with(char::is_alphabetic)
-        && !DEFAULT_MISSING.contains(&cell)
-        && accepts.is_some_and(|accepts| !accepts(cell))
 }

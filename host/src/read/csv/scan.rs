@@ -34,8 +34,10 @@ pub(super) fn scan(
     let mut quoting =
         Quoting { bytes, delimiter, inside: false, after_close: usize::MAX, settled: 0 };
     for number in 0..blocks.len() + 1 {
-        let (offset, block) = (number * BLOCK, blocks.get(number).unwrap_or(&last));
-        let (breaks, quotes) = (mask(simd, block, [b'\n', b'\r']), mask(simd, block, [b'"']));
+        let offset = number * BLOCK;
+        let block = blocks.get(number).unwrap_or(&last);
+        let breaks = mask(simd, block, [b'\n', b'\r']);
+        let quotes = mask(simd, block, [b'"']);
         let separators = breaks | mask(simd, block, [delimiter]);
         let quoted = if quotes == 0 && !quoting.inside {
             0
@@ -66,6 +68,7 @@ pub(super) fn last_row_end(bytes: &[u8], delimiter: u8) -> Option<usize> {
     end
 }
 
+/// What the scan knows about quotes as it passes from one block to the next.
 struct Quoting<'a> {
     bytes: &'a [u8],
     delimiter: u8,
@@ -81,10 +84,12 @@ impl Quoting<'_> {
     #[inline(always)]
     fn advance(&mut self, offset: usize, quotes: u64, separators: u64, backslashes: u64) -> u64 {
         let before = if self.inside { u64::MAX } else { 0 };
+        // The guess: a byte is quoted if an odd number of quotes stand at or before it.
         let mut quoted =
             [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, shift| odd ^ odd << shift) ^ before;
         let closing = quotes & !quoted;
         let first_may_open = quotes & 1 != 0 && self.may_open(offset);
+        // An opening quote must follow a separator, or a closing quote that it doubles.
         let strays = quoted & !((separators | closing) << 1 | u64::from(first_may_open));
         let escaped = backslashes << 1 | u64::from(self.bytes[..offset].ends_with(b"\\"));
         if quotes & (strays | escaped) == 0 && self.settled <= offset {
@@ -98,11 +103,13 @@ impl Quoting<'_> {
         quoted
     }
 
+    /// Like `advance`, but quote by quote. `quoted` starts as all ones if the block starts in quotes.
     #[cold]
     fn walk(&mut self, offset: usize, mut quotes: u64, mut quoted: u64) -> u64 {
         while quotes != 0 {
             let bit = quotes.trailing_zeros();
-            let (position, is_inside) = (offset + bit as usize, quoted >> bit & 1 != 0);
+            let position = offset + bit as usize;
+            let is_inside = quoted >> bit & 1 != 0;
             if is_inside && position >= self.settled {
                 self.settled = position + self.inner_len(position);
             }
@@ -142,12 +149,14 @@ impl Quoting<'_> {
             }
         };
         let escaped = || closing(1, b'\\').filter(ends_cell);
-        match line.get(1) {
+        let len = match line.get(1) {
+            // `\""` is an escaped quote and a closing one, or a backslash and a doubled quote.
             Some(b'"') => escaped().map(|end| closing(0, b'"').filter(ends_cell).unwrap_or(end)),
+            // `\",` closes the cell, unless a later quote closes it and could not open another.
             _ if ends_cell(&0) => escaped().filter(|end| !self.may_open(position + end)),
             _ => Some(1),
-        }
-        .unwrap_or(0)
+        };
+        len.unwrap_or(0)
     }
 
     /// Whether a quote at `position`, outside quotes, starts a cell, perhaps after spaces.

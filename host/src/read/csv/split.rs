@@ -9,10 +9,10 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::Layout;
 use super::scan::{Block, scan};
-use crate::Result;
 use crate::read::bytes::Chunk;
 use crate::read::mask::push_places;
 use crate::table::{Column, Fault, Header, Table, TextColumn};
+use crate::{Error, Result};
 
 /// Where the cells and lines of some text are.
 pub(super) struct Cuts {
@@ -20,6 +20,7 @@ pub(super) struct Cuts {
     pub starts: Vec<u32>,
     /// The position in `starts` of each line's first cell, and of the next line's.
     pub lines: Vec<u32>,
+    /// How many quote characters there are.
     pub quotes: usize,
     /// Whether text is left over after the last line, inside quotes.
     pub unclosed: bool,
@@ -32,15 +33,18 @@ impl Cuts {
 
     #[inline(always)]
     fn with(simd: impl Simd, bytes: &[u8], delimiter: u8) -> Self {
-        let (mut starts, mut lines, mut quotes) = (Vec::with_capacity(bytes.len() / 4), vec![0], 0);
+        let mut starts = Vec::with_capacity(bytes.len() / 4);
         starts.push(0);
+        let mut lines = vec![0];
+        let mut quotes = 0;
         let unclosed = scan(
             simd,
             bytes,
             delimiter,
             #[inline(always)]
             |block| {
-                let (Block { offset, cell_ends, mut row_ends, .. }, cells) = (block, starts.len());
+                let Block { offset, cell_ends, mut row_ends, .. } = block;
+                let cells = starts.len();
                 push_places(&mut starts, offset + 1, cell_ends);
                 while row_ends != 0 {
                     let earlier = cell_ends & (row_ends - 1) & !row_ends;
@@ -64,26 +68,32 @@ impl Cuts {
         self.starts[cells.start] as usize..self.starts[cells.end] as usize - 1
     }
 
-    /// Takes the quotes off all cells, and returns those that must have swallowed other rows.
+    /// Takes the quotes off all cells. Returns the cells whose quotes are malformed and span lines,
+    /// and so have probably swallowed other rows.
     pub fn unquote(&self, bytes: &mut [u8]) -> Vec<usize> {
         let spans = || self.starts.windows(2).map(|pair| pair[0] as usize..pair[1] as usize - 1);
         let is_wrapped = |cell: &[u8]| matches!(cell, [b'"', .., b'"']);
+        let mut runaways = Vec::new();
         if self.quotes == 0 {
-            Vec::new()
-        } else if self.quotes == 2 * spans().filter(|span| is_wrapped(&bytes[span.clone()])).count()
-        {
+            return runaways;
+        }
+        let wrapped = spans().filter(|span| is_wrapped(&bytes[span.clone()])).count();
+        if self.quotes == 2 * wrapped {
+            // The usual case: no cell has a quote inside it.
             for span in spans() {
                 if let [first @ b'"', .., last] = &mut bytes[span] {
-                    (*first, *last) = (b' ', b' ');
+                    *first = b' ';
+                    *last = b' ';
                 }
             }
-            Vec::new()
         } else {
-            spans()
-                .enumerate()
-                .filter_map(|(cell, span)| (!unquote(&mut bytes[span])).then_some(cell))
-                .collect()
+            for (cell, span) in spans().enumerate() {
+                if !unquote(&mut bytes[span]) {
+                    runaways.push(cell);
+                }
+            }
         }
+        runaways
     }
 }
 
@@ -92,7 +102,8 @@ impl Cuts {
 fn unquote(cell: &mut [u8]) -> bool {
     let [b'"', rest @ ..] = cell.trim_ascii() else { return true };
     let unescaped = |escape: u8| {
-        let (mut inner, mut text) = (rest.strip_suffix(b"\"")?, Vec::with_capacity(cell.len()));
+        let mut inner = rest.strip_suffix(b"\"")?;
+        let mut text = Vec::with_capacity(cell.len());
         // The opening quote leaves a space, or a line break after it could join the one before.
         text.push(b' ');
         loop {
@@ -119,16 +130,17 @@ fn unquote(cell: &mut [u8]) -> bool {
     true
 }
 
-/// Replaces a cell's text, but not the white space round it, by whose line breaks rows are numbered.
+/// Replaces a cell's text. The white space round it stays, since its line breaks number the rows.
 fn overwrite(cell: &mut [u8], text: &[u8]) {
-    let (start, end) = (cell.len() - cell.trim_ascii_start().len(), cell.trim_ascii_end().len());
+    let start = cell.len() - cell.trim_ascii_start().len();
+    let end = cell.trim_ascii_end().len();
     let (new, rest) = cell[start..end].split_at_mut(text.len());
     new.copy_from_slice(text);
     rest.fill(b' ');
 }
 
 /// A chunk of delimited text as a table.
-pub(super) struct Cells {
+pub(super) struct CsvTable {
     chunk: Chunk,
     layout: Arc<Layout>,
     starts: Vec<u32>,
@@ -137,58 +149,79 @@ pub(super) struct Cells {
     faults: Vec<Fault>,
 }
 
-impl Cells {
+impl CsvTable {
     pub fn new(mut chunk: Chunk, layout: Arc<Layout>) -> Result<Self> {
         let cuts = Cuts::new(&chunk.bytes, layout.delimiter);
-        let (bytes, columns) = (&mut chunk.bytes, layout.header.names.len());
-        // `""` alone on a line is how a table of one column writes a missing cell.
-        let is_filler = |byte: &u8| {
-            byte.is_ascii_whitespace() || *byte == layout.delimiter || *byte == b'"' && columns > 1
-        };
-        let mut rows = Vec::with_capacity(cuts.lines.len());
-        rows.extend(cuts.lines().filter(|cells| {
-            let line = &bytes[cuts.span(cells.clone())];
-            let is_row = || layout.keeps_empty_rows && cells.len() == columns;
-            (!line.iter().all(is_filler) || is_row()) && !repeats(line, &layout.header_line)
-        }));
-        let mut runaways = cuts.unquote(bytes).into_iter().peekable();
-        let mut faults = Vec::new();
-        for (row, cells) in rows.iter().enumerate() {
-            let cause = if std::iter::from_fn(|| runaways.next_if(|&cell| cell < cells.end)).count()
-                > 0
-            {
-                "a quote opens here and is not closed where its cell ends; write a quote inside quotes as \"\"".to_owned()
-            } else if cells.len() != columns {
-                miscount(cells.len(), columns)
-            } else {
-                continue;
-            };
-            faults.push(Fault { row, column: None, cause });
+        if cuts.unclosed {
+            // This is no bad row to be skipped, for it holds all the rest of the input.
+            let first_cell = cuts.lines[cuts.lines.len() - 1];
+            let line = chunk.line_at(cuts.starts[first_cell as usize] as usize);
+            return Err(Error::data(format!(
+                "{}, line {line}: a quote opens here and is never closed",
+                layout.header.source
+            )));
         }
-        if let Some(notation) = layout.notation
-            && (notation.is_certain || memchr::memchr(notation.mark, bytes).is_some())
-        {
-            let mut plain = Vec::new();
-            for cells in rows.iter().filter(|cells| cells.len() == columns) {
-                for cell in layout.number_columns.iter().map(|column| cells.start + column) {
-                    let cell = &mut bytes[cuts.span(cell..cell + 1)];
-                    if notation.respell(cell, &mut plain) {
-                        overwrite(cell, &plain);
-                    }
-                }
+        let bytes = &mut chunk.bytes;
+        let rows = find_rows(bytes, &cuts, &layout);
+        let runaways = cuts.unquote(bytes);
+        let faults = find_faults(&rows, &runaways, layout.header.names.len());
+        respell_numbers(bytes, &cuts, &rows, &layout);
+        let rows = rows.iter().map(|cells| cells.start as u32).collect();
+        Ok(Self { chunk, layout, starts: cuts.starts, rows, faults })
+    }
+}
+
+/// The cells of each line that is a row, and not empty or a repeat of the header.
+fn find_rows(bytes: &[u8], cuts: &Cuts, layout: &Layout) -> Vec<Range<usize>> {
+    let columns = layout.header.names.len();
+    // `""` alone on a line is how a table of one column writes a missing cell.
+    let is_filler = |byte: &u8| {
+        byte.is_ascii_whitespace() || *byte == layout.delimiter || *byte == b'"' && columns > 1
+    };
+    let mut rows = Vec::with_capacity(cuts.lines.len());
+    for cells in cuts.lines() {
+        let line = &bytes[cuts.span(cells.clone())];
+        let is_empty = line.iter().all(is_filler);
+        let is_row = !is_empty || layout.keeps_empty_rows && cells.len() == columns;
+        if is_row && !repeats(line, &layout.header_line) {
+            rows.push(cells);
+        }
+    }
+    rows
+}
+
+/// The rows that hold one of the `runaways`, or have the wrong number of cells.
+fn find_faults(rows: &[Range<usize>], mut runaways: &[usize], columns: usize) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for (row, cells) in rows.iter().enumerate() {
+        let inside = runaways.iter().take_while(|&&cell| cell < cells.end).count();
+        runaways = &runaways[inside..];
+        let cause = if inside > 0 {
+            "a quote opens here and is not closed where its cell ends; write a quote inside quotes as \"\"".to_owned()
+        } else if cells.len() != columns {
+            miscount(cells.len(), columns)
+        } else {
+            continue;
+        };
+        faults.push(Fault { row, column: None, cause });
+    }
+    faults
+}
+
+/// Rewrites numbers that have a decimal comma, or separators between thousands, as plain ones.
+fn respell_numbers(bytes: &mut [u8], cuts: &Cuts, rows: &[Range<usize>], layout: &Layout) {
+    let Some(notation) = layout.notation else { return };
+    if !notation.is_certain && memchr::memchr(notation.mark, bytes).is_none() {
+        return;
+    }
+    let mut plain = Vec::new();
+    for cells in rows.iter().filter(|cells| cells.len() == layout.header.names.len()) {
+        for cell in layout.number_columns.iter().map(|column| cells.start + column) {
+            let cell = &mut bytes[cuts.span(cell..cell + 1)];
+            if notation.respell(cell, &mut plain) {
+                overwrite(cell, &plain);
             }
         }
-        let mut rows: Vec<_> = rows.iter().map(|cells| cells.start as u32).collect();
-        let last_line = cuts.lines.last().copied().filter(|_| cuts.unclosed);
-        rows.extend(last_line);
-        let table = Self { chunk, layout, starts: cuts.starts, rows, faults };
-        if last_line.is_some() {
-            // This is no bad row to be skipped, for it holds all the rest of the input.
-            let cause = "a quote opens here and is never closed".to_owned();
-            let error = Fault { row: table.rows() - 1, column: None, cause }.error(&table);
-            return Err(crate::Error::data(error.to_string()));
-        }
-        Ok(table)
     }
 }
 
@@ -211,7 +244,7 @@ fn miscount(found: usize, columns: usize) -> String {
     )
 }
 
-impl Table for Cells {
+impl Table for CsvTable {
     fn header(&self) -> &Arc<Header> {
         &self.layout.header
     }

@@ -10,6 +10,7 @@ use pairnet_core::cell::Cell;
 
 use super::words::{Stop, Words};
 use super::{Builder, FEATURES, LABEL, TAG};
+use crate::flag::FORMAT;
 use crate::read::Format;
 use crate::table::example_weight;
 use crate::text::quoted;
@@ -23,8 +24,8 @@ pub(super) fn read_line<'a>(
 ) -> Result<(), String> {
     match format {
         Format::Vw => vowpal_wabbit(words, row),
-        Format::Ffm => numbered(words, row, |_| true, ffm_feature),
-        _ => numbered(words, row, is_plain_index, libsvm_feature),
+        Format::Ffm => indexed_line(words, row, |_| true, ffm_feature),
+        _ => indexed_line(words, row, is_plain_index, libsvm_feature),
     }
 }
 
@@ -46,9 +47,7 @@ fn vowpal_wabbit<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(),
     } else if Cell::Text(head).number().is_some() {
         row.push(LABEL, head, 1.0);
     } else {
-        return Err(
-            "the line has no | before its features; for other text, see --format".to_owned()
-        );
+        return Err(format!("the line has no | before its features; for other text, see {FORMAT}"));
     }
     row.read_features(words, |_| true, namespaces)
 }
@@ -58,9 +57,12 @@ fn namespaces<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(), St
     while words.stop == Stop::Bar {
         let namespace = words.next();
         let scale = if words.stop == Stop::Colon { last_number(words)? } else { 1.0 };
-        let (mut column, mut nameless) = (None, 0);
+        // A namespace becomes a column only once it has a feature.
+        let mut column = None;
+        let mut nameless = 0;
         while words.stop == Stop::Space {
-            let (mut feature, mut weight) = (words.next(), scale);
+            let mut feature = words.next();
+            let mut weight = scale;
             if words.stop == Stop::Colon {
                 let whole = words.extend(feature, |stop| stop == Stop::Colon);
                 match &whole[feature.len() + 1..] {
@@ -123,12 +125,12 @@ fn is_text(after: &[u8]) -> bool {
 }
 
 /// Reads a line of libffm or libsvm, calling `feature` on each word that ends in a colon. A value
-/// that is `sound` stands for itself.
+/// that passes `is_plain` needs no respelling.
 #[inline(never)]
-fn numbered<'a>(
+fn indexed_line<'a>(
     words: &mut Words<'a>,
     row: &mut Builder<'a>,
-    sound: impl Fn(&[u8]) -> bool,
+    is_plain: impl Fn(&[u8]) -> bool,
     feature: impl Fn(&'a [u8], &mut Words<'a>, &mut Builder<'a>) -> Result<(), String>,
 ) -> Result<(), String> {
     let mut labelled = *words;
@@ -139,13 +141,13 @@ fn numbered<'a>(
     } else {
         words.stop = Stop::Space;
     }
-    row.read_features(words, sound, |words, row| {
+    row.read_features(words, is_plain, |words, row| {
         while words.stop != Stop::Line {
             match (words.next(), words.stop) {
                 ([b'#', ..], _) => break,
                 (word, Stop::Colon) => feature(word, words, row)?,
                 ([], Stop::Space | Stop::Line) => {}
-                (word, _) => return Err(misshapen(word, words, row)),
+                (word, _) => return Err(malformed(word, words, row)),
             }
         }
         Ok(())
@@ -160,7 +162,7 @@ fn ffm_feature<'a>(
 ) -> Result<(), String> {
     let feature = words.next();
     if words.stop != Stop::Colon || feature.is_empty() {
-        return Err(misshapen(feature, words, row));
+        return Err(malformed(feature, words, row));
     }
     let column = row.column(field)?;
     row.push(column, feature, last_number(words)?);
@@ -176,7 +178,7 @@ fn libsvm_feature<'a>(
     let text = words.next();
     match name {
         _ if text.is_empty() || matches!(words.stop, Stop::Colon | Stop::Bar) => {
-            return Err(misshapen(text, words, row));
+            return Err(malformed(text, words, row));
         }
         b"qid" => row.push(TAG, text, 1.0),
         _ => row.push(FEATURES, index(name)?, number(text)?),
@@ -186,13 +188,13 @@ fn libsvm_feature<'a>(
 
 /// The error for the feature of which `word`, the last one read, is a part.
 #[cold]
-fn misshapen<'a>(word: &'a [u8], words: &mut Words<'a>, row: &Builder) -> String {
+fn malformed<'a>(word: &'a [u8], words: &mut Words<'a>, row: &Builder) -> String {
     let rest = words.extend(word, |stop| stop != Stop::Space);
     let end = rest.as_ptr().addr() - row.bytes.as_ptr().addr() + rest.len();
     let whole = row.bytes[..end].rsplit(u8::is_ascii_whitespace).next().unwrap_or_default();
     let shape =
         if row.layout.format == Format::Ffm { "field:feature:weight" } else { "index:number" };
-    format!("{} is not of the form {shape}; is the line cut short, or see --format", shown(whole))
+    format!("{} is not of the form {shape}; is the line cut short, or see {FORMAT}", shown(whole))
 }
 
 /// The number with which a feature or a namespace's name ends.

@@ -18,7 +18,7 @@ use pattern::Pattern;
 use words::{Stop, Words};
 
 use super::bytes::{Chunk, Text, last_line_end};
-use super::{Dialect, Expected, Format, Piece, Pieces, ReadOptions};
+use super::{Dialect, Expected, Format, Pieces, ReadOptions, piece};
 use crate::table::{Column, Fault, Header, Table, TextColumn};
 use crate::{Error, Result};
 
@@ -48,7 +48,10 @@ pub(super) fn pieces(
     }
     if format.is_open() {
         for name in expected.trained_columns.iter().chain(&options.columns) {
-            names.extend(Some(name.trim().to_owned()).filter(|name| !names.contains(name)));
+            let name = name.trim().to_owned();
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
     } else {
         names.push("features".to_owned());
@@ -56,13 +59,14 @@ pub(super) fn pieces(
     let layout = Arc::new(Layout { source: text.name().to_owned(), format, names });
     let chunks = std::iter::from_fn(move || text.next_chunk(last_line_end).transpose());
     Box::new(chunks.map(move |chunk| {
-        let (chunk, layout) = (chunk?, layout.clone());
-        let piece: Piece = Box::new(move || Ok(Box::new(Lines::new(chunk, &layout)?)));
-        Ok(piece)
+        let chunk = chunk?;
+        let layout = layout.clone();
+        Ok(piece(move || LineTable::new(chunk, &layout)))
     }))
 }
 
-/// One weighted value of one row. Its first two words are laid out as a [`TextColumn`] has them.
+/// One weighted value of one row. Its first two numbers are those that a [`TextColumn`] has for a
+/// cell, so that a column of tokens can be read as one without a copy.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Token {
@@ -74,7 +78,8 @@ struct Token {
 }
 
 /// A column as far as it has been read.
-struct Growing<'a> {
+#[derive(Default)]
+struct ColumnBuilder<'a> {
     /// Its name, as a line last wrote it.
     spelling: Option<&'a [u8]>,
     /// The column that last came after it, as it most likely will again.
@@ -88,57 +93,50 @@ struct Builder<'a> {
     layout: &'a Layout,
     names: Vec<String>,
     positions: HashMap<String, usize>,
-    columns: Vec<Growing<'a>>,
+    columns: Vec<ColumnBuilder<'a>>,
     /// The column that the current line named last.
     latest: usize,
     row: u32,
     importances: Vec<f32>,
     pattern: Option<Pattern<'a>>,
-    /// The lines that had to be read by the grammar.
+    /// How many lines did not fit the pattern, and had to be read by the grammar.
     misfits: usize,
 }
 
 impl<'a> Builder<'a> {
     fn new(bytes: &'a [u8], layout: &'a Layout) -> Self {
-        let names = layout.names.clone();
-        let positions = names.iter().cloned().zip(0..).collect();
-        let columns = names.iter().map(|_| Self::growing()).collect();
-        let (latest, importances) = (LABEL, Vec::new());
         Self {
             bytes,
             layout,
-            names,
-            positions,
-            columns,
-            latest,
+            names: layout.names.clone(),
+            positions: layout.names.iter().cloned().zip(0..).collect(),
+            columns: layout.names.iter().map(|_| ColumnBuilder::default()).collect(),
+            latest: LABEL,
             row: 0,
-            importances,
+            importances: Vec::new(),
             pattern: None,
             misfits: 0,
         }
     }
 
-    fn growing() -> Growing<'a> {
-        Growing { spelling: None, successor: LABEL, tokens: Vec::new() }
-    }
-
-    /// Reads the rest of a line by the pattern of an earlier one, if all its values are `sound`, and
+    /// Reads the rest of a line by the pattern of an earlier one, if all its values pass `is_plain`, and
     /// otherwise by its `grammar`.
     #[inline(always)]
     fn read_features(
         &mut self,
         words: &mut Words<'a>,
-        sound: impl Fn(&[u8]) -> bool,
+        is_plain: impl Fn(&[u8]) -> bool,
         grammar: impl FnOnce(&mut Words<'a>, &mut Self) -> Result<(), String>,
     ) -> Result<(), String> {
         /// Where lines differ, making a pattern of each would double the work.
         const MISFITS_PER_PATTERN: usize = 32;
-        let (columns, row) = (&mut self.columns[..], self.row);
+        let columns = &mut self.columns[..];
+        let row = self.row;
         let push = move |column: usize, [start, next]: [u32; 2], weight| {
             columns[column].tokens.push(Token { start, next, row, weight });
         };
         if words.stop == Stop::Line
-            || self.pattern.as_ref().and_then(|pattern| pattern.read(words, sound, push)).is_some()
+            || self.pattern.as_ref().is_some_and(|pattern| pattern.read(words, is_plain, push))
         {
             return Ok(());
         }
@@ -158,7 +156,7 @@ impl<'a> Builder<'a> {
             token.row == self.row && (token.next == 0 || token.start as usize >= start)
         };
         let mut tokens = Vec::new();
-        for (column, Growing { tokens: own, .. }) in self.columns.iter().enumerate() {
+        for (column, ColumnBuilder { tokens: own, .. }) in self.columns.iter().enumerate() {
             tokens.extend(own.iter().rev().take_while(is_wanted).map(|&token| (column, token)));
         }
         tokens
@@ -194,7 +192,7 @@ impl<'a> Builder<'a> {
         let column = self.positions.get(&*name).copied().unwrap_or_else(|| {
             self.positions.insert(name.clone(), self.names.len());
             self.names.push(name);
-            self.columns.push(Self::growing());
+            self.columns.push(ColumnBuilder::default());
             self.names.len() - 1
         });
         self.columns[column].spelling = Some(spelling);
@@ -215,10 +213,10 @@ impl<'a> Builder<'a> {
         self.columns[column].tokens.push(token);
     }
 
-    /// Makes room for about so many rows like the first. It is fetched at once, since the columns
-    /// grow side by side, in more streams than the CPU foresees.
+    /// Makes room for about so many rows like the first. The room is prefetched, since the columns
+    /// grow side by side, and are more than the CPU's own prefetcher can follow.
     fn reserve(&mut self, rows: usize) {
-        for Growing { tokens, .. } in &mut self.columns {
+        for ColumnBuilder { tokens, .. } in &mut self.columns {
             tokens.reserve(tokens.len() * (rows + rows / 8));
             prefetch_span(tokens.as_ptr(), tokens.len() * rows, true);
         }
@@ -231,26 +229,28 @@ impl<'a> Builder<'a> {
 }
 
 /// A chunk of lines as a table.
-struct Lines {
+struct LineTable {
     chunk: Chunk,
     header: Arc<Header>,
     /// Where each row starts in the chunk.
     starts: Vec<u32>,
     columns: Vec<Vec<Token>>,
-    /// The first word of each row's token, in a column that has one for every row.
-    token_words: Vec<u32>,
+    /// Where each row's token starts when a column with one for every row is seen as `u32`s.
+    token_offsets: Vec<u32>,
     importances: Vec<f32>,
     faults: Vec<Fault>,
 }
 
-impl Lines {
+impl LineTable {
     fn new(chunk: Chunk, layout: &Layout) -> Result<Self> {
         let stops = words::stops(&chunk.bytes);
-        let (mut words, mut builder) =
-            (Words::new(&chunk.bytes, &stops), Builder::new(&chunk.bytes, layout));
-        let (mut starts, mut faults) = (Vec::new(), Vec::new());
+        let mut words = Words::new(&chunk.bytes, &stops);
+        let mut builder = Builder::new(&chunk.bytes, layout);
+        let mut starts = Vec::new();
+        let mut faults = Vec::new();
         while let Some(start) = words.next_line(layout.format != Format::Vw) {
-            (builder.row, builder.latest) = (starts.len() as u32, LABEL);
+            builder.row = starts.len() as u32;
+            builder.latest = LABEL;
             if let Err(cause) = grammar::read_line(layout.format, &mut words, &mut builder) {
                 faults.push(Fault { row: starts.len(), column: None, cause });
             }
@@ -259,7 +259,8 @@ impl Lines {
             }
             starts.push(start as u32);
             if builder.names.len() > layout.names.len() + MAX_FIELDS {
-                let (source, line) = (&layout.source, chunk.line_at(start));
+                let source = &layout.source;
+                let line = chunk.line_at(start);
                 return Err(Error::data(format!(
                     "{source}, line {line}: the lines name more than {MAX_FIELDS} fields, which is the most that a model can have"
                 )));
@@ -273,13 +274,13 @@ impl Lines {
         let mut header = Header::new(&layout.source, names, dialect);
         header.common = layout.names.len();
         let columns = columns.into_iter().map(|column| column.tokens).collect();
-        let token_words = (0..).step_by(size_of::<Token>() / 4).take(starts.len()).collect();
+        let token_offsets = (0..).step_by(size_of::<Token>() / 4).take(starts.len()).collect();
         Ok(Self {
             chunk,
             header: Arc::new(header),
             starts,
             columns,
-            token_words,
+            token_offsets,
             importances,
             faults,
         })
@@ -294,7 +295,7 @@ impl Lines {
     }
 }
 
-impl Table for Lines {
+impl Table for LineTable {
     fn header(&self) -> &Arc<Header> {
         &self.header
     }
@@ -310,16 +311,23 @@ impl Table for Lines {
         let is_plain = |token: &Token| token.weight == 1.0 && token.next != 0;
         if are_single && !is_features && tokens.iter().all(is_plain) {
             if tokens.len() == self.rows() {
-                let (bytes, starts) = (&self.chunk.bytes, cast_slice(tokens));
-                return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_words }));
+                let bytes = &self.chunk.bytes;
+                let starts = cast_slice(tokens);
+                return Ok(Column::Text(TextColumn { bytes, starts, rows: &self.token_offsets }));
             }
             let mut cells = vec![Cell::Absent; self.rows()];
-            tokens.iter().for_each(|token| cells[token.row as usize] = self.cell(token));
+            for token in tokens {
+                cells[token.row as usize] = self.cell(token);
+            }
             return Ok(Column::Cells(cells));
         }
         let mut bounds = vec![0; self.rows() + 1];
-        tokens.iter().for_each(|token| bounds[token.row as usize + 1] += 1);
-        (0..self.rows()).for_each(|row| bounds[row + 1] += bounds[row]);
+        for token in tokens {
+            bounds[token.row as usize + 1] += 1;
+        }
+        for row in 0..self.rows() {
+            bounds[row + 1] += bounds[row];
+        }
         let items = tokens.iter().map(|token| (self.cell(token), token.weight)).collect();
         Ok(Column::Lists { bounds, items })
     }

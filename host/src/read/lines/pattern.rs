@@ -20,12 +20,13 @@ struct Gap<'a> {
 
 impl<'a> Gap<'a> {
     fn new(text: &'a [u8], stops: usize) -> Self {
-        let (len, mut front) = (text.len().min(16), [0; 16]);
+        let len = text.len().min(16);
+        let mut front = [0; 16];
         front[..len].copy_from_slice(&text[..len]);
         Self { text, front: front.into(), mask: (1 << len) - 1, stops }
     }
 
-    /// Whether `text` starts with it. Near the end of a chunk, this errs toward no.
+    /// Whether `text` starts with it. In the last 16 bytes of a chunk, the answer is always no.
     #[inline(always)]
     fn begins(&self, text: &[u8]) -> bool {
         let differences = |&front: &[u8; 16]| !self.front.simd_eq(u8x16::from(front)).to_bitmask();
@@ -46,41 +47,52 @@ impl<'a> Pattern<'a> {
     /// `tokens`, each with its column. There is none unless every value is one whole word.
     pub fn new(words: Words<'a>, end: usize, mut tokens: Vec<(usize, Token)>) -> Option<Self> {
         tokens.sort_by_key(|(_, token)| token.start);
-        let (mut from, mut stops) = (words.position(), words.stops);
-        let mut gap_until = |start: usize, next: usize| {
-            let inner = stops.partition_point(|&stop| (stop as usize) < start);
-            let gap = Gap::new(words.bytes.get(from..start)?, inner);
-            let follows_stop = inner.checked_sub(1).map_or(from, |last| stops[last] as usize + 1);
-            (from, stops) = (next, &stops[inner..]);
-            Some((gap, follows_stop == start && stops.first() == Some(&(next as u32))))
-        };
+        let mut from = words.position();
+        let mut stops = words.stops;
         let mut values = Vec::new();
-        for (column, Token { start, next, weight, .. }) in tokens {
-            let (gap, is_word) = gap_until(start as usize, next.checked_sub(1)? as usize)?;
-            values.push(is_word.then_some((gap, column, weight))?);
+        for (column, token) in tokens {
+            let start = token.start as usize;
+            let end = token.next.checked_sub(1)?;
+            let passed = stops.partition_point(|&stop| stop < token.start);
+            let word_start = if passed == 0 { from } else { stops[passed - 1] as usize + 1 };
+            if word_start != start || stops.get(passed) != Some(&end) {
+                return None;
+            }
+            values.push((Gap::new(words.bytes.get(from..start)?, passed), column, token.weight));
+            from = end as usize;
+            stops = &stops[passed..];
         }
-        Some(Self { values, end: gap_until(end, end)?.0 })
+        let passed = stops.partition_point(|&stop| (stop as usize) < end);
+        Some(Self { values, end: Gap::new(words.bytes.get(from..end)?, passed) })
     }
 
     /// Reads the rest of a line and calls `push` on each value, if the line has this pattern and all
-    /// its values are `sound`. If not, nothing has been read.
+    /// its values pass `is_plain`. Returns whether it did; if not, nothing has been read.
     #[inline(always)]
     pub fn read(
         &self,
         words: &mut Words,
-        sound: impl Fn(&[u8]) -> bool,
+        is_plain: impl Fn(&[u8]) -> bool,
         mut push: impl FnMut(usize, [u32; 2], f32),
-    ) -> Option<()> {
-        let (Words { bytes, stops, .. }, mut from, mut passed) = (*words, words.position(), 0);
+    ) -> bool {
+        let Words { bytes, stops, .. } = *words;
+        let mut from = words.position();
+        let mut passed = 0;
         for (gap, ..) in &self.values {
             passed += gap.stops;
-            let end = *stops.get(passed)? as usize;
-            let value = bytes.get(from + gap.text.len()..end)?;
-            (gap.begins(&bytes[from..]) && !value.is_empty() && sound(value)).then_some(())?;
-            from = end;
+            let Some(&end) = stops.get(passed) else { return false };
+            let Some(value) = bytes.get(from + gap.text.len()..end as usize) else { return false };
+            if !gap.begins(&bytes[from..]) || value.is_empty() || !is_plain(value) {
+                return false;
+            }
+            from = end as usize;
         }
-        self.end.begins(&bytes[from..]).then_some(())?;
-        (from, passed) = (words.position(), 0);
+        if !self.end.begins(&bytes[from..]) {
+            return false;
+        }
+
+        from = words.position();
+        passed = 0;
         for &(ref gap, column, weight) in &self.values {
             passed += gap.stops;
             let end = stops[passed];
@@ -88,6 +100,6 @@ impl<'a> Pattern<'a> {
             from = end as usize;
         }
         words.skip(passed + self.end.stops);
-        Some(())
+        true
     }
 }
