@@ -47,6 +47,8 @@ static void rows_batches_candidates_and_threads_agree(pairnet_model *model) {
   OK(pairnet_predict_candidates(model, context, COLUMNS - 1, &varying, 1, hours, ROWS, ranked));
   for (int row = 0; row < ROWS; row++) CHECK(batch[row] == singly[row] && near(ranked[row], singly[row]));
   CHECK(singly[6] != singly[19]);
+  // Summing the context once rounds differently. Equal bits would mean that whole rows were scored.
+  CHECK(memcmp(ranked, singly, sizeof ranked) != 0);
 
   pthread_t threads[THREADS];
   for (int at = 0; at < THREADS; at++) CHECK(!pthread_create(&threads[at], NULL, score_again, model));

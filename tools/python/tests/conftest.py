@@ -43,6 +43,12 @@ def command(tmp_path, monkeypatch):
 @pytest.fixture
 def scores(command):
     """The command's predictions, as the floats that it printed."""
-    return lambda words: np.loadtxt(
-        io.StringIO(command(f"predict {words}")), np.float32, delimiter=","
-    )
+
+    def predict(words):
+        printed = np.loadtxt(io.StringIO(command(f"predict {words}")), np.float32, delimiter=",")
+        # NumPy's comparisons pass for two empty arrays, and take NaN to equal NaN.
+        assert printed.size > 0
+        assert np.isfinite(printed).all()
+        return printed
+
+    return predict

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import json
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,8 @@ def test_typed_cells_score_as_their_text_does(texts, command, scores):
     lines = [f"{int(n % 4 <= at)},{cell}" for n in range(40) for at, cell in enumerate(cells)]
     Path("train.csv").write_text("\n".join(["label,x", *lines]))
     command("train train.csv -o m.pnet")
-    expected, model = scores("m.pnet train.csv")[:3], pairnet.load("m.pnet")
+    expected = scores("m.pnet train.csv")[:3]
+    model = pairnet.load("m.pnet")
     unseen = model.predict_proba_one({"x": "unseen"})[1]
     assert len({*expected.tolist(), unseen}) == 4
     for column in SPELLINGS[texts]:
@@ -88,6 +90,9 @@ def test_the_command_resumes_and_measures_a_model_with_named_classes(clicks, com
     command("train train.csv --resume m.pnet -o m.pnet")
     model.partial_fit(X, frame["verdict"])
     np.testing.assert_array_equal(pairnet.load("m.pnet").predict_proba(X), model.predict_proba(X))
+    assert model.info()["rows"] == 2 * len(X)
+    measured = json.loads(command("eval m.pnet train.csv --json"))
+    assert measured["accuracy"] == pytest.approx(model.score(X, frame["verdict"]))
 
 
 def test_classes_stay_sorted_when_the_commands_positive_is_the_lesser(clicks, command, scores):
@@ -103,8 +108,10 @@ def test_a_dense_model_is_shared_with_the_command(command, scores):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "c"])
     X.assign(label=X.to_numpy().argmax(axis=1)).to_csv("train.csv", index=False)
     command("train train.csv --kind mlp --hidden 8 -o m.pnet")
-    model, expected = pairnet.load("m.pnet"), scores("m.pnet train.csv --proba")
-    assert (model.hidden, model.classes_.tolist()) == ((8,), [0, 1, 2])
+    model = pairnet.load("m.pnet")
+    expected = scores("m.pnet train.csv --proba")
+    assert model.hidden == (8,)
+    assert model.classes_.tolist() == [0, 1, 2]
     for data in (X, X[["c", "a", "b"]], X.to_numpy(), scipy.sparse.csr_array(X), "train.csv"):
         np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-6)
 
@@ -120,6 +127,7 @@ def test_dropped_leading_zeros_are_warned_of(command):
 def test_every_container_gives_the_same_scores(clicks):
     X, y = clicks
     model = PairNetClassifier().fit(X, y)
+    assert model.score(X, y) > 0.85  # A model that ignored its input would pass the rest.
     table = pa.Table.from_pandas(X)
     for data in [
         X[["noise", "device", "site"]].rename(columns=str.upper).assign(other=object()),
@@ -142,7 +150,8 @@ def test_columns_without_names_are_the_commands_numbered_ones(clicks, command, s
     X, y = clicks
     array = X.assign(site=X["site"].str[1:]).to_numpy(float)
     model = PairNetClassifier(ignore=[2]).fit(array, y, sample_weight=np.ones(len(y)))
-    assert (model.info()["columns"], model.n_features_in_) == (["1", "2"], 3)
+    assert model.info()["columns"] == ["1", "2"]
+    assert model.n_features_in_ == 3
     assert not hasattr(model, "feature_names_in_")
     model.save("m.pnet")
     np.savetxt("rows.csv", array, "%d", ",")
@@ -160,7 +169,8 @@ def test_names_need_not_be_text_and_may_clash_with_the_label(clicks):
 
 
 def test_a_list_in_a_cell_is_its_values():
-    tags, y = [["a", "b"], ["b"], ["c", "a"], []] * 50, [1, 0, 1, 0] * 50
+    tags = [["a", "b"], ["b"], ["c", "a"], []] * 50
+    y = [1, 0, 1, 0] * 50
     listed = pairnet.LogisticClassifier(multi={"tags": "+"}).fit({"tags": tags}, y)
     expected = listed.predict_proba({"tags": ["a+b", "b"]})[:, 1].tolist()
     assert listed.predict_proba({"tags": tags[:2]})[:, 1].tolist() == expected
@@ -169,16 +179,18 @@ def test_a_list_in_a_cell_is_its_values():
 
 
 def test_files_take_the_commands_reading_options(tmp_path):
-    (path := tmp_path / "rows.txt").write_text("1:a\n0:b\nx:c\n")
+    path = tmp_path / "rows.txt"
+    path.write_text("1:a\n0:b\nx:c\n")
     files = pairnet.Files(path, delimiter=":", no_header=True, skip_bad_rows=True)
     with pytest.warns(pairnet.DataWarning, match="1 bad row"):
         assert PairNetClassifier().fit(files, "1").report_["rows"] == 2
 
 
-def test_a_value_that_would_drown_the_others_draws_a_warning():
-    Path("heavy.vw").write_text("1 |a x:500 y |b p\n0 |a y |b q\n")
+def test_a_value_that_would_drown_the_others_draws_a_warning(tmp_path):
+    path = tmp_path / "heavy.vw"
+    path.write_text("1 |a x:500 y |b p\n0 |a y |b q\n")
     with pytest.warns(pairnet.DataWarning, match="a value of 'a' has the weight 500"):
-        PairNetClassifier().fit("heavy.vw")
+        PairNetClassifier().fit(path)
 
 
 def test_errors_have_the_commands_words(clicks, command):
@@ -188,7 +200,7 @@ def test_errors_have_the_commands_words(clicks, command):
     assert command("train bad.csv", 1) == f"error: {raised.value}\n"
     with pytest.raises(FileNotFoundError, match="absent"):
         pairnet.load("absent.pnet")
-    with pytest.raises(ValueError, match=r"bad\.csv: "):
+    with pytest.raises(ValueError, match=r"bad\.csv: .*not a pairnet model"):
         pairnet.load("bad.csv")
 
 
@@ -220,8 +232,9 @@ def test_bytes_records_and_mixed_lists_keep_their_values():
 def test_a_missing_marker_holds_for_arrays_too():
     numbers = np.array([[row % 7, row % 2] for row in range(80)], float)
     model = pairnet.MLPClassifier(missing=-999).fit(numbers, numbers[:, 1])
-    marked, blank = model.predict_proba(np.array([[-999, 1], [np.nan, 1]]))
+    marked, blank, unmarked = model.predict_proba(np.array([[-999, 0], [np.nan, 0], [-998, 0]]))
     assert marked.tolist() == blank.tolist()
+    assert marked.tolist() != unmarked.tolist()
 
 
 def test_a_bad_weight_is_named_by_its_own_column():

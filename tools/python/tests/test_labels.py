@@ -66,9 +66,10 @@ def test_a_loaded_model_goes_on_with_labels_that_json_has_no_type_for(clicks, cl
     X, y = clicks
     model = PairNetClassifier().fit(X, classes[y])
     loaded = pairnet.load(model.to_bytes())
-    assert (
-        loaded.partial_fit(X, classes[y]).to_bytes() == model.partial_fit(X, classes[y]).to_bytes()
-    )
+    loaded.partial_fit(X, classes[y])
+    model.partial_fit(X, classes[y])
+    assert loaded.info()["rows"] == 2 * len(X)
+    assert loaded.to_bytes() == model.to_bytes()
 
 
 @pytest.mark.parametrize("kind", [PairNetClassifier, MLPClassifier])

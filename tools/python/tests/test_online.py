@@ -52,6 +52,7 @@ def test_a_loaded_model_goes_on_learning(clicks, tmp_path):
     loaded = pairnet.load(tmp_path / "m.pnet")
     for one in (model, loaded):
         one.learn_one(X.iloc[0].to_dict(), 1)
+    assert loaded.info()["rows"] == len(X) + 1
     loaded.save(tmp_path / "m.pnet")
     assert (tmp_path / "m.pnet").read_bytes() == model.to_bytes()
 
@@ -63,7 +64,8 @@ def test_merging_gives_the_commands_model(flights, command):
     for name, model in zip(("base", "a", "b"), (base, *copies), strict=True):
         model.save(name)
     command("merge a b --base base -o merged")
-    merged, test = pairnet.merge(copies, base=base), flights[70_000:]
+    merged = pairnet.merge(copies, base=base)
+    test = flights[70_000:]
     assert merged.to_bytes() == pairnet.load("merged").to_bytes()
     losses = [log_loss(test["label"], model.predict_proba(test)) for model in (merged, *copies)]
     assert losses[0] < min(losses[1:])
@@ -81,6 +83,7 @@ def test_explain_finds_the_pair_and_keeps_names_as_text(clicks):
     assert "site*device" in repr(explanation)
     page = explanation._repr_html_()
     assert "<svg" in page
+    assert "&lt;script&gt;" in page
     assert "<script>" not in page
 
 
@@ -93,7 +96,9 @@ def test_a_rows_contributions_sum_to_its_logit(clicks):
 
 def test_threads_share_an_estimator_and_lose_no_row(clicks):
     X, y = clicks
-    model, rows, together = PairNetClassifier(), X.to_dict("records"), threading.Barrier(4)
+    model = PairNetClassifier()
+    rows = X.to_dict("records")
+    together = threading.Barrier(4)
 
     def work(thread):
         together.wait()

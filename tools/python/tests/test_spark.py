@@ -54,10 +54,10 @@ def model(train):
 def test_four_copies_learn_every_row_and_nearly_as_well_as_one(spark, model, flights):
     assert spark.sparkContext.defaultParallelism == 2
     assert model.estimator.info()["rows"] == 70_000
-    alone, test = pairnet.PairNetClassifier().fit(flights[:70_000], "label"), flights[70_000:]
-    ours, best = (
-        log_loss(test["label"], it.predict_proba(test)) for it in (model.estimator, alone)
-    )
+    alone = pairnet.PairNetClassifier().fit(flights[:70_000], "label")
+    test = flights[70_000:]
+    ours = log_loss(test["label"], model.estimator.predict_proba(test))
+    best = log_loss(test["label"], alone.predict_proba(test))
     assert ours < best + 0.008
 
 
@@ -115,7 +115,8 @@ def test_the_label_is_no_feature_and_rows_without_weight_are_passed_over(spark):
         featuresCols=rows.columns, weightCol="w", rounds=1, options={"sample_rows": 100}
     )
     info = estimator.fit(rows).estimator.info()
-    assert (info["columns"], info["rows"]) == (["a"], 30)
+    assert info["columns"] == ["a"]
+    assert info["rows"] == 30
 
 
 def test_a_dense_model_is_refused():
