@@ -248,3 +248,14 @@ impl ChunkReader for SharedFile {
         Ok(bytes.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_in_the_library_becomes_an_error() {
+        let cause = guarded::<()>(|| panic!("an index is out of bounds")).unwrap_err();
+        assert!(cause.starts_with("the file is damaged"), "{cause}");
+    }
+}
