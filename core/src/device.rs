@@ -90,7 +90,7 @@ impl<'a> Learner<'a> {
         if design.fields != schema.fields().len() {
             return Err(Error::Design("the design and the schema differ in their fields"));
         }
-        let (mut arena, scratch) = divide(ram, design.fields)?;
+        let (mut arena, scratch) = split_ram(ram, design.fields)?;
         let core = sparse::Learner::new(&mut arena, design, settings, max_values)?;
         Ok(Self { schema, notes: &[], core, scratch })
     }
@@ -99,8 +99,9 @@ impl<'a> Learner<'a> {
     /// schema and the notes stay where they lie.
     pub fn resume(bytes: &'a [u8], max_values: u32, ram: &'a mut [Line]) -> Result<Self, Error> {
         let file = File::parse(bytes)?;
-        let (schema, notes) = (Schema::open(&file)?, file.section(NOTES)?);
-        let (mut arena, scratch) = divide(ram, schema.fields().len())?;
+        let schema = Schema::open(&file)?;
+        let notes = file.section(NOTES)?;
+        let (mut arena, scratch) = split_ram(ram, schema.fields().len())?;
         let core = sparse::Learner::resume(&mut arena, &file, Some(max_values))?;
         Ok(Self { schema, notes, core, scratch })
     }
@@ -127,7 +128,7 @@ impl<'a> Learner<'a> {
         self.core.learn_row(&mut Batch { labels: &[positive.into()], ..row }, scratch).map(sigmoid)
     }
 
-    /// The model's file, ready to be measured, or written piece by piece with no buffer.
+    /// The model's file, ready to be measured, or written a slice at a time with no buffer.
     pub fn file(&self) -> Writer<impl Fn(Emit)> {
         let front = |emit: Emit| {
             self.schema.sections(emit);
@@ -157,7 +158,7 @@ fn learning_lines(fields: usize) -> usize {
 }
 
 /// Takes a learner's scratch out of `ram`.
-fn divide(ram: &mut [Line], fields: usize) -> Result<(Arena<'_>, ArenaBuffer<'_, Line>), Error> {
+fn split_ram(ram: &mut [Line], fields: usize) -> Result<(Arena<'_>, ArenaBuffer<'_, Line>), Error> {
     let mut arena = Arena::new(ram);
     let scratch = arena.allocate(learning_lines(fields)).ok_or(NO_SCRATCH)?;
     Ok((arena, scratch))

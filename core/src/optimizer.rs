@@ -36,8 +36,8 @@ pub struct Descent {
     pub first_sum: Option<f32>,
     /// The share of the sum that outlives a step: 1 to forget nothing.
     pub keep: f32,
-    /// One over the sum by which AdaGrad's steps have eased down to half their usual length, or 0 for
-    /// never. A rare value needs long steps, which only add noise to a frequent one.
+    /// A rare value needs long steps, which only add noise to a frequent one. So as the sum grows to
+    /// `1 / settling`, AdaGrad's steps ease down to half their usual length. Zero turns that off.
     pub settling: f32,
 }
 
@@ -45,14 +45,15 @@ impl Descent {
     /// Adds the squared `gradient` to `sum`, and returns what to subtract from the weight.
     ///
     /// SGD keeps the sum too, since merging and shrinking models weigh rows by it.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     pub fn step<S: Simd>(self, simd: S, sum: &mut S::Vector, gradient: S::Vector) -> S::Vector {
-        // As little as possible waits for the gradient, since the next row waits for the step.
+        // The next row waits for this step, so what does not depend on the gradient is worked out first.
         let kept = simd.mul_add(*sum, simd.splat(self.keep), simd.splat(LEAST_SUM));
         *sum = simd.mul_add(gradient, gradient, kept);
         let step = simd.splat(self.rate) * gradient;
         match self.first_sum {
             Some(first) => {
+                // The factor under the root rises from 1 to 4 as the sum grows.
                 let unsettled =
                     simd.mul_add(kept, simd.splat(-3.0 * self.settling), simd.splat(3.0));
                 let factor = simd.splat(4.0) - simd.max(unsettled, simd.splat(0.0));

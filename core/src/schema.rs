@@ -43,7 +43,8 @@ pub struct Reading {
 impl Reading {
     /// A reading whose bin edges, if it has any, are this range of the schema's.
     pub const fn new(column: usize, rule: Rule, edges: core::ops::Range<usize>) -> Self {
-        let (first_edge, edge_count) = (edges.start as u32, (edges.end - edges.start) as u32);
+        let first_edge = edges.start as u32;
+        let edge_count = (edges.end - edges.start) as u32;
         Self { column: column as u32, rule: rule as u32, first_edge, edge_count }
     }
 
@@ -110,15 +111,15 @@ impl<'a> Schema<'a> {
         markers: &'a [Marker],
     ) -> Result<Self, Error> {
         let columns = names.iter().filter(|&&byte| byte == 0).count();
-        let sound_reading = |reading: &Reading| {
+        let valid_reading = |reading: &Reading| {
             let end = reading.first_edge.saturating_add(reading.edge_count) as usize;
             reading.column() < columns && reading.rule < 4 && end <= edges.len()
         };
-        let sound_field = |field: &Field| {
+        let valid_field = |field: &Field| {
             let known = |&reading: &u16| usize::from(reading) < readings.len();
             !field.readings().is_empty() && field.readings().iter().all(known)
         };
-        if !readings.iter().all(sound_reading) || !fields.iter().all(sound_field) {
+        if !readings.iter().all(valid_reading) || !fields.iter().all(valid_field) {
             return Err(Error::Malformed("schema"));
         }
         let missing = Missing::new(markers);
@@ -127,8 +128,10 @@ impl<'a> Schema<'a> {
 
     /// Views the schema of a model file.
     pub fn open(file: &File<'a>) -> Result<Self, Error> {
-        let (names, readings) = (file.section(COLUMNS)?, file.section(READINGS)?);
-        let (edges, markers) = (file.section(EDGES)?, file.section(MARKERS)?);
+        let names = file.section(COLUMNS)?;
+        let readings = file.section(READINGS)?;
+        let edges = file.section(EDGES)?;
+        let markers = file.section(MARKERS)?;
         Self::new(names, readings, file.section(FIELDS)?, edges, markers)
     }
 
@@ -215,7 +218,9 @@ impl<'a> Schema<'a> {
             _ => cell.number().map(|number| bins::bin(number, self.edges(reading))),
         };
         // Only a marker such as -999 can make a number missing, and most schemas have none.
-        if let Some(bin) = bin.filter(|_| !self.missing.has_numbers()) {
+        if let Some(bin) = bin
+            && !self.missing.has_numbers()
+        {
             return Ok(bins::value(bin));
         }
         match (cell.category(self.missing), bin) {

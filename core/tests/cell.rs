@@ -76,7 +76,8 @@ proptest! {
     fn numbers_are_read_as_the_standard_library_reads_them(
         text in "[+-]?[0-9]{1,22}(\\.[0-9]{0,22})?([eE][+-]?[0-9]{1,2})?",
     ) {
-        let (found, exact) = (number::parse(text.as_bytes()).unwrap(), text.parse::<f64>().unwrap());
+let found = number::parse(text.as_bytes()).unwrap();
+let exact = text.parse::<f64>().unwrap();
         prop_assert!((found - exact).abs() <= 1e-14 * exact.abs());
     }
 

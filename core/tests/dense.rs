@@ -1,7 +1,7 @@
 //! The dense networks, on every back end, against plain arithmetic in double precision.
 
-use pairnet_core::Error;
-use pairnet_core::Objective;
+mod support;
+
 use pairnet_core::dense::{
     Activation, Batch, Input, Learner, Method, PIECE, Piece, Predictor, Scaling, Settings, Shape,
     Span, Targets,
@@ -9,6 +9,8 @@ use pairnet_core::dense::{
 use pairnet_core::file::{File, Writer};
 use pairnet_core::memory::Arena;
 use pairnet_core::simd::{Backend, Line};
+use pairnet_core::{Error, Objective};
+use support::backends;
 
 /// Between them: no hidden layer, every panel width, several panels, bands and parts, and a first
 /// layer that is one line wide.
@@ -26,7 +28,9 @@ struct Data {
 impl Data {
     fn new(rows: u32, shape: Shape) -> Self {
         let number = |at: u32| (f64::from(at * at % 1009) * 0.77).sin() as f32;
-        let (mut full, mut inputs, mut spans) = (Vec::new(), Vec::new(), Vec::new());
+        let mut full = Vec::new();
+        let mut inputs = Vec::new();
+        let mut spans = Vec::new();
         for row in 0..rows {
             let numbers = (0..shape.inputs() as u32).map(|input| number(row * 151 + input));
             let numbers: Vec<_> = numbers.map(|x| if x.abs() < 0.7 { 0.0 } else { x }).collect();
@@ -51,7 +55,8 @@ fn arena() -> Arena<'static> {
 }
 
 fn learner(shape: Shape, settings: Settings, backend: Backend) -> Learner<Arena<'static>> {
-    let (scalings, names) = (vec![Scaling::NONE; shape.inputs()], vec![0; shape.classes()]);
+    let scalings = vec![Scaling::NONE; shape.inputs()];
+    let names = vec![0; shape.classes()];
     let mut learner = Learner::new(&mut arena(), shape, &scalings, &names, settings).unwrap();
     learner.backend = backend;
     learner
@@ -59,7 +64,8 @@ fn learner(shape: Shape, settings: Settings, backend: Backend) -> Learner<Arena<
 
 /// Takes one step over all of `data`, and returns the sum of its losses.
 fn step(learner: &mut Learner<Arena<'static>>, data: &Data) -> f32 {
-    let (mut memory, mut pieces) = (arena(), Vec::new());
+    let mut memory = arena();
+    let mut pieces = Vec::new();
     let targets = data.labels.chunks(PIECE).zip(data.weights.chunks(PIECE));
     for (spans, (labels, weights)) in data.spans.chunks(PIECE).zip(targets) {
         let mut piece = Piece::new(&mut memory, learner, learner.shape().inputs()).unwrap();
@@ -106,7 +112,8 @@ fn loss(shape: Shape, weights: &[f64], data: &Data) -> f64 {
 
 /// The textbook's backpropagation, for tanh units.
 fn gradient(shape: Shape, weights: &[f64], data: &Data) -> Vec<f64> {
-    let (layers, mut gradient) = (Vec::from_iter(shape.layers()), vec![0.0; weights.len()]);
+    let layers = Vec::from_iter(shape.layers());
+    let mut gradient = vec![0.0; weights.len()];
     for (row, numbers) in data.full.iter().enumerate() {
         let mut values = forward(shape, weights, numbers);
         let mut errors = values.pop().unwrap();
@@ -139,7 +146,7 @@ fn gradients_match_finite_differences() {
             learner.set_settings(settings).unwrap();
             learner
         };
-        for mut learner in Backend::available().map(start) {
+        for mut learner in backends().into_iter().map(start) {
             let mut before = widened(&learner);
             let reported = f64::from(step(&mut learner, &data));
             assert!((reported / loss(shape, &before, &data) - 1.0).abs() < 1e-5);
@@ -151,7 +158,8 @@ fn gradients_match_finite_differences() {
                     loss(shape, &before, &data)
                 });
                 before[place] = weight;
-                let (found, expected) = (weight - after, (up - down) / 2e-6);
+                let found = weight - after;
+                let expected = (up - down) / 2e-6;
                 assert!((found - expected).abs() < 1e-4, "{shape:?} {place}: {found} {expected}");
             }
         }
@@ -162,7 +170,8 @@ fn gradients_match_finite_differences() {
 fn steps_of_every_optimizer_match_the_textbook() {
     for (sizes, method) in SIZES.into_iter().flat_map(|s| Method::ALL.map(|m| (s, m))) {
         let shape = Shape::new(sizes, Activation::Tanh).unwrap();
-        let (data, rate) = (Data::new(70, shape), 0.01);
+        let data = Data::new(70, shape);
+        let rate = 0.01;
         let settings = Settings { method, rate: Some(rate as f32), batch_size: 80, seed: 2 };
         let mut expected = widened(&learner(shape, settings, Backend::Wide));
         let mut moments = vec![[0.0; 2]; expected.len()];
@@ -170,7 +179,8 @@ fn steps_of_every_optimizer_match_the_textbook() {
         let mut clear = vec![true; expected.len()];
         for time in 1..=3 {
             for (place, sum) in gradient(shape, &expected, &data).into_iter().enumerate() {
-                let (g, [mean, square]) = (sum / 80.0, &mut moments[place]);
+                let g = sum / 80.0;
+                let [mean, square] = &mut moments[place];
                 clear[place] &= g == 0.0 || g.abs() > 1e-4;
                 expected[place] -= match method {
                     Method::Sgd => rate * g,
@@ -183,7 +193,8 @@ fn steps_of_every_optimizer_match_the_textbook() {
                         rate * g / (*square + 1e-8).sqrt()
                     }
                     Method::Adam => {
-                        (*mean, *square) = (0.9 * *mean + 0.1 * g, 0.999 * *square + 0.001 * g * g);
+                        *mean = 0.9 * *mean + 0.1 * g;
+                        *square = 0.999 * *square + 0.001 * g * g;
                         let root = (*square / (1.0 - 0.999f64.powi(time))).sqrt();
                         rate * *mean / (1.0 - 0.9f64.powi(time)) / (root + 1e-8)
                     }
@@ -192,9 +203,11 @@ fn steps_of_every_optimizer_match_the_textbook() {
         }
         let compared: Vec<_> = (0..clear.len()).filter(|&place| clear[place]).collect();
         assert!(compared.len() * 2 > clear.len());
-        for backend in Backend::available() {
+        for backend in backends() {
             let mut learner = learner(shape, settings, backend);
-            (0..3).for_each(|_| _ = step(&mut learner, &data));
+            for _ in 0..3 {
+                step(&mut learner, &data);
+            }
             let found = widened(&learner);
             for &place in &compared {
                 let miss = (found[place] - expected[place]).abs();
@@ -207,17 +220,19 @@ fn steps_of_every_optimizer_match_the_textbook() {
 #[test]
 fn a_row_gets_the_same_bits_alone_and_in_a_batch() {
     for (sizes, backend) in
-        SIZES.into_iter().flat_map(|s| Backend::available().map(move |b| (s, b)))
+        SIZES.into_iter().flat_map(|s| backends().into_iter().map(move |b| (s, b)))
     {
         let activation = if sizes.len() > 2 { Activation::Relu } else { Activation::Sigmoid };
         let shape = Shape::new(sizes, activation).unwrap();
-        let (learner, data) = (learner(shape, Settings::default(), backend), Data::new(64, shape));
-        let (predictor, mut logits) = (learner.predictor(), vec![0.0; 64 * shape.classes()]);
+        let learner = learner(shape, Settings::default(), backend);
+        let data = Data::new(64, shape);
+        let predictor = learner.predictor();
+        let mut logits = vec![0.0; 64 * shape.classes()];
         let scratch = &mut vec![Line([f32::NAN; 16]); predictor.batch_lines(64)];
         predictor.score(data.batch(), scratch, &mut logits).unwrap();
         for (row, together) in data.full.iter().zip(logits.chunks_mut(shape.classes())) {
-            let (scratch, mut alone) =
-                (&mut scratch[..predictor.scratch_lines()], together.to_vec());
+            let scratch = &mut scratch[..predictor.scratch_lines()];
+            let mut alone = together.to_vec();
             predictor.predict(row.iter().copied(), scratch, &mut alone).unwrap();
             Objective::Multiclass.link(together);
             assert_eq!(alone, together);
@@ -231,7 +246,8 @@ fn bad_rows_and_short_buffers_are_errors() {
     let learner = learner(shape, Settings::default(), Backend::best());
     let predictor = learner.predictor();
     let predict = |row: &[f32], lines: usize, classes: usize| {
-        let (scratch, out) = (&mut vec![Line::ZERO; lines], &mut vec![0.0; classes]);
+        let scratch = &mut vec![Line::ZERO; lines];
+        let out = &mut vec![0.0; classes];
         predictor.predict(row.iter().copied(), scratch, out).map(|_| out.clone())
     };
     let lines = predictor.scratch_lines();

@@ -29,7 +29,8 @@ impl Flash {
     /// A model that has seen five values of each field.
     fn trained() -> Self {
         let schema = Schema::new(b"gear\0speed\0", &READINGS, &FIELDS, &[], &[]).unwrap();
-        let (design, ram) = (Design::pairs(2, 4), &mut [Line::ZERO; 64]);
+        let design = Design::pairs(2, 4);
+        let ram = &mut [Line::ZERO; 64];
         let mut learner = Learner::new(schema, &design, Settings::default(), 8, ram).unwrap();
         for number in 0..100 {
             learner.learn(&row(number % 5), number % 5 == 1).unwrap();
@@ -50,8 +51,8 @@ impl Flash {
 fn predicting_needs_exactly_the_stated_scratch() {
     let flash = Flash::trained();
     let lines = scratch_lines(&sparse::Predictor::open(&flash.file()).unwrap());
-    let (predictor, mut scratch) =
-        (Predictor::open(flash.bytes()).unwrap(), vec![Line::ZERO; lines]);
+    let predictor = Predictor::open(flash.bytes()).unwrap();
+    let mut scratch = vec![Line::ZERO; lines];
     assert!(predictor.predict(&row(1), &mut scratch).unwrap() > 0.7);
     assert!(predictor.predict(&["2", "3.50"], &mut scratch).unwrap() < 0.2);
     assert_eq!(predictor.predict(&["2"], &mut scratch), Err(Error::BadBatch));
@@ -80,10 +81,12 @@ fn resuming_needs_exactly_the_stated_ram_and_a_full_learner_stays_usable() {
 
 #[test]
 fn a_resumed_model_keeps_its_notes() {
-    let (bare, notes) = (Flash::trained(), &br#"{"user":{"site":7}}"#[..]);
+    let bare = Flash::trained();
+    let notes = &br#"{"user":{"site":7}}"#[..];
     let noted = Flash::new(Writer::new(|emit| {
-        let sections = bare.file().sections();
-        sections.for_each(|(tag, bytes)| emit(tag, if tag == NOTES { notes } else { bytes }));
+        for (tag, bytes) in bare.file().sections() {
+            emit(tag, if tag == NOTES { notes } else { bytes });
+        }
     }));
     let mut ram = [Line::ZERO; 64];
     let saved = Flash::new(Learner::resume(noted.bytes(), 8, &mut ram).unwrap().file());
@@ -93,7 +96,8 @@ fn a_resumed_model_keeps_its_notes() {
 
 #[test]
 fn misaligned_cut_or_damaged_bytes_are_errors() {
-    let (mut flash, mut ram) = (Flash::trained(), [Line::ZERO; 64]);
+    let mut flash = Flash::trained();
+    let mut ram = [Line::ZERO; 64];
     let len = flash.1;
     let bytes = bytemuck::cast_slice_mut::<_, u8>(&mut flash.0);
     for at in 0..len {

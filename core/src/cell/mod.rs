@@ -4,10 +4,11 @@
 //! is part of the file format, and `docs/data.md` states it.
 
 pub mod bins;
+mod missing;
 pub mod number;
 pub mod time;
 
-use bytemuck::{Pod, Zeroable};
+pub use missing::{Marker, Missing};
 use number::{DOUBLES, Real};
 use rapidhash::v3::{DEFAULT_RAPID_SECRETS, rapidhash_v3_inline, rapidhash_v3_nano_inline};
 use time::Timestamp;
@@ -27,9 +28,10 @@ pub const DEFAULT_MISSING: [&str; 6] = ["NA", "N/A", "NaN", "null", "None", "\\N
 const TIMES: bool = cfg!(feature = "times");
 
 /// The value of a canonical spelling.
-#[cfg_attr(not(target_os = "none"), inline(always))]
+#[inline(always)]
 pub const fn hash(spelling: &[u8]) -> u32 {
-    // On short input the two are one function, but only the first is sure to be inlined.
+    // The two functions agree on short input. The first is faster there, since it is always inlined,
+    // but that would put a copy of it at every call in firmware.
     let hash = if HAS_VECTORS && spelling.len() <= 16 {
         rapidhash_v3_inline::<true, true, false>(spelling, &DEFAULT_RAPID_SECRETS)
     } else {
@@ -72,10 +74,10 @@ impl Cell<'_> {
     /// Calls `with` on the canonical spelling, which is empty for a null or NaN.
     #[inline(always)]
     pub fn spell<R>(self, with: impl FnOnce(&[u8]) -> R) -> Result<R, Error> {
-        let mut room = None;
+        let mut out = None;
         Ok(with(match self {
             Self::Text(text) if !time::may_be_timestamp(text) => plain_spelling(text),
-            _ => self.spell_into(room.insert(Spelling::new()))?,
+            _ => self.spell_into(out.insert(Spelling::new()))?,
         }))
     }
 
@@ -99,10 +101,6 @@ impl Cell<'_> {
     pub fn number(self) -> Option<f32> {
         let number = match self {
             Self::Text(text) => number::parse(text.trim_ascii())? as f32,
-            // One routine then serves both kinds of integer.
-            Self::Integer(integer) if !DOUBLES => {
-                integer.unsigned_abs() as f32 * integer.signum() as i32 as f32
-            }
             Self::Integer(integer) => integer as Real as f32,
             Self::Unsigned(integer) => integer as Real as f32,
             Self::Float(float) => float,
@@ -135,7 +133,7 @@ impl Cell<'_> {
     }
 
     #[inline(never)]
-    fn spell_into<'r>(self, room: &'r mut Spelling) -> Result<&'r [u8], Error>
+    fn spell_into<'r>(self, out: &'r mut Spelling) -> Result<&'r [u8], Error>
     where
         Self: 'r,
     {
@@ -143,21 +141,21 @@ impl Cell<'_> {
             Self::Absent | Self::Missing => {}
             Self::Text(_) | Self::Time(_) if !TIMES => return Err(Error::LeftOut),
             Self::Text(text) => match Timestamp::parse(text.trim_ascii()) {
-                Some(time) => time.spell(room),
+                Some(time) => time.spell(out),
                 None => return Ok(plain_spelling(text)),
             },
             Self::Integer(integer) => {
-                number::spell_decimal(integer < 0, integer.unsigned_abs(), 0, room);
+                number::spell_decimal(integer < 0, integer.unsigned_abs(), 0, out);
             }
-            Self::Unsigned(integer) => number::spell_decimal(false, integer, 0, room),
-            Self::Float(float) => number::spell_float(float, room)?,
+            Self::Unsigned(integer) => number::spell_decimal(false, integer, 0, out),
+            Self::Float(float) => number::spell_float(float, out)?,
             #[cfg(feature = "doubles")]
-            Self::Double(double) => number::spell_float(double, room)?,
+            Self::Double(double) => number::spell_float(double, out)?,
             #[cfg(not(feature = "doubles"))]
             Self::Double(_) => return Err(Error::LeftOut),
-            Self::Time(time) => time.spell(room),
+            Self::Time(time) => time.spell(out),
         }
-        Ok(&room.bytes[..room.len])
+        Ok(&out.bytes[..out.len])
     }
 }
 
@@ -165,46 +163,48 @@ impl Cell<'_> {
 #[inline(always)]
 pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
     #[inline(never)]
-    fn in_general(text: &[u8], missing: &Missing) -> u32 {
+    fn slow_path(text: &[u8], missing: &Missing) -> u32 {
         let trimmed = if is_canonical(text) { text } else { text.trim_ascii() };
         if is_canonical(trimmed) {
             return missing.value_of(trimmed);
         }
         Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)
     }
-    /// Whether no byte comes before `0`, as spaces, points and dashes do. It errs toward no.
+    /// A quick test that no byte of two words sorts before `0`, as spaces, points and dashes do. It may
+    /// say no for other bytes too.
     #[inline(always)]
-    fn is_bare(first: u64, last: u64) -> bool {
+    fn has_no_punctuation(first: u64, last: u64) -> bool {
         const ONES: u64 = u64::MAX / 0xFF;
         let zeros = ONES * u64::from(b'0');
         (first.wrapping_sub(zeros) | last.wrapping_sub(zeros)) & (ONES << 7) == 0
     }
-    // The hash has the same three cases and reads the same words, so each arm has its own copy.
+    // The hash branches on the same three ranges of length and reads the same words. Each arm inlines
+    // its own copy of it, so that the test and the hash share those branches and loads.
     match text.len() {
         8..=16
             if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())
-                && is_bare(u64::from_le_bytes(first), u64::from_le_bytes(last)) =>
+                && has_no_punctuation(u64::from_le_bytes(first), u64::from_le_bytes(last)) =>
         {
             missing.value_of(text)
         }
         4..8 if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())
             && let both = bytemuck::cast([first, last] as [[u8; 4]; 2])
-            && is_bare(both, both)
-            && lower(first) != lower(*b"true")
-            && lower(first) != lower(*b"fals") =>
+            && has_no_punctuation(both, both)
+            && lowercase(first) != lowercase(*b"true")
+            && lowercase(first) != lowercase(*b"fals") =>
         {
             missing.value_of(text)
         }
         len @ 1..4 if text[0].min(text[len / 2]).min(text[len - 1]) >= b'0' => {
             missing.value_of(text)
         }
-        _ => in_general(text, missing),
+        _ => slow_path(text, missing),
     }
 }
 
 /// Four letters in lower case.
 #[inline(always)]
-fn lower(word: [u8; 4]) -> u32 {
+fn lowercase(word: [u8; 4]) -> u32 {
     u32::from_le_bytes(word) | 0x2020_2020
 }
 
@@ -222,11 +222,13 @@ fn is_canonical(text: &[u8]) -> bool {
 }
 
 /// The canonical spelling of text that is no timestamp: always a part of it, or a constant.
-#[cfg_attr(not(target_os = "none"), inline(always))]
+#[inline(always)]
 fn plain_spelling(text: &[u8]) -> &[u8] {
     match *text.trim_ascii() {
-        [a, b, c, d] if lower([a, b, c, d]) == lower(*b"true") => b"true",
-        [a, b, c, d, e] if lower([a, b, c, d]) == lower(*b"fals") && e | 0x20 == b'e' => b"false",
+        [a, b, c, d] if lowercase([a, b, c, d]) == lowercase(*b"true") => b"true",
+        [a, b, c, d, e] if lowercase([a, b, c, d]) == lowercase(*b"fals") && e | 0x20 == b'e' => {
+            b"false"
+        }
         ref trimmed @ [.., b'0'] => number::without_trailing_zeros(trimmed),
         ref trimmed => trimmed,
     }
@@ -283,78 +285,11 @@ impl Spelling {
 
     /// Appends `number` with zeros in front, up to `width` digits.
     fn push_digits(&mut self, number: u64, width: usize) {
-        let (mut buffer, mut short) = (itoa::Buffer::new(), [0; 20]);
-        let digits = if HAS_VECTORS {
-            buffer.format(number).as_bytes()
-        } else {
-            number::digits_of(number, &mut short)
-        };
-        (digits.len()..width).for_each(|_| self.push(b"0"));
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(number).as_bytes();
+        for _ in digits.len()..width {
+            self.push(b"0");
+        }
         self.push(digits);
-    }
-}
-
-/// A spelling that means "missing", as the model file holds it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
-#[repr(C)]
-pub struct Marker {
-    value: u32,
-    len: u16,
-    /// 1 if the spelling could also be read as a number or a time.
-    numeric: u16,
-}
-
-impl Marker {
-    /// The marker for cells that are spelled like `text`.
-    pub fn new(text: &str) -> Self {
-        let cell = Cell::from(text);
-        let numeric = u16::from(cell.number().is_some() || cell.time().is_some());
-        let marker = |spelling: &[u8]| {
-            let len = spelling.len().try_into().unwrap_or(u16::MAX);
-            Self { value: hash(spelling), len, numeric }
-        };
-        cell.spell(marker).unwrap_or(Self::zeroed())
-    }
-}
-
-/// The spellings that mean "missing".
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Missing<'a> {
-    markers: &'a [Marker],
-    longest: usize,
-    /// A Bloom filter of the markers, which spares most short cells the search.
-    sieve: usize,
-    numeric: bool,
-}
-
-impl<'a> Missing<'a> {
-    /// Treats these markers, and empty cells, as missing.
-    pub fn new(markers: &'a [Marker]) -> Self {
-        let longest = markers.iter().fold(0, |most, marker| marker.len.max(most)).into();
-        let sieve = markers
-            .iter()
-            .filter(|_| HAS_VECTORS)
-            .fold(0, |sieve, marker| sieve | Self::bits(marker.value));
-        Self { markers, longest, sieve, numeric: markers.iter().any(|marker| marker.numeric != 0) }
-    }
-
-    /// Whether a cell that holds a number or a time can be missing.
-    #[inline]
-    pub fn has_numbers(self) -> bool {
-        self.numeric
-    }
-
-    #[inline(always)]
-    fn bits(value: u32) -> usize {
-        1 << (value % usize::BITS) | 1 << ((value >> 8) % usize::BITS)
-    }
-
-    #[inline(always)]
-    fn value_of(&self, spelling: &[u8]) -> u32 {
-        let value = hash(spelling);
-        let marked = spelling.len() <= self.longest
-            && (!HAS_VECTORS || Self::bits(value) & !self.sieve == 0)
-            && self.markers.iter().any(|marker| marker.value == value);
-        if marked { MISSING } else { value }
     }
 }

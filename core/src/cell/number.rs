@@ -39,8 +39,10 @@ const MOST_POWER: usize = if DOUBLES { 22 } else { 10 };
 #[inline]
 pub fn parse(text: &[u8]) -> Option<Real> {
     let (negative, mut rest) = split_sign(text);
-    let (mut mantissa, mut exponent): (Digits, i32) = (0, 0);
-    let (mut any_digit, mut past_point) = (false, false);
+    let mut mantissa: Digits = 0;
+    let mut exponent: i32 = 0;
+    let mut any_digit = false;
+    let mut past_point = false;
     while let [byte, later @ ..] = rest {
         rest = later;
         match byte {
@@ -74,7 +76,10 @@ pub fn parse(text: &[u8]) -> Option<Real> {
 /// At most three digits, so that hex ids such as `28e55712` are no numbers.
 fn parse_exponent(text: &[u8]) -> Option<i32> {
     let (negative, digits) = split_sign(text);
-    let size = (1..=3).contains(&digits.len()).then(|| parse_digits(digits))?? as i32;
+    if !(1..=3).contains(&digits.len()) {
+        return None;
+    }
+    let size = parse_digits(digits)? as i32;
     Some(if negative { -size } else { size })
 }
 
@@ -111,30 +116,18 @@ pub(super) fn without_trailing_zeros(text: &[u8]) -> &[u8] {
 }
 
 /// Spells `digits` ÷ 10^`decimals`.
-pub(super) fn spell_decimal(negative: bool, digits: u64, decimals: usize, room: &mut Spelling) {
+pub(super) fn spell_decimal(negative: bool, digits: u64, decimals: usize, out: &mut Spelling) {
     if negative {
-        room.push(b"-");
+        out.push(b"-");
     }
-    room.push_digits(digits, decimals + 1);
+    out.push_digits(digits, decimals + 1);
     if decimals > 0 {
-        room.push(b".");
-        (room.len - decimals..room.len).rev().for_each(|at| room.bytes.swap(at - 1, at));
-    }
-}
-
-/// The digits of `number`, by long division: on a microcontroller, dividing 64 bits takes 1 kB of code.
-pub(super) fn digits_of(number: u64, room: &mut [u8; 20]) -> &[u8] {
-    let (mut bytes, mut first) = (number.to_be_bytes(), room.len());
-    while first == room.len() || u64::from_ne_bytes(bytes) != 0 {
-        let mut rest = 0;
-        for byte in &mut bytes {
-            let part = rest << 8 | u32::from(*byte);
-            (*byte, rest) = ((part / 10) as u8, part % 10);
+        out.push(b".");
+        // Moves the point from the end to its place.
+        for at in (out.len - decimals..out.len).rev() {
+            out.bytes.swap(at - 1, at);
         }
-        first -= 1;
-        room[first] = b'0' + rest as u8;
     }
-    &room[first..]
 }
 
 pub(super) trait Float: Copy + PartialEq + Into<Real> + core::fmt::Display {
@@ -163,13 +156,14 @@ impl Float for f64 {
 }
 
 /// Spells a float by the fewest decimals that read back as the same float of its own precision.
-pub(super) fn spell_float<F: Float>(float: F, room: &mut Spelling) -> Result<(), Error> {
+pub(super) fn spell_float<F: Float>(float: F, out: &mut Spelling) -> Result<(), Error> {
     let number: Real = float.into();
-    let (negative, size) = (number.is_sign_negative(), number.abs());
+    let negative = number.is_sign_negative();
+    let size = number.abs();
     if number.is_nan() {
         return Ok(());
     } else if number.is_infinite() {
-        room.push(if negative { b"-inf" } else { b"inf" });
+        out.push(if negative { b"-inf" } else { b"inf" });
         return Ok(());
     } else if size >= F::EXACT_BELOW {
         return Err(Error::Cell(
@@ -183,19 +177,19 @@ pub(super) fn spell_float<F: Float>(float: F, room: &mut Spelling) -> Result<(),
         }
         let digits = scaled as Digits + Digits::from(scaled - (scaled as Digits) as Real >= 0.5);
         if F::nearest((digits as Real / power).copysign(number)) == float {
-            spell_decimal(negative, digits as u64, decimals, room);
+            spell_decimal(negative, digits as u64, decimals, out);
             return Ok(());
         }
     }
-    spell_long_float(float, room)
+    spell_long_float(float, out)
 }
 
 #[cfg(feature = "std")]
-fn spell_long_float(float: impl Float, room: &mut Spelling) -> Result<(), Error> {
+fn spell_long_float(float: impl Float, out: &mut Spelling) -> Result<(), Error> {
     use std::io::Write;
-    let mut free = &mut room.bytes[..];
+    let mut free = &mut out.bytes[..];
     write!(free, "{float}").map_err(|_| Error::Full("a float's digits"))?;
-    room.len = Spelling::ROOM - free.len();
+    out.len = Spelling::ROOM - free.len();
     Ok(())
 }
 

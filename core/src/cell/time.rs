@@ -42,16 +42,22 @@ impl Timestamp {
         let mut earliest = 100_000_000;
         while seconds >= 4_102_444_800 {
             // Twelve digits would be milliseconds before 2001, but are likelier a date and time.
-            (seconds, earliest) = (seconds / 1000, 1_000_000_000);
+            seconds = seconds / 1000;
+            earliest = 1_000_000_000;
         }
-        Self::new(seconds as i64, 0).filter(|_| seconds >= earliest)
+        if seconds < earliest {
+            return None;
+        }
+        Self::new(seconds as i64, 0)
     }
 
     /// Reads `YYYY-MM-DD`, alone or with `T` or a space and `HH:MM[:SS[.fraction]][zone]`.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let number = |at: usize, len: usize| parse_digits(text.get(at..at + len)?);
         let (date, time) = text.split_at_checked(10)?;
-        let (year, month, day) = (number(0, 4)?, number(5, 2)?, number(8, 2)?);
+        let year = number(0, 4)?;
+        let month = number(5, 2)?;
+        let day = number(8, 2)?;
         if date[4] != b'-' || date[7] != b'-' || !(1..=12).contains(&month) {
             return None;
         }
@@ -90,7 +96,7 @@ impl Timestamp {
 
     /// Spells `YYYY-MM-DDTHH:MM:SS.fraction`, less a zero fraction, and less the time at midnight,
     /// so that a date and its first moment are one value.
-    pub(super) fn spell(self, room: &mut Spelling) {
+    pub(super) fn spell(self, out: &mut Spelling) {
         let (year, month, day) = civil_from_days(self.day);
         let parts: [(&[u8], u32, usize); 7] = [
             (b"", year as u32, 4),
@@ -107,11 +113,11 @@ impl Timestamp {
             _ => 7,
         };
         for &(before, number, width) in &parts[..shown] {
-            room.push(before);
-            room.push_digits(number.into(), width);
+            out.push(before);
+            out.push_digits(number.into(), width);
         }
-        while self.nanosecond > 0 && room.bytes[room.len - 1] == b'0' {
-            room.len -= 1;
+        while self.nanosecond > 0 && out.bytes[out.len - 1] == b'0' {
+            out.len -= 1;
         }
     }
 }
@@ -140,7 +146,8 @@ fn zone_offset(zone: &[u8]) -> Option<i32> {
 fn days_from_civil(year: i32, month: u32, day: u32) -> i32 {
     let year = year - i32::from(month <= 2);
     let day_of_year = ((153 * ((month + 9) % 12) + 2) / 5 + day) as i32 - 1;
-    let (cycle, year) = (year.div_euclid(400), year.rem_euclid(400));
+    let cycle = year.div_euclid(400);
+    let year = year.rem_euclid(400);
     cycle * DAYS_IN_400_YEARS + year * 365 + year / 4 - year / 100 + day_of_year - EPOCH
 }
 

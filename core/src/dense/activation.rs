@@ -3,9 +3,9 @@
 use crate::math::{at_least, exp};
 use crate::simd::Simd;
 
-/// Past this, a sigmoid is within 2·10⁻⁹ of 0 or 1; going on would only breed subnormals.
+/// Past this, a sigmoid is within 2·10⁻⁹ of 0 or 1; going further would only produce subnormals, which are slow.
 const SATURATED: f32 = 20.0;
-/// An error below this teaches nothing. As a zero it is skipped, and cannot breed subnormals.
+/// An error below this teaches nothing. As a zero it is skipped, and cannot lead to subnormals.
 const NEGLIGIBLE: f32 = 1e-9;
 
 /// The function of the hidden units.
@@ -54,7 +54,8 @@ impl Activation {
     /// Turns the units' values into their errors: the slope there, times what came from `above`.
     #[inline(always)]
     pub(super) fn pass_back<S: Simd>(self, simd: S, values: &mut [f32], above: &[f32]) {
-        let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
+        let zero = simd.splat(0.0);
+        let one = simd.splat(1.0);
         for (part, above) in values.chunks_exact_mut(S::LANES).zip(above.chunks_exact(S::LANES)) {
             let value = simd.load(part);
             let slope = match self {

@@ -46,11 +46,12 @@ impl<'a> Batch<'a> {
         (0..self.spans.len()).map(move |row| self.list(row))
     }
 
-    /// Lists the columns, one for each span, by a counting sort. `None` if `room` is too small.
+    /// Lists the columns, one for each span, by a counting sort. `None` if `buffer` is too small.
     #[inline(never)]
-    pub(super) fn transpose(self, room: &mut [Input], spans: &mut [Span]) -> Option<()> {
+    pub(super) fn transpose(self, buffer: &mut [Input], spans: &mut [Span]) -> Option<()> {
+        // First each span's end counts the numbers of its column.
         spans.fill(Span::default());
-        let mut ahead = room.as_ptr();
+        let mut ahead = buffer.as_ptr();
         for list in self.lists() {
             prefetch_span(ahead, list.len(), true);
             ahead = ahead.wrapping_add(list.len());
@@ -60,14 +61,17 @@ impl<'a> Batch<'a> {
                 }
             }
         }
+        // Then each span starts empty at its final place, and grows as its numbers are written.
         let mut start = 0;
         for span in &mut *spans {
-            start += core::mem::replace(span, Span { start, end: start }).end;
+            let count = span.end;
+            *span = Span { start, end: start };
+            start += count;
         }
         for (index, list) in (0..).zip(self.lists()) {
             for input in list {
                 if let Some(span) = spans.get_mut(input.index as usize) {
-                    *room.get_mut(span.end as usize)? = Input { index, value: input.value };
+                    *buffer.get_mut(span.end as usize)? = Input { index, value: input.value };
                     span.end += 1;
                 }
             }
@@ -76,16 +80,16 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Lists the non-zero `numbers` in `room`, from `start` on. Whether one is zero cannot be
-/// foreseen, so each is written, and only the count depends on it.
+/// Lists the non-zero `numbers` in `buffer`, from `start` on. A branch on zero would often be
+/// mispredicted, so every number is written, and a zero is overwritten by the next.
 ///
 /// # Panics
 /// If there is no room for all of them, zero or not.
 #[inline(always)]
-pub fn compact(numbers: impl Iterator<Item = f32>, room: &mut [Input], start: u32) -> Span {
+pub fn compact(numbers: impl Iterator<Item = f32>, buffer: &mut [Input], start: u32) -> Span {
     let mut end = start as usize;
     for (index, value) in (0..).zip(numbers) {
-        room[end] = Input { index, value };
+        buffer[end] = Input { index, value };
         end += usize::from(value.to_bits() << 1 != 0);
     }
     Span { start, end: end as u32 }
@@ -95,16 +99,17 @@ pub fn compact(numbers: impl Iterator<Item = f32>, room: &mut [Input], start: u3
 #[inline(always)]
 pub(super) fn compact_rows<'a>(
     matrix: &[f32],
-    (len, stride): (usize, usize),
-    room: &'a mut [Input],
+    len: usize,
+    stride: usize,
+    buffer: &'a mut [Input],
     spans: &'a mut [Span],
 ) -> Batch<'a> {
     let mut end = 0;
     for (row, span) in spans.iter_mut().enumerate() {
-        *span = compact(matrix[row * stride..][..len].iter().copied(), room, end);
+        *span = compact(matrix[row * stride..][..len].iter().copied(), buffer, end);
         end = span.end;
     }
-    Batch { inputs: room, spans }
+    Batch { inputs: buffer, spans }
 }
 
 /// How a number of the data becomes an input: `(number − offset) · factor`.

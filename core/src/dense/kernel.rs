@@ -6,12 +6,12 @@ use crate::simd::{LINE, Simd, prefetch, prefetch_span};
 /// The registers that hold sums: enough to hide the latency of two multiply-add units.
 const SUMS: usize = 8;
 
-/// The bytes of a table that stay in the nearest cache while lists and sums stream by.
+/// The bytes in a *band*: as much of a table as stays in the nearest cache while many lists use it.
 const BAND: usize = 24 << 10;
-/// A table of more bands than this meets so few inputs in each that bands only cost time.
+/// With more bands than this, a list has so few inputs in each that banding only costs time.
 const MOST_BANDS: usize = 32;
-/// How many rows ahead a list is asked for, since shuffled lists lie far apart.
-const FETCH_AHEAD: usize = 2;
+/// How many rows ahead a list is prefetched, since shuffled lists lie far apart.
+const ROWS_AHEAD: usize = 2;
 
 /// What a table can hold.
 pub(super) trait Weight: Copy {
@@ -68,23 +68,26 @@ pub(super) use for_width;
 #[inline(always)]
 pub(super) fn multiply<S: Simd, W: Weight>(
     simd: S,
-    (table, width): (&[W], usize),
+    table: &[W],
+    width: usize,
     batch: Batch,
-    (totals, stride): (&mut [f32], usize),
+    totals: &mut [f32],
+    stride: usize,
 ) {
     let band = BAND / size_of::<W>() / width * width;
     let banded = S::LANES > 1 && width > LINE && table.len() <= MOST_BANDS * band;
-    // Another core may have written the next band, so each of many lists asks for a share of it.
+    // Another core may have written the next band, so each of many lists prefetches a share of it.
     let share = if banded && batch.spans.len() > PIECE / 2 { band / PIECE } else { 0 };
-    let (mut used, mut end) = ([0u32; PIECE], 0);
+    let mut used = [0u32; PIECE];
+    let mut end = 0;
     while end < table.len() {
         end = if banded { table.len().min(end + band) } else { table.len() };
         for (row, list) in batch.lists().enumerate() {
             prefetch_span(table.as_ptr().wrapping_add(end + row * share), share, false);
             let from = if banded { used[row] as usize } else { 0 };
-            let ahead = batch.list(row + FETCH_AHEAD).as_ptr().wrapping_add(from);
+            let ahead = batch.list(row + ROWS_AHEAD).as_ptr().wrapping_add(from);
             let total = &mut totals[row * stride..][..width];
-            let added = add_rows(simd, (&table[..end], width), (&list[from..], ahead), total);
+            let added = add_rows(simd, &table[..end], width, &list[from..], ahead, total);
             if banded {
                 used[row] += added as u32;
             }
@@ -95,20 +98,28 @@ pub(super) fn multiply<S: Simd, W: Weight>(
 /// `total[j] += Σ input.value · table[input.index · stride + j]` over `list`, up to the first input
 /// that lies past the table. Returns how many it added. `total` is a whole number of lines.
 ///
-/// Meanwhile it asks for as much of the list at `ahead`.
+/// Meanwhile it prefetches as many inputs from `ahead` on.
 #[inline(always)]
 pub(super) fn add_rows<S: Simd, W: Weight>(
     simd: S,
-    (table, stride): (&[W], usize),
-    (list, ahead): (&[Input], *const Input),
+    table: &[W],
+    stride: usize,
+    list: &[Input],
+    ahead: *const Input,
     total: &mut [f32],
 ) -> usize {
-    let (reach, mut added) = (SUMS * S::LANES, 0);
-    for pass in 0..total.len().div_ceil(reach) {
-        let first = pass * reach;
-        let vectors = if reach <= LINE { SUMS } else { reach.min(total.len() - first) / S::LANES };
-        let (table, total) = (&table[first..], &mut total[first..][..vectors * S::LANES]);
-        // A narrow panel deals its inputs out among several sets of sums.
+    let floats_per_pass = SUMS * S::LANES;
+    let mut added = 0;
+    for pass in 0..total.len().div_ceil(floats_per_pass) {
+        let first = pass * floats_per_pass;
+        let vectors = if floats_per_pass <= LINE {
+            SUMS
+        } else {
+            floats_per_pass.min(total.len() - first) / S::LANES
+        };
+        let table = &table[first..];
+        let total = &mut total[first..][..vectors * S::LANES];
+        // A narrow panel would leave registers idle, so its inputs go to several sets of sums in turn.
         let sets = (SUMS / vectors).min(4);
         let mut sums = [simd.splat(0.0); SUMS];
         for at in 0..vectors {
@@ -149,7 +160,7 @@ fn row<W>(table: &[W], index: u32, stride: usize, len: usize) -> Option<&[W]> {
     Some(unsafe { table.get_unchecked(start as usize..start as usize + len) })
 }
 
-/// `table[input.index] += input.value · line` over `list`: the kernel turned inside out.
+/// `table[input.index] += input.value · line` over `list`: the transpose of [`add_rows`].
 #[inline(always)]
 pub(super) fn scatter<S: Simd>(simd: S, line: &[f32], list: &[Input], table: &mut [[f32; LINE]]) {
     let mut vectors = [simd.splat(0.0); LINE];

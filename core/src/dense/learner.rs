@@ -2,8 +2,8 @@
 
 use bytemuck::{bytes_of, cast_slice};
 
-use super::optimizer::Rule;
-use super::part::PART;
+use super::optimizer::Optimizer;
+use super::part::PART_ROWS;
 use super::sections::{self, Training};
 use super::{Activation, Method, Part, Piece, Predictor, Scaling, Settings, Shape, Weights};
 use crate::Error;
@@ -43,8 +43,11 @@ impl<M: Memory> Learner<M> {
         settings: Settings,
     ) -> Result<Self, Error> {
         let mut learner = Self::zeroed(memory, shape, scalings, classes, settings.check()?)?;
+        if shape.starts_at_zero() {
+            return Ok(learner);
+        }
         let seed = hash(&settings.seed.to_le_bytes());
-        for layer in shape.layers().filter(|_| !shape.starts_at_zero()) {
+        for layer in shape.layers() {
             let glorot = libm::sqrtf(6.0 / (layer.inputs + layer.units) as f32);
             for input in 0..layer.inputs {
                 for place in (0..layer.units).map(|unit| layer.place(input, unit)) {
@@ -59,9 +62,8 @@ impl<M: Memory> Learner<M> {
     /// Copies a saved learner, after verifying all of it.
     pub fn resume(memory: &mut M, file: &File) -> Result<Self, Error> {
         let Predictor { rows, shape, scalings, classes, weights, .. } = Predictor::open(file)?;
-        let (Weights::Floats(weights), Some(settings)) = (weights, saved_settings(file)?) else {
-            return Err(Error::NoTrainingState);
-        };
+        let settings = saved_settings(file)?.ok_or(Error::NoTrainingState)?;
+        let Weights::Floats(weights) = weights else { return Err(Error::NoTrainingState) };
         let Training { steps, .. } = *file.record(sections::TRAINING)?;
         let moments: &[f32] = file.section(sections::MOMENTS)?;
         if moments.len() != settings.method.moments() * weights.len() {
@@ -158,19 +160,23 @@ impl<M: Memory> Learner<M> {
 
     /// Counts a step over `pieces`, and hands out the parts that are each to be updated from them.
     pub fn step<'a>(&'a mut self, pieces: &[Piece<M>], mut each: impl FnMut(Part<'a>)) {
-        let (rule, backend) = (Rule::new(self.settings, self.steps), self.backend);
+        let optimizer = Optimizer::new(self.settings, self.steps);
+        let backend = self.backend;
         self.steps = self.steps.saturating_add(1);
         self.rows = self.rows.saturating_add(pieces.iter().map(|piece| piece.rows() as u64).sum());
         let shape = Shape { sizes: &self.sizes, activation: self.activation };
-        let (mut all_weights, mut all_moments) = (&mut self.weights[..], &mut self.moments[..]);
+        let mut all_weights = &mut self.weights[..];
+        let mut all_moments = &mut self.moments[..];
         let mut below = None;
         for layer in shape.layers() {
             for panel in layer.panels() {
-                for first_input in (0..=layer.inputs).step_by(PART) {
-                    let len = PART.min(layer.inputs + 1 - first_input) * panel.width;
-                    let (weights, moments);
-                    (weights, all_weights) = all_weights.split_at_mut(len);
-                    (moments, all_moments) = all_moments.split_at_mut(len * rule.moments());
+                for first_input in (0..=layer.inputs).step_by(PART_ROWS) {
+                    let len = PART_ROWS.min(layer.inputs + 1 - first_input) * panel.width;
+                    let (weights, later_weights) = all_weights.split_at_mut(len);
+                    let (moments, later_moments) =
+                        all_moments.split_at_mut(len * optimizer.moments());
+                    all_weights = later_weights;
+                    all_moments = later_moments;
                     each(Part {
                         below,
                         layer,
@@ -178,7 +184,7 @@ impl<M: Memory> Learner<M> {
                         first_input,
                         weights,
                         moments,
-                        rule,
+                        optimizer,
                         backend,
                     });
                 }
@@ -191,7 +197,8 @@ impl<M: Memory> Learner<M> {
     /// ones. [`Writer`](crate::file::Writer) turns them into bytes.
     pub fn sections(&self, front: impl FnOnce(Emit), emit: Emit) {
         let Settings { method, rate, batch_size, seed } = self.settings;
-        let (method, rate) = (method as u32, rate.unwrap_or(0.0));
+        let method = method as u32;
+        let rate = rate.unwrap_or(0.0);
         let training = Training { seed, steps: self.steps, method, rate, batch_size, reserved: 0 };
         self.predictor().sections(front, emit);
         emit(sections::TRAINING, bytes_of(&training));
@@ -201,13 +208,13 @@ impl<M: Memory> Learner<M> {
 
 /// How a saved model learns, unless it is an export.
 pub fn saved_settings(file: &File) -> Result<Option<Settings>, Error> {
+    const MALFORMED: Error = Error::Malformed("settings");
     if !file.has(sections::TRAINING) {
         return Ok(None);
     }
     let Training { seed, method, rate, batch_size, .. } = *file.record(sections::TRAINING)?;
     let rate = (rate != 0.0).then_some(rate);
-    (Method::ALL.get(method as usize))
-        .and_then(|&method| Settings { method, rate, batch_size, seed }.check().ok())
-        .map(Some)
-        .ok_or(Error::Malformed("settings"))
+    let method = *Method::ALL.get(method as usize).ok_or(MALFORMED)?;
+    let settings = Settings { method, rate, batch_size, seed }.check().map_err(|_| MALFORMED)?;
+    Ok(Some(settings))
 }

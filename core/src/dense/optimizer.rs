@@ -14,9 +14,9 @@ const EPSILON: f32 = 1e-8;
 /// A gradient or a mean below this becomes zero. Its square is still far from the subnormal range,
 /// where arithmetic is slow.
 const TINY: f32 = 1e-15;
-/// Unless a rate is given, it stays level for this many steps, then halves in as many again...
+/// Unless a rate is given, it stays level for this many steps, and then halves in each as many.
 const HALVING_STEPS: f32 = 1500.0;
-/// ...down to this share of where it began.
+/// The share of the first rate below which it does not fall.
 const LEAST_RATE: f32 = 1.0 / 32.0;
 
 /// Which update rule a learner follows.
@@ -94,7 +94,7 @@ impl Settings {
 
 /// A method with the constants of one step.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rule {
+pub(super) struct Optimizer {
     method: Method,
     rate: f32,
     /// Turns a sum of gradients into their mean.
@@ -102,14 +102,16 @@ pub(super) struct Rule {
     epsilon: f32,
 }
 
-impl Rule {
+impl Optimizer {
     pub fn new(settings: Settings, steps_before: u64) -> Self {
-        let (mut rate, mut epsilon) = (settings.rate_after(steps_before), EPSILON);
+        let mut rate = settings.rate_after(steps_before);
+        let mut epsilon = EPSILON;
         if settings.method == Method::Adam {
-            // Both means start at zero; this makes up for it.
+            // Adam's bias correction: both running means start at zero, and so are too small at first.
             let filled = |keep: f32| 1.0 - libm::powf(keep, steps_before as f32 + 1.0);
             let root = libm::sqrtf(filled(KEEP_SQUARE));
-            (rate, epsilon) = (rate * root / filled(KEEP_MEAN), epsilon * root);
+            rate = rate * root / filled(KEEP_MEAN);
+            epsilon = epsilon * root;
         }
         Self { method: settings.method, rate, share: 1.0 / settings.batch_size as f32, epsilon }
     }
@@ -122,9 +124,10 @@ impl Rule {
     /// Steps `weights` against the `sums` of their gradients. `moments` is `[moment][weight]`.
     #[inline(always)]
     pub fn apply<S: Simd>(self, simd: S, sums: &[f32], weights: &mut [f32], moments: &mut [f32]) {
-        let (rate, len) = (simd.splat(self.rate), weights.len());
+        let rate = simd.splat(self.rate);
+        let len = weights.len();
         // One loop for each method, so that each unrolls.
-        macro_rules! each {
+        macro_rules! step_each {
             (|$at:ident, $gradient:ident| $step:expr) => {
                 for vector in 0..len / S::LANES {
                     let $at = vector * S::LANES;
@@ -134,11 +137,11 @@ impl Rule {
             };
         }
         match self.method {
-            Method::Sgd => each!(|at, gradient| rate * gradient),
+            Method::Sgd => step_each!(|at, gradient| rate * gradient),
             Method::Momentum => {
-                each!(|at, gradient| rate * decay(simd, &mut moments[at..], gradient));
+                step_each!(|at, gradient| rate * decay(simd, &mut moments[at..], gradient));
             }
-            Method::AdaGrad => each!(|at, gradient| {
+            Method::AdaGrad => step_each!(|at, gradient| {
                 let descent =
                     Descent { rate: self.rate, first_sum: Some(EPSILON), keep: 1.0, settling: 0.0 };
                 let mut sum = simd.load(&moments[at..]);
@@ -146,7 +149,7 @@ impl Rule {
                 simd.store(sum, &mut moments[at..]);
                 step
             }),
-            Method::Adam => each!(|at, gradient| {
+            Method::Adam => step_each!(|at, gradient| {
                 let mean = decay(simd, &mut moments[at..], gradient * simd.splat(1.0 - KEEP_MEAN));
                 let size =
                     simd.max(simd.max(gradient, simd.splat(0.0) - gradient), simd.splat(TINY));
@@ -177,11 +180,12 @@ mod tests {
     #[test]
     fn moments_never_turn_subnormal_when_gradients_stop() {
         for method in [Method::Adam, Method::Momentum] {
-            let rule = Rule::new(Settings { method, ..Settings::default() }, 0);
-            let (mut weight, mut moments) = ([0.0], [0.0; 2]);
-            rule.apply(Scalar, &[1.0], &mut weight, &mut moments);
+            let optimizer = Optimizer::new(Settings { method, ..Settings::default() }, 0);
+            let mut weight = [0.0];
+            let mut moments = [0.0; 2];
+            optimizer.apply(Scalar, &[1.0], &mut weight, &mut moments);
             for _ in 0..200_000 {
-                rule.apply(Scalar, &[0.0], &mut weight, &mut moments);
+                optimizer.apply(Scalar, &[0.0], &mut weight, &mut moments);
                 assert!(!moments.iter().any(|moment| moment.is_subnormal()));
             }
             assert_eq!(moments[0], 0.0);

@@ -4,17 +4,17 @@
 //! gradient of a whole layer is never stored.
 
 use super::kernel::{add_rows, for_width};
-use super::optimizer::Rule;
-use super::piece::Share;
+use super::optimizer::Optimizer;
+use super::piece::GradientTerm;
 use super::shape::PANEL;
 use super::{Layer, Panel, Piece};
 use crate::memory::Memory;
 use crate::simd::{Backend, Job, LINE, Line, Simd, floats_mut, prefetch_span};
 
 /// The most weight rows in a part.
-pub(super) const PART: usize = 64;
+pub(super) const PART_ROWS: usize = 64;
 
-/// How far ahead the numbers of columns, which other cores may hold, are asked for.
+/// How far ahead a column's numbers are prefetched, since another core may have written them.
 const INPUTS_AHEAD: usize = 256;
 
 /// Some weight rows of one panel. Parts share nothing, and can be updated on any threads.
@@ -26,7 +26,7 @@ pub struct Part<'a> {
     pub(super) weights: &'a mut [f32],
     /// `[input][moment][unit]`.
     pub(super) moments: &'a mut [f32],
-    pub(super) rule: Rule,
+    pub(super) optimizer: Optimizer,
     pub(super) backend: Backend,
 }
 
@@ -55,38 +55,45 @@ impl<M: Memory> Job for Update<'_, M> {
 impl<M: Memory> Update<'_, M> {
     #[inline(always)]
     fn update<S: Simd>(&mut self, simd: S, width: usize) {
-        let Part { below, layer, panel, first_input, rule, .. } = self.part;
-        let mut gradients = [Line::ZERO; PART * PANEL / LINE];
+        let Part { below, layer, panel, first_input, optimizer, .. } = self.part;
+        let mut gradients = [Line::ZERO; PART_ROWS * PANEL / LINE];
         let gradients = &mut floats_mut(&mut gradients)[..self.part.weights.len()];
         // Only one piece's errors at a time fit the nearest cache.
         for piece in self.pieces.iter().filter(|piece| piece.rows() > 0) {
-            let (errors, share) = (&piece.errors(layer)[panel.first..], piece.share(below));
+            let errors = &piece.errors(layer)[panel.first..];
+            let term = piece.gradient_term(below);
             for row in errors.chunks(layer.stride()) {
                 prefetch_span(row.as_ptr(), width, false);
             }
             let rows = gradients.chunks_exact_mut(width).zip(self.part.weights.chunks_exact(width));
             for (input, (gradient, weights)) in (first_input..).zip(rows) {
                 prefetch_span(weights.as_ptr(), width, true);
-                match share {
+                match term {
+                    // The row after the last input holds the biases, whose input is always 1.
                     _ if input == layer.inputs => {
                         for row in errors.chunks(layer.stride()) {
                             add(simd, row, gradient);
                         }
                     }
-                    Share::Summed(rows) => add(simd, &rows[input * width..], gradient),
-                    Share::Columns(columns) if columns.list(input).is_empty() => {}
-                    Share::Columns(columns) => {
+                    GradientTerm::Summed(rows) => add(simd, &rows[input * width..], gradient),
+                    GradientTerm::Columns(columns) if columns.list(input).is_empty() => {}
+                    GradientTerm::Columns(columns) => {
                         let list = columns.list(input);
-                        let lists = (list, list.as_ptr().wrapping_add(INPUTS_AHEAD));
-                        add_rows(simd, (errors, layer.stride()), lists, gradient);
+                        let ahead = list.as_ptr().wrapping_add(INPUTS_AHEAD);
+                        add_rows(simd, errors, layer.stride(), list, ahead, gradient);
                     }
                 }
             }
         }
-        let moments = rule.moments() * width;
+        let moments = optimizer.moments() * width;
         let rows = self.part.weights.chunks_exact_mut(width).zip(gradients.chunks_exact(width));
         for (at, (weights, gradient)) in rows.enumerate() {
-            rule.apply(simd, gradient, weights, &mut self.part.moments[at * moments..][..moments]);
+            optimizer.apply(
+                simd,
+                gradient,
+                weights,
+                &mut self.part.moments[at * moments..][..moments],
+            );
         }
     }
 }

@@ -49,17 +49,19 @@ struct Columns<M: Memory> {
     hidden_spans: M::Buffer<Span>,
 }
 
-/// The share that a piece has in the gradient of a layer's weights.
-pub(super) enum Share<'a> {
+/// What a piece adds to the gradient of a layer's weights.
+pub(super) enum GradientTerm<'a> {
+    /// The gradient itself, as `[input][unit]`.
     Summed(&'a [f32]),
-    /// To be multiplied by the errors.
+    /// Each input's values down the rows, which are yet to be multiplied by the errors.
     Columns(Batch<'a>),
 }
 
 impl<M: Memory> Piece<M> {
     /// Room for rows that have up to `longest_row` non-zero inputs.
     pub fn new(memory: &mut M, learner: &Learner<M>, longest_row: usize) -> Result<Self, Error> {
-        let (shape, lines) = (learner.shape(), learner.predictor().batch_lines(PIECE));
+        let shape = learner.shape();
+        let lines = learner.predictor().batch_lines(PIECE);
         let narrow = shape.sizes[1] as usize <= LINE;
         let hidden = shape.hidden().iter().map(|&units| units as usize).sum::<usize>();
         let widest = shape.widest_hidden().max(shape.classes());
@@ -71,8 +73,8 @@ impl<M: Memory> Piece<M> {
                 hidden: memory.allocate(PIECE * hidden)?,
                 hidden_spans: memory.allocate(shape.units())?,
             };
-            let (scratch, panel) =
-                (memory.allocate(lines)?, memory.allocate((PIECE + widest) * PANEL / LINE)?);
+            let scratch = memory.allocate(lines)?;
+            let panel = memory.allocate((PIECE + widest) * PANEL / LINE)?;
             Some(Self { rows: 0, loss: 0.0, scratch, columns, panel })
         };
         allocate().ok_or(NO_ROOM)
@@ -85,10 +87,12 @@ impl<M: Memory> Piece<M> {
         batch: Batch,
         targets: Targets,
     ) -> Result<(), Error> {
-        let (predictor, rows) = (learner.predictor(), batch.spans.len());
+        let predictor = learner.predictor();
+        let rows = batch.spans.len();
         let shape = predictor.shape;
-        (self.rows, self.loss) = (0, 0.0);
-        if rows > PIECE || [targets.labels.len(), targets.weights.len()] != [rows; 2] {
+        self.rows = 0;
+        self.loss = 0.0;
+        if rows > PIECE || targets.labels.len() != rows || targets.weights.len() != rows {
             return Err(Error::BadBatch);
         }
         let objective = predictor.objective();
@@ -129,14 +133,15 @@ impl<M: Memory> Piece<M> {
     }
 
     #[inline(always)]
-    pub(super) fn share(&self, below: Option<Layer>) -> Share<'_> {
+    pub(super) fn gradient_term(&self, below: Option<Layer>) -> GradientTerm<'_> {
         let Columns { data, data_spans, gradient, hidden, hidden_spans } = &self.columns;
         match below {
-            None if data_spans.is_empty() => Share::Summed(floats(gradient)),
-            None => Share::Columns(Batch { inputs: data, spans: data_spans }),
-            Some(below) => {
-                Share::Columns(Batch { inputs: hidden, spans: &hidden_spans[below.first_unit..] })
-            }
+            None if data_spans.is_empty() => GradientTerm::Summed(floats(gradient)),
+            None => GradientTerm::Columns(Batch { inputs: data, spans: data_spans }),
+            Some(below) => GradientTerm::Columns(Batch {
+                inputs: hidden,
+                spans: &hidden_spans[below.first_unit..],
+            }),
         }
     }
 }
@@ -162,7 +167,8 @@ impl<M: Memory> Job for Backward<'_, M> {
             #[inline(always)]
             || self.output_errors(simd),
         )?;
-        let (mut layer, mut listed) = (self.last, 0);
+        let mut layer = self.last;
+        let mut listed = 0;
         for depth in (0..self.shape.hidden().len()).rev() {
             let below = self.shape.layers().nth(depth).unwrap_or_default();
             listed = self.list_values(below, listed);
@@ -191,10 +197,13 @@ impl<M: Memory> Backward<'_, M> {
     /// `δ = ŷ − y`, in place of the logits. Returns the loss.
     #[inline(always)]
     fn output_errors<S: Simd>(&mut self, simd: S) -> Result<f32, Error> {
-        let (Targets { labels, weights }, last) = (self.targets, self.last);
+        let Targets { labels, weights } = self.targets;
+        let last = self.last;
         let sums = &mut self.scratch.sums[labels.len() * last.first_unit..];
-        // Padding takes part as classes that cannot be, so that the loops run in whole lines.
-        sums.chunks_mut(last.stride()).for_each(|sums| sums[last.units..].fill(f32::MIN));
+        // Padding gets the lowest logit and so no probability, which lets the loops run in whole lines.
+        for logits in sums.chunks_mut(last.stride()) {
+            logits[last.units..].fill(f32::MIN);
+        }
         let mut total = 0.0;
         for (row, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
             let errors = &mut sums[row * last.stride()..][..last.padded()];
@@ -216,7 +225,8 @@ impl<M: Memory> Backward<'_, M> {
 
     /// Lists each unit's values from `start` on, before its errors take their place.
     fn list_values(&mut self, layer: Layer, mut start: u32) -> u32 {
-        let (rows, stride) = (self.batch.spans.len(), layer.stride());
+        let rows = self.batch.spans.len();
+        let stride = layer.stride();
         let values = &self.scratch.sums[rows * layer.first_unit..][..rows * stride];
         let spans = &mut self.columns.hidden_spans[layer.first_unit..][..layer.units];
         for (unit, span) in spans.iter_mut().enumerate() {
@@ -230,20 +240,21 @@ impl<M: Memory> Backward<'_, M> {
     /// `δ = σ′ · Wᵀ δ_above`, in place of the values of `layer`.
     #[inline(always)]
     fn hidden_errors<S: Simd>(&mut self, simd: S, layer: Layer, above: Layer) {
-        let Scratch { sums, room, spans } = &mut self.scratch;
+        let Scratch { sums, buffer, spans } = &mut self.scratch;
         let rows = spans.len();
         let (values, errors) = sums.split_at_mut(rows * above.first_unit);
         let values = &mut values[rows * layer.first_unit..];
-        let errors = compact_rows(errors, (above.units, above.stride()), room, spans);
+        let errors = compact_rows(errors, above.units, above.stride(), buffer, spans);
         for panel in layer.panels() {
-            let (width, activation) = (panel.width, self.shape.activation);
-            let (totals, turned) = self.panel.split_at_mut(PIECE * PANEL);
-            let (totals, turned) =
-                (&mut totals[..rows * width], &mut turned[..above.units * width]);
-            turn(self.weights, above, panel, turned);
+            let width = panel.width;
+            let activation = self.shape.activation;
+            let (totals, transposed) = self.panel.split_at_mut(PIECE * PANEL);
+            let totals = &mut totals[..rows * width];
+            let transposed = &mut transposed[..above.units * width];
+            transpose_panel(self.weights, above, panel, transposed);
             totals.fill(0.0);
             for_width!(simd: S, width, {
-                multiply(simd, (&*turned, width), errors, (totals, width));
+                multiply(simd, &*transposed, width, errors, totals, width);
                 for (values, total) in values.chunks_mut(layer.stride()).zip(totals.chunks(width)) {
                     activation.pass_back(simd, &mut values[panel.first..][..width], total);
                 }
@@ -253,14 +264,16 @@ impl<M: Memory> Backward<'_, M> {
 }
 
 /// Copies the weights that `layer` gives to the inputs from one panel below it, unit by unit.
-fn turn(weights: &[f32], layer: Layer, below: Panel, turned: &mut [f32]) {
+fn transpose_panel(weights: &[f32], layer: Layer, below: Panel, transposed: &mut [f32]) {
     let inputs = below.width.min(layer.inputs - below.first);
     for Panel { first, width, start } in layer.panels() {
         let rows = &weights[start + below.first * width..][..inputs * width];
-        let units = turned[first * below.width..].chunks_exact_mut(below.width).take(width);
-        for (unit, turned) in units.enumerate() {
-            turned.iter_mut().zip(rows.chunks_exact(width)).for_each(|(to, row)| *to = row[unit]);
-            turned[inputs..].fill(0.0);
+        let units = transposed[first * below.width..].chunks_exact_mut(below.width).take(width);
+        for (unit, transposed) in units.enumerate() {
+            for (to, row) in transposed.iter_mut().zip(rows.chunks_exact(width)) {
+                *to = row[unit];
+            }
+            transposed[inputs..].fill(0.0);
         }
     }
 }

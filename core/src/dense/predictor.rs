@@ -46,9 +46,9 @@ impl<'a> Predictor<'a> {
         }
         let Head { rows, activation, .. } = *file.record(sections::HEAD)?;
         let sizes = file.section(sections::SIZES)?;
-        let shape = (Activation::ALL.get(activation as usize))
-            .and_then(|&activation| Shape::new(sizes, activation).ok())
-            .ok_or(Error::Malformed("shape"))?;
+        let activation =
+            *Activation::ALL.get(activation as usize).ok_or(Error::Malformed("shape"))?;
+        let shape = Shape::new(sizes, activation).map_err(|_| Error::Malformed("shape"))?;
         let weights = if file.has(sections::BYTE_WEIGHTS) {
             let bytes = file.section(sections::BYTE_WEIGHTS)?;
             Weights::Bytes { bytes, quanta: file.section(sections::QUANTA)? }
@@ -65,11 +65,11 @@ impl<'a> Predictor<'a> {
             Weights::Floats(floats) => (floats.len(), true),
             Weights::Bytes { bytes, quanta } => (bytes.len(), quanta.len() == self.shape.units()),
         };
-        let sound = quanta_fit
+        let valid = quanta_fit
             && weights == self.shape.weights()
             && self.scalings.len() == self.shape.inputs()
             && self.classes.iter().filter(|&&byte| byte == 0).count() == self.shape.classes();
-        if sound { Ok(self) } else { Err(Error::Malformed("section length")) }
+        if valid { Ok(self) } else { Err(Error::Malformed("section length")) }
     }
 
     /// The same model on another back end.
@@ -139,9 +139,9 @@ impl<'a> Predictor<'a> {
         if numbers.len() != self.scalings.len() {
             return Err(Error::BadBatch);
         }
-        let (room, scratch) =
+        let (buffer, scratch) =
             scratch.split_at_mut_checked(lines_of::<Input>(numbers.len())).ok_or(NO_SCRATCH)?;
-        let inputs = cast_slice_mut(room);
+        let inputs = cast_slice_mut(buffer);
         let scaled = numbers.zip(self.scalings).map(|(number, scaling)| scaling.apply(number));
         let spans = &[compact(scaled, inputs, 0)];
         self.score(Batch { inputs, spans }, scratch, probabilities)?;
@@ -156,7 +156,8 @@ impl<'a> Predictor<'a> {
         scratch: &mut [Line],
         logits: &mut [f32],
     ) -> Result<(), Error> {
-        let (rows, classes) = (batch.spans.len(), self.shape.classes());
+        let rows = batch.spans.len();
+        let classes = self.shape.classes();
         if rows > PIECE || logits.len() != rows * classes {
             return Err(Error::BadBatch);
         }
@@ -179,7 +180,8 @@ impl<'a> Predictor<'a> {
             Weights::Floats(floats) => (sections::FLOAT_WEIGHTS, cast_slice(floats)),
             Weights::Bytes { bytes, .. } => (sections::BYTE_WEIGHTS, cast_slice(bytes)),
         };
-        let (activation, fingerprint) = (self.shape.activation as u32, xxh32(weights, 0));
+        let activation = self.shape.activation as u32;
+        let fingerprint = xxh32(weights, 0);
         emit(sections::HEAD, bytes_of(&Head { rows: self.rows, activation, fingerprint }));
         emit(sections::SIZES, cast_slice(self.shape.sizes));
         emit(sections::CLASSES, self.classes);
@@ -208,24 +210,24 @@ pub(super) struct Scratch<'a> {
     /// `[layer][row][unit]`, with rows [`Layer::stride`] apart.
     pub sums: &'a mut [f32],
     /// Room to list one layer's numbers.
-    pub room: &'a mut [Input],
+    pub buffer: &'a mut [Input],
     /// One for each row.
     pub spans: &'a mut [Span],
 }
 
 impl<'a> Scratch<'a> {
     fn lines(shape: Shape, rows: usize) -> [usize; 3] {
-        let room = lines_of::<Input>(rows * shape.widest_hidden().max(shape.classes()));
-        [rows * shape.units() / LINE, room, lines_of::<Span>(rows)]
+        let buffer = lines_of::<Input>(rows * shape.widest_hidden().max(shape.classes()));
+        [rows * shape.units() / LINE, buffer, lines_of::<Span>(rows)]
     }
 
     pub fn split(shape: Shape, rows: usize, lines: &'a mut [Line]) -> Result<Self, Error> {
-        let [sums, room, spans] = Self::lines(shape, rows);
-        let lines = lines.get_mut(..sums + room + spans).ok_or(NO_SCRATCH)?;
+        let [sums, buffer, spans] = Self::lines(shape, rows);
+        let lines = lines.get_mut(..sums + buffer + spans).ok_or(NO_SCRATCH)?;
         let (sums, lines) = lines.split_at_mut(sums);
-        let (room, spans) = lines.split_at_mut(room);
+        let (buffer, spans) = lines.split_at_mut(buffer);
         let spans = &mut cast_slice_mut(spans)[..rows];
-        Ok(Self { sums: floats_mut(sums), room: cast_slice_mut(room), spans })
+        Ok(Self { sums: floats_mut(sums), buffer: cast_slice_mut(buffer), spans })
     }
 }
 
@@ -241,7 +243,8 @@ impl Job for Forward<'_, '_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> Layer {
         let Self { predictor: Predictor { shape, weights, .. }, batch, scratch } = self;
-        let (rows, mut below) = (batch.spans.len(), Layer::default());
+        let rows = batch.spans.len();
+        let mut below = Layer::default();
         for layer in shape.layers() {
             let (lower, sums) = scratch.sums.split_at_mut(rows * layer.first_unit);
             let batch = if layer.is_first() {
@@ -252,24 +255,29 @@ impl Job for Forward<'_, '_> {
                     #[inline(always)]
                     || {
                         for row in 0..rows {
-                            shape
-                                .activation
-                                .apply(&mut values[row * below.stride()..][..below.padded()]);
+                            let sums = &mut values[row * below.stride()..][..below.padded()];
+                            shape.activation.apply(sums);
                         }
                     },
                 );
-                compact_rows(values, (below.units, below.stride()), scratch.room, scratch.spans)
+                compact_rows(values, below.units, below.stride(), scratch.buffer, scratch.spans)
             };
             for panel in layer.panels() {
                 match *weights {
-                    Weights::Floats(floats) => weigh(simd, floats, (layer, panel), batch, sums),
-                    Weights::Bytes { bytes, .. } => weigh(simd, bytes, (layer, panel), batch, sums),
+                    Weights::Floats(floats) => {
+                        weighted_sums(simd, floats, layer, panel, batch, sums)
+                    }
+                    Weights::Bytes { bytes, .. } => {
+                        weighted_sums(simd, bytes, layer, panel, batch, sums)
+                    }
                 }
             }
             if let Weights::Bytes { quanta, .. } = *weights {
                 for row in 0..rows {
                     let sums = &mut sums[row * layer.stride()..][..layer.units];
-                    sums.iter_mut().zip(&quanta[layer.first_unit..]).for_each(|(s, q)| *s *= q);
+                    for (sum, quantum) in sums.iter_mut().zip(&quanta[layer.first_unit..]) {
+                        *sum *= quantum;
+                    }
                 }
             }
             below = layer;
@@ -280,10 +288,11 @@ impl Job for Forward<'_, '_> {
 
 /// `s = W x + b` for one panel's units and every row, while the panel is in the cache.
 #[inline(always)]
-fn weigh<S: Simd, W: Weight>(
+fn weighted_sums<S: Simd, W: Weight>(
     simd: S,
     weights: &[W],
-    (layer, panel): (Layer, Panel),
+    layer: Layer,
+    panel: Panel,
     batch: Batch,
     sums: &mut [f32],
 ) {
@@ -297,6 +306,6 @@ fn weigh<S: Simd, W: Weight>(
                 simd.store(W::load(simd, &biases[at * S::LANES..]), part);
             }
         }
-        multiply(simd, (table, width), batch, (totals, layer.stride()));
+        multiply(simd, table, width, batch, totals, layer.stride());
     });
 }

@@ -1,8 +1,8 @@
 //! The sizes of a network, and where each layer's numbers lie.
 //!
 //! A layer's units are padded to whole lines and cut into *panels* of up to 64. A panel holds one
-//! weight row for each input, then a row of biases: a piece of the layer that fits a core's cache,
-//! and whose sums fit its registers.
+//! weight row for each input, then a row of biases: it is as much of the layer as fits a core's cache,
+//! and its sums fit the registers.
 
 use super::Activation;
 use crate::Error;
@@ -85,8 +85,9 @@ impl<'a> Shape<'a> {
         self.layers().map(Layer::stride).sum()
     }
 
-    /// Softmax regression has no symmetry to break, and random weights would only have to be
-    /// unlearned. Asking for the sigmoid asks for its wide start all the same.
+    /// Whether the weights start at zero. Softmax regression has no symmetry to break, so random
+    /// weights would only have to be unlearned. The exception is a model that names the sigmoid: it
+    /// gets the sigmoid's random first weights, even with no hidden layer to apply it to.
     pub(super) fn starts_at_zero(self) -> bool {
         self.hidden().is_empty() && self.activation != Activation::Sigmoid
     }
@@ -143,8 +144,8 @@ impl Layer {
         self.units.next_multiple_of(LINE)
     }
 
-    /// From one row's sums to the next row's. An odd number of lines spreads a panel's share of
-    /// them over all sets of a cache.
+    /// The distance from one row's sums to the next row's. It is an odd number of lines, so that the
+    /// rows of one panel fall in different sets of a cache and do not evict one another.
     #[inline]
     pub(super) fn stride(self) -> usize {
         if self.units == 0 { 0 } else { self.padded() | LINE }

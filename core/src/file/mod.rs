@@ -9,10 +9,9 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 pub use write::{Emit, Writer};
-use xxhash_rust::xxh32::{Xxh32, xxh32};
+use xxhash_rust::xxh32::xxh32;
 
 use crate::Error;
-use crate::simd::HAS_VECTORS;
 
 const _: () = assert!(cfg!(target_endian = "little"), "models are read in place, little-endian");
 
@@ -37,9 +36,9 @@ pub const NOTES: Tag = *b"NOTE";
 struct Header {
     magic: [u8; 8],
     version: u32,
-    /// Of all that follows, to the end of the section table. It seeds the block checksums.
+    /// The checksum of all that follows, to the end of the section table. It seeds the block checksums.
     checksum: u32,
-    /// Of the first section, which differs between models, so that their blocks cannot be mixed.
+    /// The checksum of the first section. It differs between models, so their blocks cannot be mixed.
     stamp: u32,
     sections: u32,
     reserved: u64,
@@ -48,9 +47,10 @@ struct Header {
 /// Where the bytes under [`Header::checksum`] begin.
 const CHECKED_FROM: usize = 16;
 
+/// One line of the section table.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Entry {
+struct SectionHeader {
     tag: Tag,
     reserved: u32,
     len: u64,
@@ -58,17 +58,16 @@ struct Entry {
 
 /// The first offset after the header and its table of `sections` entries.
 const fn header_end(sections: usize) -> usize {
-    size_of::<Header>() + sections * size_of::<Entry>()
+    size_of::<Header>() + sections * size_of::<SectionHeader>()
 }
 
-/// Writing needs the streaming form of the hash, and a device that learns has room for only one.
-fn checksum(bytes: &[u8], seed: u32) -> u32 {
-    if HAS_VECTORS {
-        return xxh32(bytes, seed);
+/// The length of a file with these sections, up to its checksums, if a `usize` can hold that.
+fn body_len(entries: &[SectionHeader]) -> Option<usize> {
+    let mut end = header_end(entries.len()).next_multiple_of(ALIGN);
+    for entry in entries {
+        end = end.checked_add(entry.len.try_into().ok()?)?.checked_next_multiple_of(ALIGN)?;
     }
-    let mut stream = Xxh32::new(seed);
-    stream.update(bytes);
-    stream.digest()
+    Some(end)
 }
 
 fn block_seed(header_checksum: u32, block: usize) -> u32 {
@@ -79,7 +78,7 @@ fn block_seed(header_checksum: u32, block: usize) -> u32 {
 #[derive(Clone, Copy)]
 pub struct File<'a> {
     body: &'a [u8],
-    entries: &'a [Entry],
+    entries: &'a [SectionHeader],
     checksums: &'a [u32],
     header_checksum: u32,
 }
@@ -102,16 +101,11 @@ impl<'a> File<'a> {
             return Err(Error::Damaged(0));
         }
         let front = bytes.get(..header_end(header.sections as usize)).ok_or(Error::CutShort)?;
-        if checksum(&front[CHECKED_FROM..], 0) != header.checksum {
+        if xxh32(&front[CHECKED_FROM..], 0) != header.checksum {
             return Err(Error::Damaged(0));
         }
-        let entries: &[Entry] = cast(&front[size_of::<Header>()..])?;
-        let body_len = entries
-            .iter()
-            .try_fold(front.len().next_multiple_of(ALIGN), |end, entry| {
-                end.checked_add(entry.len.try_into().ok()?)?.checked_next_multiple_of(ALIGN)
-            })
-            .ok_or(Error::CutShort)?;
+        let entries: &[SectionHeader] = cast(&front[size_of::<Header>()..])?;
+        let body_len = body_len(entries).ok_or(Error::CutShort)?;
         let (body, checksums) = bytes.split_at_checked(body_len).ok_or(Error::CutShort)?;
         match checksums.len().cmp(&(body_len.div_ceil(BLOCK) * size_of::<u32>())) {
             core::cmp::Ordering::Less => Err(Error::CutShort),
@@ -162,7 +156,7 @@ impl<'a> File<'a> {
     pub fn verify(&self, blocks: Range<usize>) -> Result<(), Error> {
         for block in blocks.start..blocks.end.min(self.checksums.len()) {
             let bytes = &self.body[block * BLOCK..self.body.len().min((block + 1) * BLOCK)];
-            if checksum(bytes, block_seed(self.header_checksum, block)) != self.checksums[block] {
+            if xxh32(bytes, block_seed(self.header_checksum, block)) != self.checksums[block] {
                 return Err(Error::Damaged(block * BLOCK));
             }
         }
@@ -181,11 +175,14 @@ impl<'a> File<'a> {
 
     fn verified_bytes(&self, tag: Tag) -> Result<&'a [u8], Error> {
         let bytes = self.bytes(tag);
-        self.verify(self.blocks_of(bytes)).map(|()| bytes)
+        self.verify(self.blocks_of(bytes))?;
+        Ok(bytes)
     }
 
     fn bytes(&self, tag: Tag) -> &'a [u8] {
-        self.sections().find(|section| section.0 == tag).map_or(&self.body[..0], |found| found.1)
+        // A missing section is an empty slice of the body, which is aligned for any type.
+        let found = self.sections().find(|&(other, _)| other == tag);
+        found.map_or(&self.body[..0], |(_, bytes)| bytes)
     }
 }
 

@@ -1,10 +1,15 @@
 //! Writing the container, straight from a model's own buffers.
 
 use bytemuck::{Zeroable, bytes_of, cast_slice};
+use xxhash_rust::xxh32::{Xxh32, xxh32};
 
-use super::*;
+use super::{
+    ALIGN, BLOCK, CHECKED_FROM, Header, MAGIC, MAX_SECTIONS, SectionHeader, Tag, VERSION,
+    block_seed, header_end,
+};
+use crate::Error;
 
-/// Receives a model's sections in order. Consecutive pieces with one tag form one section.
+/// Receives a model's sections in order. Consecutive slices with one tag form one section.
 pub type Emit<'a> = &'a mut dyn FnMut(Tag, &[u8]);
 
 /// Lays out a model file. The body and its checksums are separate passes over the same sections,
@@ -12,7 +17,7 @@ pub type Emit<'a> = &'a mut dyn FnMut(Tag, &[u8]);
 pub struct Writer<F> {
     sections: F,
     header: Header,
-    entries: [Entry; MAX_SECTIONS],
+    entries: [SectionHeader; MAX_SECTIONS],
 }
 
 impl<F: Fn(Emit)> Writer<F> {
@@ -21,8 +26,9 @@ impl<F: Fn(Emit)> Writer<F> {
     /// # Panics
     /// If there are more than 32 of them.
     pub fn new(sections: F) -> Self {
-        let mut entries = [Entry::zeroed(); MAX_SECTIONS];
-        let (mut count, mut stamp) = (0, Xxh32::new(0));
+        let mut entries = [SectionHeader::zeroed(); MAX_SECTIONS];
+        let mut count = 0;
+        let mut stamp = Xxh32::new(0);
         sections(&mut |tag, bytes| {
             if count == 0 || entries[count - 1].tag != tag {
                 count += 1;
@@ -55,12 +61,13 @@ impl<F: Fn(Emit)> Writer<F> {
         body + body.div_ceil(BLOCK) * size_of::<u32>()
     }
 
-    /// Gives the file up to its checksums, piece by piece.
+    /// Gives the file up to its checksums, a slice at a time.
     pub fn body(&self, sink: &mut dyn FnMut(&[u8])) {
         let padding = |len: usize| &[0; ALIGN][..len.next_multiple_of(ALIGN) - len];
         sink(bytes_of(&self.header));
         sink(cast_slice(self.entries()));
-        let (mut current, mut len) = (None, header_end(self.entries().len()));
+        let mut current = None;
+        let mut len = header_end(self.entries().len());
         (self.sections)(&mut |tag, bytes| {
             if current.replace(tag) != Some(tag) {
                 sink(padding(core::mem::take(&mut len)));
@@ -71,20 +78,25 @@ impl<F: Fn(Emit)> Writer<F> {
         sink(padding(len));
     }
 
-    /// Gives the rest of the file, piece by piece.
+    /// Gives the rest of the file, a slice at a time.
     pub fn checksums(&self, sink: &mut dyn FnMut(&[u8])) {
         let seed = |block| block_seed(self.header.checksum, block);
-        let (mut block, mut filled, mut partial) = (0, 0, Xxh32::new(seed(0)));
+        let mut block = 0;
+        let mut filled = 0;
+        let mut partial = Xxh32::new(seed(0));
         self.body(&mut |mut bytes| {
             while let Some((rest_of_block, later)) = bytes.split_at_checked(BLOCK - filled) {
-                let checksum = if HAS_VECTORS && filled == 0 {
+                // Hashing a whole block in one call is faster.
+                let checksum = if filled == 0 {
                     xxh32(rest_of_block, seed(block))
                 } else {
                     partial.update(rest_of_block);
                     partial.digest()
                 };
                 sink(&checksum.to_le_bytes());
-                (block, filled, bytes) = (block + 1, 0, later);
+                block = block + 1;
+                filled = 0;
+                bytes = later;
                 partial.reset(seed(block));
             }
             partial.update(bytes);
@@ -95,7 +107,7 @@ impl<F: Fn(Emit)> Writer<F> {
         }
     }
 
-    /// Gives the whole file, piece by piece.
+    /// Gives the whole file, a slice at a time.
     pub fn write(&self, sink: &mut dyn FnMut(&[u8])) {
         self.body(sink);
         self.checksums(sink);
@@ -112,7 +124,7 @@ impl<F: Fn(Emit)> Writer<F> {
         Ok(file)
     }
 
-    fn entries(&self) -> &[Entry] {
+    fn entries(&self) -> &[SectionHeader] {
         &self.entries[..self.header.sections as usize]
     }
 }

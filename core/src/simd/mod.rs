@@ -107,6 +107,17 @@ pub enum Backend {
 }
 
 impl Backend {
+    /// The names of this architecture's back ends, whether or not this CPU can run them.
+    pub const NAMES: &[&str] = &[
+        #[cfg(target_arch = "x86_64")]
+        "avx512",
+        #[cfg(target_arch = "x86_64")]
+        "avx2",
+        #[cfg(target_arch = "aarch64")]
+        "neon",
+        "wide",
+    ];
+
     /// The back ends that this CPU can run, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         [
@@ -171,7 +182,7 @@ impl Backend {
     }
 }
 
-/// Asks for the cache line at `place`, which need not be valid.
+/// Prefetches the cache line at `place`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(place: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -187,7 +198,7 @@ pub fn prefetch<T>(place: *const T) {
     let _ = place;
 }
 
-/// Asks for `len` items from `place` on, which need not be valid, well before they are used. If
+/// Prefetches `len` items from `place` on, which need not be valid, well before they are used. If
 /// they are to be `written`, other cores give up their copies meanwhile.
 #[inline(always)]
 pub fn prefetch_span<T>(place: *const T, len: usize, written: bool) {

@@ -51,50 +51,60 @@ impl<'a> Batch<'a> {
     /// The number of rows, if the slices agree with one another.
     pub(super) fn rows(&self, fields: usize) -> Result<usize, Error> {
         let rows = self.values.len() / fields;
-        // A fold with no early end is several times as fast.
-        let follow = |(sound, last): (bool, u64), extra: &Extra| {
-            let place = u64::from(extra.row) << 32 | u64::from(extra.field);
-            (sound & (place >= last) & ((extra.field as usize) < fields), place)
-        };
-        let sound = self.values.len() == rows * fields
+        let valid = self.values.len() == rows * fields
             && self.addresses.len() == self.values.len()
             && (self.weights.is_empty() || self.weights.len() == rows)
-            && self.extras.last().is_none_or(|last| {
-                LISTS && (last.row as usize) < rows && self.extras.iter().fold((true, 0), follow).0
-            });
-        if sound { Ok(rows) } else { Err(Error::BadBatch) }
+            && self.extras_are_valid(rows, fields);
+        if valid { Ok(rows) } else { Err(Error::BadBatch) }
     }
 
-    /// Fails unless there is a sound label for each of `rows`.
+    /// Whether the extras are in order, and within `rows` and `fields`.
+    fn extras_are_valid(&self, rows: usize, fields: usize) -> bool {
+        let Some(last) = self.extras.last() else { return true };
+        if !LISTS || last.row as usize >= rows {
+            return false;
+        }
+        // A loop that never ends early is vectorized, and several times as fast.
+        let mut valid = true;
+        let mut previous = 0;
+        for extra in &*self.extras {
+            let position = u64::from(extra.row) << 32 | u64::from(extra.field);
+            valid &= (position >= previous) & ((extra.field as usize) < fields);
+            previous = position;
+        }
+        valid
+    }
+
+    /// Fails unless there is a valid label for each of `rows`.
     pub(super) fn check_labels(&self, objective: Objective, rows: usize) -> Result<(), Error> {
         if self.labels.len() != rows {
             return Err(Error::BadBatch);
         }
-        let sound =
-            self.labels.iter().fold(true, |sound, &label| sound & objective.accepts(label, 1));
-        if sound { Ok(()) } else { Err(Error::BadLabel) }
+        let valid =
+            self.labels.iter().fold(true, |valid, &label| valid & objective.accepts(label, 1));
+        if valid { Ok(()) } else { Err(Error::BadLabel) }
     }
 
-    /// The extras, in a way that shows the compiler when there can be none.
+    /// The extras. Without the feature `lists` there are none, and the code for them is left out.
     #[inline(always)]
     pub(super) fn extras(&self) -> &[Extra] {
         if LISTS { self.extras } else { &[] }
     }
 
     /// The greatest address, leaving out the `flags` that addresses may have.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(always)]
     pub(super) fn greatest_address(&self, flags: u32) -> u32 {
         let plain = self.addresses.iter().fold(0, |most, address| most.max(address & !flags));
         self.extras().iter().fold(plain, |most, extra| most.max(extra.address & !flags))
     }
 
-    /// Prefetches a row some way after `row`. Another core has usually written it, and the CPU does
-    /// not foresee reads that are as far apart as a learner's.
+    /// Prefetches a row some way after `row`. Another core has usually written it, and a learner
+    /// reads too slowly for the CPU's own prefetcher to notice the pattern.
     #[inline(always)]
-    pub(super) fn fetch_ahead(&self, row: usize, fields: usize) {
+    pub(super) fn prefetch_ahead(&self, row: usize, fields: usize) {
         const ROWS_AHEAD: usize = 12;
-        prefetch(self.labels.as_ptr().wrapping_add(row + 4 * LINE));
+        const LABELS_AHEAD: usize = 4 * LINE;
+        prefetch(self.labels.as_ptr().wrapping_add(row + LABELS_AHEAD));
         for line in 0..fields.div_ceil(LINE) {
             let cell = (row + ROWS_AHEAD) * fields + line * LINE;
             prefetch(self.values.as_ptr().wrapping_add(cell));
@@ -139,20 +149,23 @@ pub(super) fn find_starts(
     addresses: &[u32],
     starts: &mut [usize],
 ) -> bool {
-    /// Each window of this is a mask for some first lanes.
+    /// The line that starts at `LINE - n` in this is a mask for the first `n` lanes.
     const KEEP: &[u32] = [[u32::MAX; LINE], [0; LINE]].as_flattened();
-    let (fields, mut flags) = (connections.fields(), 0);
+    let fields = connections.fields();
+    let mut flags = 0;
     if !HAS_VECTORS {
+        // Without vectors, working on whole lines would only add work.
         starts.fill(0);
         for (start, &address) in starts.iter_mut().zip(addresses).take(fields) {
-            (*start, flags) = (connections.start(known(address)), flags | address);
+            *start = connections.start(known(address));
+            flags = flags | address;
         }
         return flags & FRESH != 0;
     }
-    for (number, starts) in
-        starts.as_chunks_mut::<LINE>().0[..fields.div_ceil(LINE)].iter_mut().enumerate()
-    {
-        let (rest, len) = (&addresses[number * LINE..], (fields - number * LINE).min(LINE));
+    let lines = &mut starts.as_chunks_mut::<LINE>().0[..fields.div_ceil(LINE)];
+    for (number, starts) in lines.iter_mut().enumerate() {
+        let rest = &addresses[number * LINE..];
+        let len = (fields - number * LINE).min(LINE);
         let mut line = [0; LINE];
         match rest.first_chunk::<LINE>().zip(KEEP[LINE - len..].first_chunk::<LINE>()) {
             Some((whole, keep)) => line = core::array::from_fn(|lane| whole[lane] & keep[lane]),

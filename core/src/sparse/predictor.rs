@@ -3,16 +3,17 @@
 use bytemuck::{bytes_of, cast_slice};
 
 use super::batch::{LISTS, find_starts, known, start_lines};
-use super::gather::gather;
 use super::index::{Index, probe};
-use super::kernel::{Kernel, Pass, Work, dispatch, fetch_rows};
+use super::kernel::gather::gather;
+use super::kernel::unit::{Formula, Product, Relu};
+use super::kernel::{Kernel, KernelJob, Pass, dispatch, prefetch_rows, table};
 use super::sections::{self, Head};
-use super::unit::{Formula, Product, Relu};
-use super::{Batch, Connections, Extra, Kind, Weights, table};
+use super::{Batch, Connections, Extra, Kind, Weights};
 use crate::file::{Emit, File};
 use crate::simd::{Backend, Line, Simd, floats};
 use crate::{Error, Objective};
 
+/// Whether this build reads weights in bytes.
 const BYTES: bool = cfg!(feature = "i8");
 
 /// Scores rows. It is cheap to copy and can be shared between threads; each caller brings scratch.
@@ -44,7 +45,8 @@ impl<'a> Predictor<'a> {
         if !head.offset.is_finite() {
             return Err(Error::Malformed("offset"));
         }
-        let (layouts, units) = (file.section(sections::LAYOUTS)?, file.section(sections::UNITS)?);
+        let layouts = file.section(sections::LAYOUTS)?;
+        let units = file.section(sections::UNITS)?;
         let connections = Connections::new(head.shape, layouts, units)?;
         let parameters = file.section(sections::PARAMETERS)?;
         let buckets = file.unverified_section(sections::BUCKETS)?;
@@ -135,11 +137,11 @@ impl<'a> Predictor<'a> {
     pub fn locate(&self, batch: &mut Batch) -> Result<(), Error> {
         batch.rows(self.connections.fields())?;
         self.index.locate(self.backend, batch);
-        // The kernel fetches later rows ahead of their turn, but cannot so fetch the first.
-        if let (Weights::Floats(weights), Some(first)) =
-            (self.weights, batch.addresses.get(..self.connections.fields()))
+        // Scoring a row prefetches the weights of later ones, which leaves out the first.
+        if let Weights::Floats(weights) = self.weights
+            && let Some(first) = batch.addresses.get(..self.connections.fields())
         {
-            fetch_rows(&self.connections, weights, first, self.head.shape.granule());
+            prefetch_rows(&self.connections, weights, first, self.head.shape.granule());
         }
         Ok(())
     }
@@ -158,7 +160,9 @@ impl<'a> Predictor<'a> {
         logits: &mut [f32],
     ) -> Result<(), Error> {
         self.score_without_offset(batch, scratch, logits)?;
-        logits.iter_mut().for_each(|logit| *logit += self.head.offset);
+        for logit in logits {
+            *logit += self.head.offset;
+        }
         Ok(())
     }
 
@@ -204,7 +208,8 @@ impl<'a> Predictor<'a> {
         let mut scratch = self.split_scratch(scratch, !extras.is_empty())?;
         let (pass, weights) = self.prepare(addresses, extras, &mut scratch);
         for (unit, sum) in self.connections.units.iter().skip(first).zip(contributions) {
-            let (line, width) = (core::slice::from_ref(unit), self.connections.width_of(unit));
+            let line = core::slice::from_ref(unit);
+            let width = self.connections.width_of(unit);
             *sum = match self.head.shape.kind() {
                 Kind::Relu => table::forward::<Relu>(pass, line, width, floats(weights)),
                 Kind::Product | Kind::Logistic => {
@@ -227,7 +232,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// One row as a kernel takes it: where its weight rows start, and the block that they are in.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     fn prepare<'s>(
         &'s self,
         addresses: &[u32],
@@ -247,8 +252,11 @@ impl<'a> Predictor<'a> {
     }
 }
 
+/// The working memory of predicting.
 pub(super) struct Scratch<'a> {
+    /// Where each field's weight row starts.
     pub starts: &'a mut [usize],
+    /// A weight block for one row of data, if its weight rows cannot be read in place.
     pub gathered: &'a mut [Line],
 }
 
@@ -259,12 +267,13 @@ struct Scoring<'a> {
     logits: &'a mut [f32],
 }
 
-impl Work for Scoring<'_> {
+impl KernelJob for Scoring<'_> {
     type Output = Result<(), Error>;
 
     #[inline(always)]
     fn run<S: Simd, F: Formula, const P: usize>(mut self, kernel: Kernel<S, F, P>) -> Self::Output {
-        let (predictor, batch) = (*self.predictor, self.batch);
+        let predictor = *self.predictor;
+        let batch = self.batch;
         let connections = &predictor.connections;
         predictor.check_addresses(batch)?;
         let mut extras = 0..0;
@@ -272,7 +281,7 @@ impl Work for Scoring<'_> {
             let addresses = &batch.addresses[row * connections.fields()..];
             extras = batch.extras_of(row, extras.end);
             if let Weights::Floats(weights) = predictor.weights {
-                kernel.fetch_ahead(connections, weights, batch, (row, &extras));
+                kernel.prefetch_ahead(connections, weights, batch, row, &extras);
             }
             let (pass, weights) =
                 predictor.prepare(addresses, &batch.extras[extras.clone()], &mut self.scratch);

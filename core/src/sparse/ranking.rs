@@ -8,12 +8,12 @@ use bytemuck::Zeroable;
 
 use super::batch::find_starts;
 use super::index::{Index, Region};
-use super::kernel::{Pass, fetch_rows};
-use super::{Batch, Group, Kind, Predictor, Unit, Weights, table};
+use super::kernel::{Pass, prefetch_rows, table};
+use super::{Batch, Group, Kind, Predictor, Unit, Weights};
 use crate::Error;
 use crate::simd::{Job, LINE, Line, Scalar, Simd, Wide, floats, floats_mut};
 
-/// With more varying fields, or more pairs among them, whole rows on the tiles are faster.
+/// The most varying fields, and the most pairs among them. With more, scoring whole rows is faster.
 const MOST_VARYING: usize = 16;
 
 /// Scores candidates that differ from their context in some fields.
@@ -30,9 +30,9 @@ impl<'a> Ranker<'a> {
     /// A ranker for the `varying` fields, in ascending order, if this model gains from one.
     pub fn new(predictor: &'a Predictor<'a>, varying: &'a [usize]) -> Option<Self> {
         let Weights::Floats(weights) = predictor.weights else { return None };
-        let is_sound =
+        let is_valid =
             varying.is_sorted_by(|a, b| a < b) && *varying.last()? < predictor.connections.fields();
-        if !is_sound || varying.len() > MOST_VARYING || predictor.head.shape.kind() == Kind::Relu {
+        if !is_valid || varying.len() > MOST_VARYING || predictor.head.shape.kind() == Kind::Relu {
             return None;
         }
         let mut ranker =
@@ -42,7 +42,11 @@ impl<'a> Ranker<'a> {
             let pair = places.next().zip(places.next());
             drop(places);
             if let Some((low, high)) = pair {
-                let group = Group::new(&[low, high]).filter(|_| unit.group.order() == 2)?;
+                // A larger group would also need its context fields for every candidate.
+                if unit.group.order() > 2 {
+                    return None;
+                }
+                let group = Group::new(&[low, high])?;
                 *ranker.units.get_mut(ranker.unit_count)? = Unit { group, ..*unit };
                 ranker.unit_count += 1;
             }
@@ -51,8 +55,8 @@ impl<'a> Ranker<'a> {
     }
 
     /// Gives each candidate its logit. `context` is one row, whose varying fields are absent, and
-    /// `candidates` have a value for each varying field. Neither has extras, though `scratch` is as
-    /// for a batch that has.
+    /// `candidates` have a value for each varying field. Neither may have extras. `scratch` needs
+    /// [`Predictor::scratch_lines`] for a batch with extras.
     pub fn predict(
         &self,
         context: &mut Batch,
@@ -73,13 +77,12 @@ impl<'a> Ranker<'a> {
         let scratch = predictor.split_scratch(scratch, true)?;
         let coefficients = floats_mut(scratch.gathered);
         find_starts(&predictor.connections, context.addresses, scratch.starts);
-        self.fold(scratch.starts, coefficients);
+        self.find_coefficients(scratch.starts, coefficients);
 
         let mut regions = [Region::default(); MOST_VARYING];
-        regions
-            .iter_mut()
-            .zip(self.varying)
-            .for_each(|(region, &field)| *region = predictor.index.regions[field]);
+        for (region, &field) in regions.iter_mut().zip(self.varying) {
+            *region = predictor.index.regions[field];
+        }
         let index = Index { regions: &regions[..self.varying.len()], ..predictor.index };
         index.locate(predictor.backend, candidates);
         predictor.check_addresses(candidates)?;
@@ -90,10 +93,10 @@ impl<'a> Ranker<'a> {
             addresses: candidates.addresses,
             logits,
         });
-        logits
-            .iter()
-            .position(|logit| !logit.is_finite())
-            .map_or(Ok(()), |row| Err(Error::NotFinite(row)))
+        match logits.iter().position(|logit| !logit.is_finite()) {
+            Some(row) => Err(Error::NotFinite(row)),
+            None => Ok(()),
+        }
     }
 
     /// Each of a unit's members that varies, with its place in `varying`.
@@ -107,7 +110,7 @@ impl<'a> Ranker<'a> {
     }
 
     /// Fills in a row of coefficients for each varying field, back to back.
-    fn fold(&self, context: &[usize], coefficients: &mut [f32]) {
+    fn find_coefficients(&self, context: &[usize], coefficients: &mut [f32]) {
         let Predictor { connections, parameters, .. } = self.predictor;
         let pass = Pass::new(connections, parameters, context);
         coefficients.fill(0.0);
@@ -159,12 +162,14 @@ impl Job for Candidates<'_> {
 }
 
 impl Candidates<'_> {
-    /// Rows must be whole `RUN`s long, and the width whole registers of `narrow`.
+    /// The length of a row must be a multiple of `RUN`, and the width one of `narrow`'s lanes.
     #[inline(always)]
     fn score<S: Simd, const RUN: usize>(self, simd: S, narrow: impl Simd) {
         let Ranker { predictor, weights, varying, .. } = *self.ranker;
-        let (connections, count) = (&predictor.connections, varying.len());
-        let (mut coefficients, mut rest) = ([&[][..]; MOST_VARYING], self.coefficients);
+        let connections = &predictor.connections;
+        let count = varying.len();
+        let mut coefficients = [&[][..]; MOST_VARYING];
+        let mut rest = self.coefficients;
         for (own, &field) in coefficients.iter_mut().zip(varying) {
             (*own, rest) = rest.split_at(connections.layouts[field].len.into());
         }
@@ -172,7 +177,7 @@ impl Candidates<'_> {
         let mut starts = [0; MOST_VARYING];
         for (logit, addresses) in self.logits.iter_mut().zip(self.addresses.chunks_exact(count)) {
             let later = later.next().unwrap_or_default();
-            fetch_rows(connections, weights, later, RUN.max(connections.shape.granule()));
+            prefetch_rows(connections, weights, later, RUN.max(connections.shape.granule()));
             let mut linear = simd.splat(0.0);
             for ((start, &address), own) in starts.iter_mut().zip(addresses).zip(&coefficients) {
                 *start = connections.start(address);
@@ -189,7 +194,7 @@ impl Ranker<'_> {
     /// `Σ v · a · b` over the pairs of varying fields.
     ///
     /// # Safety
-    /// The weights must have a whole row of each varying field at its one of `starts`.
+    /// The weights must have a whole row of each varying field, at that field's place in `starts`.
     #[inline(always)]
     unsafe fn varying_pairs<S: Simd>(&self, simd: S, starts: &[usize; MOST_VARYING]) -> f32 {
         // SAFETY: the connection table was checked to keep within rows and output weights.

@@ -1,17 +1,24 @@
 //! The sparse kernels on every back end against a plain reference, and a learner in fixed memory.
 
+mod merge;
+mod ranking;
 mod reference;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::ops::Range;
 
 use pairnet_core::Error;
 use pairnet_core::cell::ABSENT;
 use pairnet_core::file::{File, Writer};
 use pairnet_core::memory::Arena;
 use pairnet_core::optimizer::Method;
-use pairnet_core::simd::{Backend, Line};
+use pairnet_core::simd::Line;
 use pairnet_core::sparse::{Batch, Design, Extra, Group, Kind, Learner, Settings, sections};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use reference::{Numbers, Reference};
+use support::backends;
 
 /// A row of data that owns its buffers.
 struct Row {
@@ -31,7 +38,7 @@ impl Row {
             weight: 0.5,
             ..Extra::default()
         };
-        let extras = (0..fields).step_by(2).filter(|_| lists).map(extra).collect();
+        let extras = if lists { (0..fields).step_by(2).map(extra).collect() } else { Vec::new() };
         Self {
             values: (0..fields).map(value).collect(),
             addresses: vec![0; fields],
@@ -91,10 +98,24 @@ fn is_near(found: f64, expected: f64) -> bool {
     (found - expected).abs() <= 2e-5 * (1.0 + expected.abs())
 }
 
+/// A learner that has learned the rows with these `numbers`, in memory that is never freed.
+fn trained(design: &Design, numbers: Range<usize>) -> Learner<Arena<'static>> {
+    let mut arena = Arena::new(lines_for(design).leak());
+    let mut learner = Learner::new(&mut arena, design, Settings::default(), 4).unwrap();
+    let mut scratch = lines_for(design);
+    for number in numbers {
+        learner
+            .learn_row(&mut Row::new(design.fields, number, false).batch(), &mut scratch)
+            .unwrap();
+    }
+    learner
+}
+
 /// Trains a little, then checks one prediction and one plain gradient step on every back end.
 fn check_against_reference(design: &Design, lists: bool) {
     const RATE: f32 = 0.5;
-    let (mut memory, mut scratch) = (lines_for(design), lines_for(design));
+    let mut memory = lines_for(design);
+    let mut scratch = lines_for(design);
     let mut learner =
         Learner::new(&mut Arena::new(&mut memory), design, Settings::default(), 4).unwrap();
     for number in 0..20 {
@@ -102,14 +123,16 @@ fn check_against_reference(design: &Design, lists: bool) {
             .learn_row(&mut Row::new(design.fields, number, false).batch(), &mut scratch)
             .unwrap();
     }
-    let (before, mut row) = (saved(&learner), Row::new(design.fields, 6, lists));
+    let before = saved(&learner);
+    let mut row = Row::new(design.fields, 6, lists);
     let reference = Reference::new(&learner.predictor(), &row.batch());
-    let (error, slopes) = (1.0 / (1.0 + (-reference.logit()).exp()) - 1.0, reference.slopes());
+    let error = 1.0 / (1.0 + (-reference.logit()).exp()) - 1.0;
+    let slopes = reference.slopes();
     let states: Vec<_> = (0..design.fields)
         .flat_map(|field| {
             let predictor = learner.predictor();
-            let (granule, state) =
-                (predictor.head().shape.granule(), predictor.connections().layouts()[field].state);
+            let granule = predictor.head().shape.granule();
+            let state = predictor.connections().layouts()[field].state;
             predictor
                 .index()
                 .entries(field)
@@ -117,7 +140,7 @@ fn check_against_reference(design: &Design, lists: bool) {
         })
         .collect();
 
-    for backend in Backend::available() {
+    for backend in backends() {
         let mut learner =
             Learner::resume(&mut Arena::new(&mut memory), &file(&before), None).unwrap();
         learner.network.set_backend(backend);
@@ -135,7 +158,8 @@ fn check_against_reference(design: &Design, lists: bool) {
         assert_eq!(learner.learn_row(&mut row.batch(), &mut scratch), Ok(predicted[0]));
 
         let step = f64::from(RATE) * (design.width as f64).sqrt() * error;
-        let (old, new) = (&reference.numbers.weights, Numbers::of(&learner.predictor()).weights);
+        let old = &reference.numbers.weights;
+        let new = Numbers::of(&learner.predictor()).weights;
         for place in
             (0..old.len()).filter(|&place| old[place] != new[place] || slopes.weights[place] != 0.0)
         {
@@ -146,10 +170,14 @@ fn check_against_reference(design: &Design, lists: bool) {
                 backend.name()
             );
         }
+        if design.kind == Kind::Logistic {
+            // Its output weights are fixed.
+            continue;
+        }
         let after = saved(&learner);
         let [old, new] =
             [&before, &after].map(|model| file(model).section::<f32>(sections::PENDING).unwrap());
-        for place in reference.used_parameters().filter(|_| design.kind != Kind::Logistic) {
+        for place in reference.used_parameters() {
             let is_right =
                 is_near((new[place] - old[place]).into(), error * slopes.parameters[place]);
             assert!(is_right, "parameter {place} of {design:?} on {}", backend.name());
@@ -192,15 +220,19 @@ proptest! {
 #[test]
 fn a_row_with_no_finite_prediction_leaves_the_model_untouched() {
     let design = Design::pairs(3, 4);
-    let (mut memory, mut scratch) = (lines_for(&design), lines_for(&design));
+    let mut memory = lines_for(&design);
+    let mut scratch = lines_for(&design);
     let mut learner =
         Learner::new(&mut Arena::new(&mut memory), &design, Settings::default(), 8).unwrap();
     for number in 0..8 {
         learner.learn_row(&mut Row::new(3, number, false).batch(), &mut scratch).unwrap();
     }
-    let (before, mut row) = (saved(&learner), Row::new(3, 1, true));
+    let before = saved(&learner);
+    let mut row = Row::new(3, 1, true);
     row.values[1] = 77;
-    row.extras.iter_mut().for_each(|extra| extra.weight = 1e38);
+    for extra in &mut row.extras {
+        extra.weight = 1e38;
+    }
     assert_eq!(learner.learn_row(&mut row.batch(), &mut scratch), Err(Error::NotFinite(0)));
     assert!(file(&saved(&learner)).sections().eq(file(&before).sections()));
 }
@@ -208,7 +240,8 @@ fn a_row_with_no_finite_prediction_leaves_the_model_untouched() {
 #[test]
 fn unseen_and_absent_values_add_nothing() {
     let design = Design::pairs(5, 2);
-    let (mut memory, mut scratch) = (lines_for(&design), lines_for(&design));
+    let mut memory = lines_for(&design);
+    let mut scratch = lines_for(&design);
     let mut learner =
         Learner::new(&mut Arena::new(&mut memory), &design, Settings::default(), 4).unwrap();
     for number in 0..50 {
@@ -229,7 +262,8 @@ fn full_buffers_are_errors_that_leave_the_learner_usable() {
         Learner::new(&mut Arena::new(&mut [Line::ZERO; 8]), &design, Settings::default(), 4),
         Err(Error::Full(_))
     ));
-    let (mut memory, mut scratch) = ([Line::ZERO; 160], lines_for(&design));
+    let mut memory = [Line::ZERO; 160];
+    let mut scratch = lines_for(&design);
     let mut learner =
         Learner::new(&mut Arena::new(&mut memory), &design, Settings::default(), 64).unwrap();
     let mut learn = |value: u32, scratch: &mut [Line]| {
@@ -249,7 +283,7 @@ fn a_clone_learns_to_the_same_bytes_and_leaves_the_original_alone() {
     let mut memory = lines_for(&design);
     let mut other_memory = lines_for(&design);
     let mut scratch = lines_for(&design);
-    let mut learn = |learner: &mut Learner<Arena>, rows: std::ops::Range<usize>| {
+    let mut learn = |learner: &mut Learner<Arena>, rows: Range<usize>| {
         for number in rows {
             learner.learn_row(&mut Row::new(5, number, false).batch(), &mut scratch).unwrap();
         }

@@ -36,7 +36,8 @@ pub struct Reference {
 impl Reference {
     /// The network of `predictor`, fed with a batch of one row.
     pub fn new(predictor: &Predictor, row: &Batch) -> Self {
-        let (connections, mut units) = (predictor.connections(), Vec::new());
+        let connections = predictor.connections();
+        let mut units = Vec::new();
         let rows_of = |field: usize| {
             let extras = row.extras.iter().filter(|extra| extra.field as usize == field);
             let values = [(row.values[field], 1.0)]
@@ -62,7 +63,8 @@ impl Reference {
                 units.push(Hidden { inputs, output: unit.output as usize + lane });
             }
         }
-        let (kind, bias) = (connections.shape().kind(), predictor.head().bias.into());
+        let kind = connections.shape().kind();
+        let bias = predictor.head().bias.into();
         Self { kind, bias, units, numbers: Numbers::of(predictor) }
     }
 
@@ -81,7 +83,8 @@ impl Reference {
         };
         for unit in &self.units {
             let mut differentiate = |number: &dyn Fn(&mut Numbers) -> &mut f64| {
-                let (before, old) = (self.term(unit, &nudged), *number(&mut nudged));
+                let before = self.term(unit, &nudged);
+                let old = *number(&mut nudged);
                 *number(&mut nudged) += STEP;
                 *number(&mut slopes) += (self.term(unit, &nudged) - before) / STEP;
                 *number(&mut nudged) = old;

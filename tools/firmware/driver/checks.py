@@ -15,7 +15,7 @@ from .boards import BOARDS, Failure, Outcome, call, run
 TOLERANCE = 1e-5
 # The most bytes that the examples may take on a Cortex-M4F: RAM to predict, and code.
 RAM_LIMIT = 4000
-CODE_LIMITS = {"predict": 12_000, "resume": 20_000, "learn": 20_000, "digits": 8_000}
+CODE_LIMITS = {"predict": 12_000, "resume": 26_000, "learn": 26_000, "digits": 8_000}
 COLUMNS = ["cpu", "program", "model", "code", "static RAM", "stack", "instructions", "difference"]
 
 

@@ -62,7 +62,8 @@ pub type Visit<'a> = &'a mut dyn FnMut(&[Cell], bool) -> Result<(), Error>;
 /// Gives each row's cells and label. A row is a label byte, then for each cell a type byte, two
 /// bytes of length, and the cell's own bytes.
 pub fn for_each_row(visit: Visit) -> Result<(), Error> {
-    let (mut input, mut cells) = (input(), [Cell::Missing; COLUMNS]);
+    let mut input = input();
+    let mut cells = [Cell::Missing; COLUMNS];
     while let Some(&label) = input.split_off_first() {
         for cell in &mut cells {
             *cell = take_cell(&mut input).ok_or(Error::BadBatch)?;

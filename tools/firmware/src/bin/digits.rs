@@ -13,7 +13,9 @@ fn run(scratch: &mut [Line]) -> Result<(), Error> {
     for image in input().chunks(predictor.shape().inputs()) {
         let pixels = image.iter().map(|&pixel| f32::from(pixel));
         timed(|| predictor.predict(pixels, scratch, &mut probabilities))?;
-        probabilities.into_iter().for_each(report);
+        for probability in probabilities {
+            report(probability);
+        }
     }
     Ok(())
 }

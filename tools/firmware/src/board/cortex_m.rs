@@ -37,7 +37,8 @@ pub fn stack_bytes() -> u32 {
     unsafe extern "C" {
         static _stack_start: u32;
     }
-    let (mut word, top) = (cortex_m_rt::heap_start().cast_const(), &raw const _stack_start);
+    let mut word = cortex_m_rt::heap_start().cast_const();
+    let top = &raw const _stack_start;
     // SAFETY: all words from the end of the statics to the top of the stack are RAM.
     while word < top && unsafe { word.read_volatile() } == cortex_m_rt::STACK_PAINT_VALUE {
         word = word.wrapping_add(1);

@@ -3,21 +3,23 @@
 use bytemuck::{Zeroable, cast_slice};
 
 use super::recipe::Recipe;
-use super::sections::{self, Counters, Head};
-use super::step::{Scratch, Stepper};
-use super::{
-    Batch, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
-};
+use super::scratch::StepScratch;
+use super::step::Stepper;
 use crate::Error;
 use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Method;
 use crate::simd::{Backend, LINE, Line, floats_mut};
+use crate::sparse::index::Index;
+use crate::sparse::sections::{self, Counters, Head};
+use crate::sparse::{
+    Batch, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
+};
 
 pub(super) const NO_ROOM: Error = Error::Full("the weights");
 
-/// Everything of a network but its weight block: the part whose size is known from the start.
-pub(super) struct Frame<M: Memory> {
+/// The part of a network whose size is known from the start: everything but the weight block.
+pub(super) struct FixedPart<M: Memory> {
     pub head: Head,
     pub counters: Counters,
     pub settings: Settings,
@@ -29,7 +31,7 @@ pub(super) struct Frame<M: Memory> {
     pending: M::Buffer<Line>,
 }
 
-impl<M: Memory> Frame<M> {
+impl<M: Memory> FixedPart<M> {
     pub fn new(memory: &mut M, design: &Design, settings: Settings) -> Result<Self, Error> {
         design.kind.check_built()?;
         let size = design.size()?;
@@ -39,16 +41,18 @@ impl<M: Memory> Frame<M> {
         let mut layouts = memory.allocate(design.fields).ok_or(NO_ROOM)?;
         let mut units = memory.allocate(size.units as usize).ok_or(NO_ROOM)?;
         let shape = design.build(&mut layouts, &mut units);
-        let mut plane = || memory.allocate::<Line>(shape.parameter_lines()).ok_or(NO_ROOM);
-        let (mut parameters, mut sums, pending) = (plane()?, plane()?, plane()?);
-        let connections = Connections::measure(shape, &layouts, &units);
+        let mut parameters = memory.allocate(shape.parameter_lines()).ok_or(NO_ROOM)?;
+        let mut sums = memory.allocate(shape.parameter_lines()).ok_or(NO_ROOM)?;
+        let pending = memory.allocate(shape.parameter_lines()).ok_or(NO_ROOM)?;
+        let connections = Connections::trusted(shape, &layouts, &units);
         let recipe = Recipe::new(shape.kind(), shape.width(), &settings);
         recipe.start_parameters(&connections, floats_mut(&mut parameters), floats_mut(&mut sums));
-        let (head, counters) = (Head { shape, ..Head::zeroed() }, Counters::zeroed());
-        let mut frame =
+        let head = Head { shape, ..Head::zeroed() };
+        let counters = Counters::zeroed();
+        let mut fixed =
             Self { head, counters, settings, layouts, units, parameters, sums, pending };
-        frame.set_settings(settings)?;
-        Ok(frame)
+        fixed.set_settings(settings)?;
+        Ok(fixed)
     }
 
     pub fn resume(
@@ -58,11 +62,12 @@ impl<M: Memory> Frame<M> {
         counters: Counters,
         settings: Settings,
     ) -> Result<Self, Error> {
-        let (sums, pending) = (file.section(sections::SUMS)?, file.section(sections::PENDING)?);
+        let sums = file.section(sections::SUMS)?;
+        let pending = file.section(sections::PENDING)?;
         if sums.len() != saved.parameters.len() || pending.len() != saved.parameters.len() {
             return Err(Error::Malformed("section length"));
         }
-        let frame = Self {
+        let fixed = Self {
             head: saved.head,
             counters,
             settings,
@@ -72,8 +77,8 @@ impl<M: Memory> Frame<M> {
             sums: memory.copy(sums).ok_or(NO_ROOM)?,
             pending: memory.copy(pending).ok_or(NO_ROOM)?,
         };
-        frame.check(settings).map_err(|_| Error::Malformed("settings"))?;
-        Ok(frame)
+        fixed.check(settings).map_err(|_| Error::Malformed("settings"))?;
+        Ok(fixed)
     }
 
     pub fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
@@ -88,7 +93,7 @@ impl<M: Memory> Frame<M> {
     }
 
     pub fn connections(&self) -> Connections<'_> {
-        Connections::measure(self.head.shape, &self.layouts, &self.units)
+        Connections::trusted(self.head.shape, &self.layouts, &self.units)
     }
 
     pub fn recipe(&self) -> Recipe {
@@ -110,7 +115,8 @@ impl<M: Memory> Frame<M> {
 
     fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
         self.check(settings)?;
-        // The bias has learned the old share of negatives; predictions must not jump.
+        // The bias was learned under the old share of negatives. Moving it against the offset keeps
+        // the predictions as they were.
         let offset = libm::logf(settings.negative_rate);
         if self.head.rows > 0 && settings.negative_rate != self.settings.negative_rate {
             self.head.bias += self.head.offset - offset;
@@ -123,9 +129,9 @@ impl<M: Memory> Frame<M> {
     }
 }
 
-/// The half of a [`Learner`](super::Learner) that turns admitted rows into better weights.
+/// The half of a [`Learner`](crate::sparse::Learner) that turns admitted rows into better weights.
 pub struct Network<M: Memory> {
-    pub(super) frame: Frame<M>,
+    pub(super) fixed: FixedPart<M>,
     pub(super) weights: M::Buffer<Line>,
     pub(super) backend: Backend,
 }
@@ -133,22 +139,22 @@ pub struct Network<M: Memory> {
 impl<M: Memory> Network<M> {
     /// The shape, the bias and the number of rows learned from.
     pub fn head(&self) -> &Head {
-        &self.frame.head
+        &self.fixed.head
     }
 
     /// The share of positives among the last million or so rows that it has learned from.
     pub fn positive_share(&self) -> f32 {
-        self.frame.counters.positive_share
+        self.fixed.counters.positive_share
     }
 
     /// How it learns.
     pub fn settings(&self) -> Settings {
-        self.frame.settings
+        self.fixed.settings
     }
 
     /// Changes how it learns from here on.
     pub fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
-        self.frame.set_settings(settings)
+        self.fixed.set_settings(settings)
     }
 
     /// Chooses another back end.
@@ -159,10 +165,10 @@ impl<M: Memory> Network<M> {
     /// The scratch that learning needs, which is less if no batch has `extras`. It is also enough
     /// for predicting.
     pub fn scratch_lines(&self, extras: bool) -> usize {
-        Scratch::lines(&self.frame.connections(), extras)
+        StepScratch::lines(&self.fixed.connections(), extras)
     }
 
-    /// Learns from each row of an [admitted](super::Vocabulary::admit) batch in turn.
+    /// Learns from each row of an [admitted](crate::sparse::Vocabulary::admit) batch in turn.
     ///
     /// `logits` get each row's prediction from before it was learned, without [`Head::offset`]; their
     /// [loss](crate::Objective::loss) is the progressive loss. The first row that
@@ -176,6 +182,7 @@ impl<M: Memory> Network<M> {
         self.step(batch, scratch, logits, false)
     }
 
+    /// Like [`Network::learn`], but if the rows are `scored` already, it takes their `logits` as given.
     pub(super) fn step(
         &mut self,
         batch: &Batch,
@@ -183,9 +190,9 @@ impl<M: Memory> Network<M> {
         logits: &mut [f32],
         scored: bool,
     ) -> Result<(), Error> {
-        let Frame { head, counters, settings, layouts, units, parameters, sums, pending } =
-            &mut self.frame;
-        let connections = Connections::measure(head.shape, layouts, units);
+        let FixedPart { head, counters, settings, layouts, units, parameters, sums, pending } =
+            &mut self.fixed;
+        let connections = Connections::trusted(head.shape, layouts, units);
         let rows = batch.rows(connections.fields())?;
         batch.check_labels(head.objective(), rows)?;
         if logits.len() != rows {
@@ -200,7 +207,7 @@ impl<M: Memory> Network<M> {
         connections.check_address(greatest, weights.len() * LINE)?;
         let stepper = Stepper {
             recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),
-            scratch: Scratch::new(&connections, scratch, !batch.extras().is_empty())?,
+            scratch: StepScratch::new(&connections, scratch, !batch.extras().is_empty())?,
             weights,
             connections,
             head,
@@ -215,19 +222,20 @@ impl<M: Memory> Network<M> {
 
     /// Grows the weight block until a row of any field can start at `address`.
     pub(super) fn reserve(&mut self, address: u32) -> Result<(), Error> {
-        self.weights.grow(block_lines(&self.frame.connections(), address)).ok_or(NO_ROOM)
+        self.weights.grow(block_lines(&self.fixed.connections(), address)).ok_or(NO_ROOM)
     }
 
-    pub(super) fn predictor<'a>(&'a self, index: super::index::Index<'a>) -> Predictor<'a> {
-        let Frame { head, parameters, .. } = &self.frame;
-        let (connections, weights) = (self.frame.connections(), Weights::Floats(&self.weights));
+    pub(super) fn predictor<'a>(&'a self, index: Index<'a>) -> Predictor<'a> {
+        let FixedPart { head, parameters, .. } = &self.fixed;
+        let connections = self.fixed.connections();
+        let weights = Weights::Floats(&self.weights);
         Predictor { head: *head, connections, parameters, index, weights, backend: self.backend }
     }
 
     /// Gives the parameters' optimizer state, as sections of a model file.
     pub(super) fn sections(&self, emit: Emit) {
-        emit(sections::SUMS, cast_slice(&self.frame.sums));
-        emit(sections::PENDING, cast_slice(&self.frame.pending));
+        emit(sections::SUMS, cast_slice(&self.fixed.sums));
+        emit(sections::PENDING, cast_slice(&self.fixed.pending));
     }
 }
 

@@ -3,10 +3,10 @@
 //! The weights that meet in a unit are *combined*, and the total is *activated*. The logit is the
 //! output neuron's bias plus the sum of `v · hidden` over all units.
 
-use super::Kind;
 use crate::simd::Simd;
+use crate::sparse::Kind;
 
-pub(super) trait Formula: Copy {
+pub(crate) trait Formula: Copy {
     const KIND: Kind;
     /// The combination of no weights.
     const NEUTRAL: f32;
@@ -23,7 +23,7 @@ pub(super) trait Formula: Copy {
 
 /// `hidden = a · b`. With `FIXED` output weights of 1 and only singles, this is logistic regression.
 #[derive(Clone, Copy)]
-pub(super) struct Product<const FIXED: bool = false>;
+pub(crate) struct Product<const FIXED: bool = false>;
 
 impl<const FIXED: bool> Formula for Product<FIXED> {
     const KIND: Kind = if FIXED { Kind::Logistic } else { Kind::Product };
@@ -47,7 +47,7 @@ impl<const FIXED: bool> Formula for Product<FIXED> {
 
 /// `hidden = max(0, a + b + bias)`.
 #[derive(Clone, Copy)]
-pub(super) struct Relu;
+pub(crate) struct Relu;
 
 impl Formula for Relu {
     const KIND: Kind = Kind::Relu;

@@ -1,12 +1,12 @@
 //! Logistic regression: the sum of one weight for each field. A row's first float is its weight.
 
-use super::kernel::Pass;
+use super::Pass;
 
 /// # Safety
 /// Each of the pass's starts must be within `weights`.
 #[inline(always)]
 pub(super) unsafe fn forward(pass: Pass, weights: &[f32]) -> f32 {
-    // Padding points at the null row. Sums that take turns overlap; one long chain would not.
+    // With four sums, each addition need not wait for the last. Padding points at the null row.
     let mut sums = [0.0; 4];
     for starts in &pass.starts.as_chunks::<4>().0[..pass.fields.div_ceil(4)] {
         // SAFETY: the caller's.

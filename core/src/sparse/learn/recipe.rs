@@ -1,12 +1,12 @@
 //! The training recipe: how weights start and how fast they move. One recipe serves all data.
 
-use super::{Connections, Design, Kind, MAX_ORDER, RowLayout};
 use crate::Error;
 use crate::cell::hash;
 use crate::math::exp;
 use crate::optimizer::{Descent, Ftrl, LEAST_SUM, Method};
 use crate::random::noise;
-use crate::simd::{HAS_VECTORS, Scalar, Simd};
+use crate::simd::{LINE, Scalar, Simd};
+use crate::sparse::{Connections, Design, Kind, MAX_ORDER, RowLayout};
 
 /// Output weights and biases are updated once in this many rows, which costs no accuracy.
 pub(super) const ROWS_PER_UPDATE: u64 = 32;
@@ -14,9 +14,9 @@ pub(super) const ROWS_PER_UPDATE: u64 = 32;
 /// Marks, among the sums of squared gradients, a lane that belongs to no unit.
 pub(super) const UNUSED: f32 = -1.0;
 
-/// The most that merging stretches a copy's move. All the fields of a row chase the same error, so
-/// together they arrive sooner than one would; and twice a move that has arrived is as far from the
-/// goal as no move, so from 2 on rounds can diverge.
+/// The most that merging stretches a copy's move. It must stay below 2: doubling a move that has
+/// reached the best weight leaves it as far off as before, so repeated merges could diverge. Weights
+/// get there sooner than merging assumes, because all the fields of a row correct the same error.
 pub(super) const MOST_STRETCH: f64 = 1.8;
 
 /// How a learner learns. Unlike its shape, these may change between runs.
@@ -69,23 +69,26 @@ impl Settings {
 impl Design<'_> {
     /// The largest width of 4, 2 and 1 that keeps a weight row within about 256 bytes.
     pub fn default_width(&self) -> usize {
+        if self.kind == Kind::Logistic {
+            return 1;
+        }
         let fits = |&width: &usize| {
             let groups = if self.order > 1 { &[] } else { self.groups };
             Design { width, groups, ..*self }.size().is_ok_and(|size| size.longest_row <= 64)
         };
-        [4, 2].into_iter().find(fits).filter(|_| self.kind != Kind::Logistic).unwrap_or(1)
+        [4, 2].into_iter().find(fits).unwrap_or(1)
     }
 }
 
 /// The rates of one group of weights.
 #[derive(Clone, Copy)]
-struct Pace {
+struct Rates {
     adagrad: f32,
     first_sum: f32,
     sgd: f32,
 }
 
-impl Pace {
+impl Rates {
     fn rate(self, method: Method) -> f32 {
         if method == Method::Sgd { self.sgd } else { self.adagrad }
     }
@@ -98,14 +101,14 @@ impl Pace {
 
 struct Constants {
     /// Multiplied by √width. A row has one sum of squared gradients for all its weights.
-    rows: Pace,
+    rows: Rates,
     /// See [`Descent::settling`].
     settling: f32,
-    /// Multiplied by the learning rate: how fast merging takes a row's steps to arrive.
+    /// Multiplied by the learning rate, this is [`Recipe::pull`].
     pull: f32,
     /// The output weights and the hidden units' biases.
-    parameters: Pace,
-    bias: Pace,
+    parameters: Rates,
+    bias: Rates,
     /// The standard deviation of a new row's weights for pairs, and for larger groups.
     spread: [f32; 2],
     /// The first output weight of a unit of 1, 2, 3 and 4 fields in a small network of width 1.
@@ -114,25 +117,25 @@ struct Constants {
 
 impl Constants {
     const PRODUCT: Self = Self {
-        rows: Pace { adagrad: 0.85, first_sum: 0.15, sgd: 0.05 },
+        rows: Rates { adagrad: 0.85, first_sum: 0.15, sgd: 0.05 },
         settling: 1.0 / 1500.0,
         pull: 0.55,
-        parameters: Pace { adagrad: 0.06, first_sum: 1.0, sgd: 0.001 },
-        bias: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.003 },
+        parameters: Rates { adagrad: 0.06, first_sum: 1.0, sgd: 0.001 },
+        bias: Rates { adagrad: 0.2, first_sum: 1.0, sgd: 0.003 },
         spread: [0.08, 0.3],
         first_output: [0.45, 0.95, 0.5, 0.3],
     };
     const RELU: Self = Self {
-        rows: Pace { adagrad: 0.6, first_sum: 2.7, sgd: 0.1 },
+        rows: Rates { adagrad: 0.6, first_sum: 2.7, sgd: 0.1 },
         settling: 0.0,
         pull: 5.0,
-        parameters: Pace { adagrad: 0.06, first_sum: 3.0, sgd: 0.001 },
+        parameters: Rates { adagrad: 0.06, first_sum: 3.0, sgd: 0.001 },
         spread: [0.03, 0.03],
         first_output: [0.43; MAX_ORDER],
         ..Self::PRODUCT
     };
     const LOGISTIC: Self = Self {
-        rows: Pace { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
+        rows: Rates { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
         settling: 0.0,
         pull: 5.0,
         spread: [0.0; 2],
@@ -157,7 +160,7 @@ pub(super) struct Recipe {
     pub bias: Descent,
     /// Replaces `rows`, if chosen.
     pub ftrl: Option<Ftrl>,
-    /// How fast merging takes a row's steps to arrive.
+    /// How fast merging assumes that a row's weights approach their best values.
     pub pull: f32,
     kind: Kind,
     spread: [f32; 2],
@@ -167,7 +170,8 @@ pub(super) struct Recipe {
 impl Recipe {
     pub fn new(kind: Kind, width: usize, settings: &Settings) -> Self {
         let Settings { method, keep, l1, l2, .. } = *settings;
-        let (constants, rate) = (Constants::of(kind), settings.rate_for(kind));
+        let constants = Constants::of(kind);
+        let rate = settings.rate_for(kind);
         let rows = constants.rows.descent(method, keep);
         Self {
             rows: Descent {
@@ -195,24 +199,28 @@ impl Recipe {
         parameters: &mut [f32],
         sums: &mut [f32],
     ) {
-        // The groups of each order among ten fields. A smaller network starts as that one does.
+        /// For each order, the number of groups up to which output weights keep their full size.
         const SMALL: [f32; MAX_ORDER] = [10.0, 45.0, 45.0, 45.0];
+        /// Beyond that they shrink, by this power of the number of groups.
         const SHRINK: [f32; MAX_ORDER] = [-0.9, -0.43, -0.43, -0.43];
         let mut first = Constants::of(self.kind).first_output;
-        for (order, first) in first.iter_mut().enumerate().filter(|_| self.kind != Kind::Logistic) {
-            let units = connections.units.iter().filter(|unit| unit.group.order() == order + 1);
-            *first *=
-                exp(SHRINK[order] * libm::logf((units.count() as f32 / SMALL[order]).max(1.0)));
+        if self.kind != Kind::Logistic {
+            for (index, first) in first.iter_mut().enumerate() {
+                let units = connections.units.iter().filter(|unit| unit.group.order() == index + 1);
+                let excess = (units.count() as f32 / SMALL[index]).max(1.0);
+                *first *= exp(SHRINK[index] * libm::logf(excess));
+            }
         }
         sums.fill(UNUSED);
-        let biases = connections.shape.output_lines as usize * crate::simd::LINE;
+        let biases = connections.shape.output_lines as usize * LINE;
         for unit in connections.units {
             let width = connections.width_of(unit);
             for output in unit.output as usize..unit.output as usize + width {
                 let sign =
                     if self.kind == Kind::Relu { noise(self.seed, output as u32) } else { 1.0 };
                 let size = first[unit.group.order() - 1] / Scalar.sqrt(width as f32);
-                (parameters[output], sums[output]) = (size.copysign(sign), 0.0);
+                parameters[output] = size.copysign(sign);
+                sums[output] = 0.0;
                 if self.kind == Kind::Relu {
                     sums[biases + output] = 0.0;
                 }
@@ -232,7 +240,7 @@ impl Recipe {
         scale: f32,
     ) {
         const UNIFORM_BOUND_PER_DEVIATION: f32 = 1.732_050_8;
-        if HAS_VECTORS && self.kind == Kind::Logistic {
+        if self.kind == Kind::Logistic {
             row.fill(0.0);
             row[usize::from(layout.state)] = LEAST_SUM;
             return;

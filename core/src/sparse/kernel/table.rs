@@ -3,13 +3,13 @@
 //! It serves chosen pairs, triples and quadruples everywhere, and all units where there are no
 //! vector registers. Where the width allows, four of a group's units are done at once.
 
-use super::kernel::{Gradients, Pass};
 use super::unit::{Formula, Product};
-use super::{Kind, MAX_ORDER, Unit};
+use super::{Gradients, Pass};
 use crate::simd::{HAS_VECTORS, Scalar, Simd, Wide, floats, floats_mut};
+use crate::sparse::{Kind, MAX_ORDER, Unit};
 
-/// The weights that meet in a register's worth of hidden units.
-struct Meeting<S: Simd> {
+/// As many hidden units as fill a register, with the weights that feed them.
+struct UnitVector<S: Simd> {
     order: usize,
     /// Places in the weight block, and the weights there, padded with neutral ones.
     places: [usize; MAX_ORDER],
@@ -20,7 +20,7 @@ struct Meeting<S: Simd> {
     hidden: S::Vector,
 }
 
-impl<S: Simd> Meeting<S> {
+impl<S: Simd> UnitVector<S> {
     /// The units from `lane` on, of a line of the table that has `order` fields.
     #[inline(always)]
     fn new<F: Formula>(
@@ -31,7 +31,8 @@ impl<S: Simd> Meeting<S> {
         order: usize,
         lane: usize,
     ) -> Self {
-        let (mut places, mut weights) = ([0; MAX_ORDER], [simd.splat(F::NEUTRAL); MAX_ORDER]);
+        let mut places = [0; MAX_ORDER];
+        let mut weights = [simd.splat(F::NEUTRAL); MAX_ORDER];
         for member in 0..order {
             places[member] =
                 pass.starts[unit.group.field(member)] + usize::from(unit.offsets[member]) + lane;
@@ -64,7 +65,8 @@ fn combination<S: Simd, F: Formula>(simd: S, weights: &[S::Vector]) -> S::Vector
     weights.iter().fold(simd.splat(F::NEUTRAL), |total, &weight| F::combine(simd, total, weight))
 }
 
-/// Visits each register's worth of the hidden units of some lines, with their order and first lane.
+/// Visits the hidden units of some lines of the table, a register at a time. `visit` gets the line,
+/// its order and the first lane.
 #[inline(always)]
 fn for_each_register<S: Simd>(
     units: &[Unit],
@@ -86,14 +88,14 @@ fn for_each_register<S: Simd>(
 
 /// `Σ v · hidden` over some lines of the table, each of which stands for `width` units.
 #[inline(never)]
-pub(super) fn forward<F: Formula>(
+pub(crate) fn forward<F: Formula>(
     pass: Pass,
     units: &[Unit],
     width: usize,
     weights: &[f32],
 ) -> f32 {
     #[inline(always)]
-    fn on<S: Simd, F: Formula>(
+    fn with_simd<S: Simd, F: Formula>(
         simd: S,
         pass: Pass,
         units: &[Unit],
@@ -106,24 +108,24 @@ pub(super) fn forward<F: Formula>(
             width,
             #[inline(always)]
             |unit, order, lane| {
-                let Meeting { v, hidden, .. } =
-                    Meeting::new::<F>(simd, pass, weights, unit, order, lane);
+                let UnitVector { v, hidden, .. } =
+                    UnitVector::new::<F>(simd, pass, weights, unit, order, lane);
                 sum = sum + v * hidden;
             },
         );
         simd.sum(sum)
     }
     if const { HAS_VECTORS } && width >= Wide::LANES {
-        on::<_, F>(Wide, pass, units, width, weights)
+        with_simd::<_, F>(Wide, pass, units, width, weights)
     } else {
-        on::<_, F>(Scalar, pass, units, width, weights)
+        with_simd::<_, F>(Scalar, pass, units, width, weights)
     }
 }
 
 /// Adds each field's step × ∂logit/∂weight to its weights in those units, and the gradients of their
 /// output weights and biases to those that are pending.
 #[inline(never)]
-pub(super) fn backward<F: Formula>(
+pub(crate) fn backward<F: Formula>(
     pass: Pass,
     units: &[Unit],
     width: usize,
@@ -131,7 +133,7 @@ pub(super) fn backward<F: Formula>(
     gradients: Gradients,
 ) {
     #[inline(always)]
-    fn on<S: Simd, F: Formula>(
+    fn with_simd<S: Simd, F: Formula>(
         simd: S,
         pass: Pass,
         units: &[Unit],
@@ -148,36 +150,36 @@ pub(super) fn backward<F: Formula>(
             width,
             #[inline(always)]
             |unit, order, lane| {
-                let meeting = Meeting::new::<F>(simd, pass, weights, unit, order, lane);
+                let vector = UnitVector::new::<F>(simd, pass, weights, unit, order, lane);
                 for member in 0..order {
                     let step = steps[unit.group.field(member)];
                     add(
-                        &mut weights[meeting.places[member]..],
+                        &mut weights[vector.places[member]..],
                         step,
-                        meeting.slope::<F>(simd, member),
+                        vector.slope::<F>(simd, member),
                     );
                 }
-                add(&mut floats_mut(outputs)[meeting.output..], error, meeting.hidden);
+                add(&mut floats_mut(outputs)[vector.output..], error, vector.hidden);
                 if F::KIND == Kind::Relu {
                     add(
-                        &mut floats_mut(biases)[meeting.output..],
+                        &mut floats_mut(biases)[vector.output..],
                         error,
-                        meeting.slope::<F>(simd, 0),
+                        vector.slope::<F>(simd, 0),
                     );
                 }
             },
         );
     }
     if const { HAS_VECTORS } && width >= Wide::LANES {
-        on::<_, F>(Wide, pass, units, width, weights, gradients);
+        with_simd::<_, F>(Wide, pass, units, width, weights, gradients);
     } else {
-        on::<_, F>(Scalar, pass, units, width, weights, gradients);
+        with_simd::<_, F>(Scalar, pass, units, width, weights, gradients);
     }
 }
 
 /// Fills in ∂logit/∂weight for one member of each product unit that a line of the table stands for.
 #[inline]
-pub(super) fn product_slopes(
+pub(crate) fn product_slopes(
     pass: Pass,
     unit: &Unit,
     member: usize,
@@ -185,7 +187,7 @@ pub(super) fn product_slopes(
     slopes: &mut [f32],
 ) {
     #[inline(always)]
-    fn on<S: Simd>(
+    fn with_simd<S: Simd>(
         simd: S,
         pass: Pass,
         unit: &Unit,
@@ -198,14 +200,14 @@ pub(super) fn product_slopes(
             slopes.len(),
             #[inline(always)]
             |unit, order, lane| {
-                let meeting = Meeting::new::<Product>(simd, pass, weights, unit, order, lane);
-                simd.store(meeting.slope::<Product>(simd, member), &mut slopes[lane..]);
+                let vector = UnitVector::new::<Product>(simd, pass, weights, unit, order, lane);
+                simd.store(vector.slope::<Product>(simd, member), &mut slopes[lane..]);
             },
         );
     }
     if slopes.len() >= Wide::LANES {
-        on(Wide, pass, unit, member, weights, slopes);
+        with_simd(Wide, pass, unit, member, weights, slopes);
     } else {
-        on(Scalar, pass, unit, member, weights, slopes);
+        with_simd(Scalar, pass, unit, member, weights, slopes);
     }
 }

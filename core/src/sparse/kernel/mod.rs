@@ -1,15 +1,29 @@
 //! The forward and backward passes over one row, and the choice of their compiled form.
+//!
+//! | File | Idea |
+//! | --- | --- |
+//! | `unit` | The hidden unit's formula and its derivative |
+//! | `tiles` | All pairs at once: the fast path |
+//! | `table` | Any unit, by the connection table: the general path |
+//! | `logistic` | No hidden units |
+//! | `gather` | Multi-valued fields and 8-bit rows as plain rows |
+
+pub(crate) mod gather;
+mod logistic;
+pub(crate) mod table;
+mod tiles;
+pub(crate) mod unit;
 
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::unit::{Formula, Product, Relu};
-use super::{Batch, Connections, FRESH, Kind, Shape, logistic, table, tiles};
 use crate::simd::{Backend, HAS_VECTORS, Job, LINE, Line, Simd, floats, floats_mut, prefetch};
+use crate::sparse::{Batch, Connections, FRESH, Kind, Shape};
+use unit::{Formula, Product, Relu};
 
 /// What both passes read, besides the weight rows.
 #[derive(Clone, Copy)]
-pub(super) struct Pass<'a> {
+pub(crate) struct Pass<'a> {
     pub fields: usize,
     /// The output weights, `v`.
     pub outputs: &'a [Line],
@@ -21,7 +35,7 @@ pub(super) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     /// `parameters` are the output weights followed by the biases.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     pub fn new(connections: &Connections, parameters: &'a [Line], starts: &'a [usize]) -> Self {
         let (outputs, biases) = parameters.split_at(connections.shape.output_lines as usize);
         Self { fields: connections.fields(), outputs, biases, starts }
@@ -29,7 +43,7 @@ impl<'a> Pass<'a> {
 }
 
 /// What the backward pass is given, and where it leaves the gradients that are not applied at once.
-pub(super) struct Gradients<'a> {
+pub(crate) struct Gradients<'a> {
     /// ∂loss/∂logit.
     pub error: f32,
     /// For each field, how far its weights move per unit of ∂logit/∂weight; padded like the starts.
@@ -52,7 +66,7 @@ impl Gradients<'_> {
 
 /// The passes, compiled for an instruction set, a unit and tiles of side `P`, or 0 for no tiles.
 #[derive(Clone, Copy)]
-pub(super) struct Kernel<S, F, const P: usize> {
+pub(crate) struct Kernel<S, F, const P: usize> {
     pub simd: S,
     formula: PhantomData<F>,
 }
@@ -63,7 +77,7 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
     /// # Safety
     /// Each of the pass's starts must be that of a row, with room in `weights` for its field's.
     /// Checking every access would take as long as the arithmetic, so callers check once a batch.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     pub unsafe fn forward(self, connections: &Connections, pass: Pass, weights: &[Line]) -> f32 {
         if F::KIND == Kind::Logistic {
             // SAFETY: the caller's.
@@ -120,35 +134,35 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
         }
     }
 
-    /// Prefetches the weight rows of a row a little after `row`, with as many extras as that
-    /// has. Large models are bound by memory.
+    /// Prefetches the weight rows of a row a little after `row`, since large models are bound by
+    /// memory. Later rows are taken to have about as many `extras` as this one.
     #[inline(always)]
-    pub fn fetch_ahead(
+    pub fn prefetch_ahead(
         self,
         connections: &Connections,
         weights: &[Line],
         batch: &Batch,
-        (row, extras): (usize, &Range<usize>),
+        row: usize,
+        extras: &Range<usize>,
     ) {
         if !HAS_VECTORS {
             return;
         }
-        let (fields, ahead) =
-            (connections.fields(), if connections.longest_row() <= LINE { 4 } else { 2 });
+        let fields = connections.fields();
+        let ahead = if connections.longest_row() <= LINE { 4 } else { 2 };
         let granule = if P > 0 { LINE } else { connections.shape.granule() };
         let later = batch.addresses.get((row + ahead) * fields..(row + ahead + 1) * fields);
-        fetch_rows(connections, weights, later.unwrap_or_default(), granule);
-        for extra in
-            batch.extras.iter().skip(extras.start + ahead * extras.len()).take(extras.len())
-        {
-            fetch_rows(connections, weights, &[extra.address], granule);
+        prefetch_rows(connections, weights, later.unwrap_or_default(), granule);
+        let first_extra = extras.start + ahead * extras.len();
+        for extra in batch.extras.iter().skip(first_extra).take(extras.len()) {
+            prefetch_rows(connections, weights, &[extra.address], granule);
         }
     }
 }
 
 /// Prefetches the weight rows at `addresses`, so that their misses overlap.
 #[inline(always)]
-pub(super) fn fetch_rows(
+pub(crate) fn prefetch_rows(
     connections: &Connections,
     weights: &[Line],
     addresses: &[u32],
@@ -156,26 +170,30 @@ pub(super) fn fetch_rows(
 ) {
     match connections.longest_row().div_ceil(LINE) {
         _ if !HAS_VECTORS => {}
-        1 => fetch::<1>(weights, addresses, granule),
-        2 => fetch::<2>(weights, addresses, granule),
-        3 => fetch::<3>(weights, addresses, granule),
-        lines => (0..lines).step_by(4).for_each(|line| {
-            fetch::<4>(weights.get(line..).unwrap_or_default(), addresses, granule)
-        }),
+        1 => prefetch_lines::<1>(weights, addresses, granule),
+        2 => prefetch_lines::<2>(weights, addresses, granule),
+        3 => prefetch_lines::<3>(weights, addresses, granule),
+        lines => {
+            for line in (0..lines).step_by(4) {
+                prefetch_lines::<4>(weights.get(line..).unwrap_or_default(), addresses, granule);
+            }
+        }
     }
 }
 
 /// Prefetches the first lines of the rows at `addresses`.
 #[inline(always)]
-fn fetch<const LINES: usize>(weights: &[Line], addresses: &[u32], granule: usize) {
+fn prefetch_lines<const LINES: usize>(weights: &[Line], addresses: &[u32], granule: usize) {
     for &address in addresses {
         let row = floats(weights).as_ptr().wrapping_add((address & !FRESH) as usize * granule);
-        (0..LINES).for_each(|line| prefetch(row.wrapping_add(line * LINE)));
+        for line in 0..LINES {
+            prefetch(row.wrapping_add(line * LINE));
+        }
     }
 }
 
 /// Work on a batch that is written once and can run on any kernel.
-pub(super) trait Work {
+pub(crate) trait KernelJob {
     type Output;
     /// Must be `#[inline(always)]`.
     fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output;
@@ -183,16 +201,16 @@ pub(super) trait Work {
 
 /// Runs `work` on the kernel for `shape`. This is the one dispatch of a batch.
 #[inline]
-pub(super) fn dispatch<W: Work>(backend: Backend, shape: Shape, work: W) -> W::Output {
-    backend.run(Choice { shape, work })
+pub(crate) fn dispatch<W: KernelJob>(backend: Backend, shape: Shape, work: W) -> W::Output {
+    backend.run(ChooseKernel { shape, work })
 }
 
-struct Choice<W> {
+struct ChooseKernel<W> {
     shape: Shape,
     work: W,
 }
 
-impl<W: Work> Job for Choice<W> {
+impl<W: KernelJob> Job for ChooseKernel<W> {
     type Output = W::Output;
 
     #[inline]
@@ -205,7 +223,7 @@ impl<W: Work> Job for Choice<W> {
     }
 }
 
-impl<W: Work> Choice<W> {
+impl<W: KernelJob> ChooseKernel<W> {
     #[inline]
     fn with_formula<S: Simd, F: Formula>(self, simd: S) -> W::Output {
         if const { !HAS_VECTORS } || !self.shape.is_tiled() {
@@ -216,7 +234,7 @@ impl<W: Work> Choice<W> {
             2 => self.with_tiles::<S, F, 2>(simd),
             4 => self.with_tiles::<S, F, 4>(simd),
             8 => self.with_tiles::<S, F, 8>(simd),
-            // A whole tile would not fit the registers, and could skip none of its padding.
+            // With 512-bit registers, a 16 × 16 tile would spill to memory and compute its padding too.
             _ if const { S::LANES == LINE } => self.with_tiles::<_, F, 16>(simd.halved()),
             _ => self.with_tiles::<S, F, 16>(simd),
         }

@@ -3,14 +3,19 @@
 //! A bucket is one cache line, and all its values are compared at once, so that a lookup costs one
 //! miss and no mispredicted branch. A full bucket overflows into the next. The tables hold no
 //! pointers, and are read in place from a mapping or from flash.
+//!
+//! This file reads the tables. `values` adds to them, and `eviction` makes room in them.
+
+mod eviction;
+pub(super) mod values;
 
 use bytemuck::{Pod, Zeroable};
 use wide::{u8x16, u32x8};
 
-use super::{Batch, Extra};
 use crate::Error;
 use crate::cell::ABSENT;
 use crate::simd::{Backend, HAS_VECTORS, prefetch};
+use crate::sparse::{Batch, Extra};
 
 /// The values in a bucket.
 pub const SLOTS: usize = 7;
@@ -22,10 +27,10 @@ const LOOKAHEAD: usize = 160;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Bucket {
-    pub(super) values: [u32; SLOTS],
-    pub(super) addresses: [u32; SLOTS],
+    pub(crate) values: [u32; SLOTS],
+    pub(crate) addresses: [u32; SLOTS],
     /// Roughly how often each value was seen again, up to 255. The last byte is padding.
-    pub(super) counts: [u8; SLOTS + 1],
+    pub(crate) counts: [u8; SLOTS + 1],
 }
 
 /// A value that has a weight row.
@@ -41,8 +46,8 @@ pub struct Entry {
 
 impl Bucket {
     /// The first slot that holds `value`. For [`ABSENT`] that is the first free slot.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn slot_of(&self, value: u32) -> Option<usize> {
+    #[inline(always)]
+    pub(crate) fn slot_of(&self, value: u32) -> Option<usize> {
         if !HAS_VECTORS {
             return self.values.iter().position(|&held| held == value);
         }
@@ -52,29 +57,29 @@ impl Bucket {
     }
 
     #[inline(always)]
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.values[SLOTS - 1] != ABSENT
     }
 
-    /// Counts a slot's value once more, if it was `seen`. All counts are written, so that later
-    /// lookups need not wait to learn which byte changes.
+    /// Adds one to a slot's count, if its value was `seen`. It writes all the counts, because a store
+    /// whose address depends on the slot would hold up the lookups that follow.
     #[inline(always)]
-    pub(super) fn add_to_count(&mut self, slot: usize, seen: bool) {
+    pub(crate) fn add_to_count(&mut self, slot: usize, seen: bool) {
         let widen = |bytes: [u8; 8]| bytemuck::cast::<_, u8x16>([bytes, [0; 8]]);
         let one = (u64::from(seen) << (8 * slot)).to_le_bytes();
-        [self.counts, _] =
-            bytemuck::cast::<_, [_; 2]>(widen(self.counts).saturating_add(widen(one)));
+        let sums = widen(self.counts).saturating_add(widen(one));
+        [self.counts, _] = bytemuck::cast::<_, [_; 2]>(sums);
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.slot_of(ABSENT).unwrap_or(SLOTS)
     }
 
-    pub(super) fn get(&self, slot: usize) -> Entry {
+    pub(crate) fn get(&self, slot: usize) -> Entry {
         Entry { value: self.values[slot], address: self.addresses[slot], count: self.counts[slot] }
     }
 
-    pub(super) fn set(&mut self, slot: usize, entry: Entry) {
+    pub(crate) fn set(&mut self, slot: usize, entry: Entry) {
         self.values[slot] = entry.value;
         self.addresses[slot] = entry.address;
         self.counts[slot] = entry.count;
@@ -88,19 +93,19 @@ impl Bucket {
 
 /// The bucket at which the search for `value` starts, in a table of `buckets`.
 #[inline(always)]
-pub(super) fn home(value: u32, buckets: usize) -> usize {
+pub(crate) fn home(value: u32, buckets: usize) -> usize {
     ((u64::from(value) * buckets as u64) >> 32) as usize
 }
 
 /// The bucket after `bucket`, round the end of a table of `buckets`.
 #[inline(always)]
-pub(super) fn after(bucket: usize, buckets: usize) -> usize {
+pub(crate) fn next_bucket(bucket: usize, buckets: usize) -> usize {
     if bucket + 1 == buckets { 0 } else { bucket + 1 }
 }
 
-/// The bucket and slot of `value` in one field's table. `visit` sees each bucket that is read.
-#[cfg_attr(not(target_os = "none"), inline(always))]
-pub(super) fn probe<'t>(
+/// Like [`position`], and shows `visit` each bucket that is read.
+#[inline(always)]
+pub(crate) fn probe<'t>(
     table: &'t [Bucket],
     value: u32,
     mut visit: impl FnMut(&'t Bucket),
@@ -111,11 +116,17 @@ pub(super) fn probe<'t>(
         visit(bucket);
         match bucket.slot_of(value) {
             Some(slot) => return Some((at, slot)),
-            None if bucket.is_full() => at = after(at, table.len()),
+            None if bucket.is_full() => at = next_bucket(at, table.len()),
             None => break,
         }
     }
     None
+}
+
+/// The bucket and slot of `value` in one field's table.
+#[inline(always)]
+pub(crate) fn position(table: &[Bucket], value: u32) -> Option<(usize, usize)> {
+    probe(table, value, |_| {})
 }
 
 /// Adds a value that one field's table does not hold yet. Returns `None` if the table is full.
@@ -126,7 +137,7 @@ pub fn insert(table: &mut [Bucket], entry: Entry) -> Option<()> {
             table[at].set(free, entry);
             return Some(());
         }
-        at = after(at, table.len());
+        at = next_bucket(at, table.len());
     }
     None
 }
@@ -162,19 +173,23 @@ impl Region {
 /// The tables of all fields.
 #[derive(Clone, Copy, Debug)]
 pub struct Index<'a> {
-    pub(super) regions: &'a [Region],
-    pub(super) buckets: &'a [Bucket],
+    pub(crate) regions: &'a [Region],
+    pub(crate) buckets: &'a [Bucket],
 }
 
 impl<'a> Index<'a> {
     /// Checks that there is a region for each of `fields`, within `buckets`. Reads no bucket.
     pub fn new(fields: usize, regions: &'a [Region], buckets: &'a [Bucket]) -> Result<Self, Error> {
-        let follow = |end: u32, region: &Region| {
-            (region.start == end && region.buckets > 0).then(|| end.checked_add(region.buckets))?
-        };
-        let end = regions.iter().try_fold(0, follow);
-        if regions.len() != fields || end.map(|end| end as usize) != Some(buckets.len()) {
-            return Err(Error::Malformed("value index"));
+        const MALFORMED: Error = Error::Malformed("value index");
+        let mut end = 0u32;
+        for region in regions {
+            if region.start != end || region.buckets == 0 {
+                return Err(MALFORMED);
+            }
+            end = end.checked_add(region.buckets).ok_or(MALFORMED)?;
+        }
+        if regions.len() != fields || end as usize != buckets.len() {
+            return Err(MALFORMED);
         }
         Ok(Self { regions, buckets })
     }
@@ -205,32 +220,30 @@ impl<'a> Index<'a> {
     #[inline(always)]
     pub fn entry(&self, field: usize, value: u32) -> Option<Entry> {
         let table = self.table(field);
-        probe(table, value, |_| {}).map(|(bucket, slot)| table[bucket].get(slot))
+        position(table, value).map(|(bucket, slot)| table[bucket].get(slot))
     }
 
     /// Fills in the addresses of a batch.
-    pub(super) fn locate(&self, backend: Backend, batch: &mut Batch) {
+    pub(crate) fn locate(&self, backend: Backend, batch: &mut Batch) {
         backend.vectorize(
             #[inline(always)]
             || {
-                if HAS_VECTORS {
-                    self.aim(batch);
-                }
-                let (buckets, addresses) =
-                    (self.buckets, &mut batch.addresses[..batch.values.len()]);
+                self.store_homes(batch);
+                let buckets = self.buckets;
+                let addresses = &mut batch.addresses[..batch.values.len()];
                 for (at, &value) in batch.values.iter().enumerate() {
-                    fetch_ahead(buckets, addresses, at);
-                    let home = HAS_VECTORS.then(|| &buckets[addresses[at] as usize]);
-                    addresses[at] = match home.map(|bucket| (bucket, bucket.slot_of(value))) {
-                        Some((bucket, Some(slot))) => bucket.addresses[slot],
-                        Some((bucket, None)) if !bucket.is_full() => 0,
-                        _ => self.search(at, value),
+                    prefetch_home(buckets, addresses, at);
+                    let home = &buckets[addresses[at] as usize];
+                    addresses[at] = match home.slot_of(value) {
+                        Some(slot) => home.addresses[slot],
+                        None if home.is_full() => self.find_overflowed(at, value),
+                        None => 0,
                     };
                 }
             },
         );
         for at in 0..batch.extras().len() {
-            self.fetch_extra_ahead(batch.extras, at);
+            self.prefetch_extra(batch.extras, at);
             let extra = &mut batch.extras[at];
             extra.address = self.find(extra.field as usize, extra.value);
         }
@@ -238,29 +251,30 @@ impl<'a> Index<'a> {
 
     /// Prefetches the bucket of an extra some way after the one `at` this place.
     #[inline(always)]
-    pub(super) fn fetch_extra_ahead(&self, extras: &[Extra], at: usize) {
-        if let Some(extra) = extras.get(at + LOOKAHEAD / 4).filter(|_| HAS_VECTORS) {
+    pub(crate) fn prefetch_extra(&self, extras: &[Extra], at: usize) {
+        if let Some(extra) = extras.get(at + LOOKAHEAD / 4) {
             let home = self.regions[extra.field as usize].home(extra.value);
             prefetch(self.buckets.as_ptr().wrapping_add(home as usize));
         }
     }
 
+    /// Looks up the value `at` this place in a batch, whose home bucket is full of others.
     #[cold]
-    fn search(&self, at: usize, value: u32) -> u32 {
+    fn find_overflowed(&self, at: usize, value: u32) -> u32 {
         self.find(at % self.regions.len(), value)
     }
 
-    /// Puts each value's home bucket in the place of its address, so that lookups can run down the
-    /// batch with no regard to fields, and prefetches the first of them.
+    /// Writes the number of each value's home bucket where its address will go, and prefetches the
+    /// first of those buckets. Lookups can then run down the batch without regard to fields.
     #[inline(always)]
-    pub(super) fn aim(&self, batch: &mut Batch) {
+    pub(crate) fn store_homes(&self, batch: &mut Batch) {
         let rows = batch.addresses.chunks_exact_mut(self.regions.len());
         for (homes, values) in rows.zip(batch.values.chunks_exact(self.regions.len())) {
             for ((slot, &value), region) in homes.iter_mut().zip(values).zip(self.regions) {
                 *slot = region.home(value);
             }
         }
-        for &home in batch.addresses.iter().take(LOOKAHEAD).filter(|_| HAS_VECTORS) {
+        for &home in batch.addresses.iter().take(LOOKAHEAD) {
             prefetch(self.buckets.as_ptr().wrapping_add(home as usize));
         }
     }
@@ -268,8 +282,8 @@ impl<'a> Index<'a> {
 
 /// Prefetches the bucket of a value some way after the one `at` this place among `homes`.
 #[inline(always)]
-pub(super) fn fetch_ahead(buckets: &[Bucket], homes: &[u32], at: usize) {
-    if let Some(&home) = homes.get(at + LOOKAHEAD).filter(|_| HAS_VECTORS) {
+pub(crate) fn prefetch_home(buckets: &[Bucket], homes: &[u32], at: usize) {
+    if let Some(&home) = homes.get(at + LOOKAHEAD) {
         prefetch(buckets.as_ptr().wrapping_add(home as usize));
     }
 }

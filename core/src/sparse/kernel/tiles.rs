@@ -18,10 +18,10 @@
 //! A field's single is lane 0 of the slot in which it faces itself. Lanes that belong to no unit, or
 //! to the mirror image of a pair, have an output weight of zero.
 
-use super::Kind;
-use super::kernel::{Gradients, Pass};
 use super::unit::Formula;
+use super::{Gradients, Pass};
 use crate::simd::{LINE, Line, Simd};
+use crate::sparse::Kind;
 
 /// The pairs between `P` low fields and `P` high ones.
 #[derive(Clone, Copy)]
@@ -96,7 +96,8 @@ impl<const P: usize> Tile<'_, P> {
     /// Visits the blocks that are on or above the diagonal, and have any field.
     #[inline(always)]
     fn for_each_block<S: Simd>(&self, is_diagonal: bool, mut visit: impl FnMut(Block)) {
-        let (q, width) = (slots::<S, P>(), LINE / P);
+        let q = slots::<S, P>();
+        let width = LINE / P;
         unrolled(
             P / q,
             #[inline(always)]
@@ -175,7 +176,8 @@ fn partners<S: Simd, const P: usize>(simd: S, registers: &mut [S::Vector; P]) {
 #[inline(always)]
 fn swap_slots<S: Simd, const P: usize, const BIT: usize>(simd: S, registers: &mut [S::Vector; P]) {
     let mask = const {
-        let (mut mask, mut lane) = (0, 0);
+        let mut mask = 0;
+        let mut lane = 0;
         while lane < S::LANES {
             mask |= (((lane * P / LINE) & BIT != 0) as u16) << lane;
             lane += 1;
@@ -184,8 +186,10 @@ fn swap_slots<S: Simd, const P: usize, const BIT: usize>(simd: S, registers: &mu
     };
     for i in 0..slots::<S, P>() {
         if i & BIT != 0 {
-            let (a, b) = (registers[i ^ BIT], registers[i]);
-            (registers[i ^ BIT], registers[i]) = (simd.blend(mask, b, a), simd.blend(mask, a, b));
+            let a = registers[i ^ BIT];
+            let b = registers[i];
+            registers[i ^ BIT] = simd.blend(mask, b, a);
+            registers[i] = simd.blend(mask, a, b);
         }
     }
 }
@@ -220,8 +224,9 @@ pub(super) unsafe fn forward<S: Simd, F: Formula, const P: usize>(
     pass: Pass,
     weights: &[Line],
 ) -> f32 {
-    // Sums that take turns overlap; one long chain of multiply-adds would not.
-    let (mut sums, weights) = ([simd.splat(0.0); 4], weights.as_ptr());
+    // Four sums are added to in turn, so that each multiply-add need not wait for the last.
+    let mut sums = [simd.splat(0.0); 4];
+    let weights = weights.as_ptr();
     for_each_tile::<P>(
         pass,
         #[inline(always)]
@@ -260,17 +265,17 @@ pub(super) unsafe fn backward<S: Simd, F: Formula, const P: usize>(
     weights: &mut [Line],
     gradients: Gradients,
 ) {
-    let (error, steps) = (gradients.error, gradients.steps.as_chunks::<P>().0);
+    let error = gradients.error;
+    let steps = gradients.steps.as_chunks::<P>().0;
     let weights = weights.as_mut_ptr();
     for_each_tile::<P>(
         pass,
         #[inline(always)]
         |tile, is_diagonal| {
-            let (outputs, pending) = (
-                tile.part_of(pass.outputs),
-                &mut gradients.outputs.as_chunks_mut::<P>().0[tile.number],
-            );
-            let (low_steps, high_steps) = (&steps[tile.row], &steps[tile.column]);
+            let outputs = tile.part_of(pass.outputs);
+            let pending = &mut gradients.outputs.as_chunks_mut::<P>().0[tile.number];
+            let low_steps = &steps[tile.row];
+            let high_steps = &steps[tile.column];
             tile.for_each_block::<S>(
                 is_diagonal,
                 #[inline(always)]
@@ -281,31 +286,24 @@ pub(super) unsafe fn backward<S: Simd, F: Formula, const P: usize>(
                     for (b, i) in facing[..slots::<S, P>()].iter_mut().zip(block.low..) {
                         // SAFETY: as above.
                         let line = unsafe { &mut *tile.low(weights, i) };
-                        let (a, v) = (block.load(simd, line), block.load(simd, &outputs[i]));
+                        let a = block.load(simd, line);
+                        let v = block.load(simd, &outputs[i]);
                         let bias = || block.load(simd, &tile.part_of(pass.biases)[i]);
                         let hidden = F::activate(simd, F::combine(simd, a, *b), bias);
                         let slope = F::slope(simd, v, *b, hidden);
                         block.add(simd, line, low_steps[i], slope);
                         block.add(simd, &mut pending[i], error, hidden);
                         if F::KIND == Kind::Relu {
-                            block.add(
-                                simd,
-                                &mut gradients.biases[tile.number * P + i],
-                                error,
-                                slope,
-                            );
+                            let pending_bias = &mut gradients.biases[tile.number * P + i];
+                            block.add(simd, pending_bias, error, slope);
                         }
                         *b = block.unless_single(simd, F::slope(simd, v, a, hidden), 0.0);
                     }
                     partners(simd, &mut facing);
                     for (&slope, j) in facing[..slots::<S, P>()].iter().zip(block.high..) {
                         // SAFETY: as above.
-                        block.add(
-                            simd,
-                            unsafe { &mut *tile.high(weights, j) },
-                            high_steps[j],
-                            slope,
-                        );
+                        let line = unsafe { &mut *tile.high(weights, j) };
+                        block.add(simd, line, high_steps[j], slope);
                     }
                 },
             );

@@ -1,11 +1,11 @@
 //! Building the connection table from a description of the network.
 //!
 //! A weight row is its tiles, if all pairs have units, followed by one weight after another for the
-//! remaining units. Its single and its state ride in lanes of the tiles that no pair uses.
+//! remaining units. Its single and its optimizer state use lanes of the tiles that no pair uses.
 
-use super::{Group, Kind, MAX_ORDER, RowLayout, Shape, Unit};
 use crate::Error;
 use crate::simd::{LINE, Line};
+use crate::sparse::{Group, Kind, MAX_ORDER, RowLayout, Shape, Unit};
 
 /// The most fields that a model can have.
 pub const MAX_FIELDS: usize = 4096;
@@ -58,28 +58,36 @@ impl Design<'_> {
 
     /// Checks the description, and measures the network.
     pub fn size(&self) -> Result<Size, Error> {
-        let in_range = |group: &Group| group.fields().iter().all(|&f| usize::from(f) < self.fields);
+        if let Some(fault) = self.fault() {
+            return Err(Error::Design(fault));
+        }
+        let complete: u64 = (0..self.order).map(|partners| choose(self.fields, partners + 1)).sum();
+        let units = complete + self.chosen().count() as u64;
+        let longest_row = (0..self.fields).map(|field| self.row_len(field)).max().unwrap_or(0);
+        // Each parameter has a sum and a pending gradient, and a ReLU unit has two parameters.
+        let floats_per_unit = if self.kind == Kind::Relu { 6 } else { 3 };
+        let unit_bytes = size_of::<Unit>() + floats_per_unit * self.width * size_of::<f32>();
+        Ok(Size { units, longest_row, fixed_bytes: units * unit_bytes as u64 })
+    }
+
+    /// Why no network fits the description, if none does.
+    fn fault(&self) -> Option<&'static str> {
+        let in_range =
+            |group: &Group| group.fields().iter().all(|&field| usize::from(field) < self.fields);
         let logistic = self.kind == Kind::Logistic;
-        let fault = if !(1..=MAX_FIELDS).contains(&self.fields) {
-            "a model has from 1 to 4096 fields"
+        if !(1..=MAX_FIELDS).contains(&self.fields) {
+            Some("a model has from 1 to 4096 fields")
         } else if !self.width.is_power_of_two() || self.width > LINE {
-            "the width must be 1, 2, 4, 8 or 16"
+            Some("the width must be 1, 2, 4, 8 or 16")
         } else if !(1..=MAX_ORDER).contains(&self.order) || !self.groups.iter().all(in_range) {
-            "a unit takes from 1 to 4 of the model's fields"
+            Some("a unit takes from 1 to 4 of the model's fields")
         } else if logistic && (self.order > 1 || !self.groups.is_empty()) {
-            "logistic regression has no hidden units"
+            Some("logistic regression has no hidden units")
         } else if self.ftrl && !logistic {
-            "FTRL is for logistic regression only"
+            Some("FTRL is for logistic regression only")
         } else {
-            let width = self.width as u64;
-            let units = (0..self.order).map(|less| choose(self.fields, less + 1)).sum::<u64>()
-                + self.chosen().count() as u64;
-            let longest_row = (0..self.fields).map(|field| self.row_len(field)).max().unwrap_or(0);
-            let planes = if self.kind == Kind::Relu { 6 } else { 3 };
-            let unit_bytes = size_of::<Unit>() as u64 + planes * width * size_of::<f32>() as u64;
-            return Ok(Size { units, longest_row, fixed_bytes: units * unit_bytes });
-        };
-        Err(Error::Design(fault))
+            None
+        }
     }
 
     /// The floats in a weight row of one field.
@@ -87,12 +95,11 @@ impl Design<'_> {
         let complete: u64 = (2..self.order).map(|partners| choose(self.fields - 1, partners)).sum();
         let chosen = self.chosen().filter(|group| group.fields().contains(&(field as u16))).count();
         let untiled = (complete + chosen as u64) * self.width as u64;
-        let spare = self.granule() as u64 - 1;
-        (u64::from(self.row_start(field).len) + untiled + spare) & !spare
+        (u64::from(self.base_layout(field).len) + untiled).next_multiple_of(self.granule() as u64)
     }
 
     /// Fills in a layout for each field and [`Size::units`] units, and returns the shape.
-    pub(super) fn build(&self, layouts: &mut [RowLayout], units: &mut [Unit]) -> Shape {
+    pub(crate) fn build(&self, layouts: &mut [RowLayout], units: &mut [Unit]) -> Shape {
         let mut shape = Shape {
             kind: self.kind as u32,
             width: self.width as u32,
@@ -102,12 +109,14 @@ impl Design<'_> {
         };
         let mut next_output = (shape.tile_output_lines(self.fields) * LINE).max(self.fields);
         for (field, layout) in layouts.iter_mut().enumerate() {
-            *layout = self.row_start(field);
+            *layout = self.base_layout(field);
         }
         let mut units = units.iter_mut();
         for order in 1..=MAX_ORDER {
             if order == 3 {
-                layouts.iter_mut().for_each(|layout| layout.higher = layout.len);
+                for layout in &mut *layouts {
+                    layout.higher = layout.len;
+                }
             }
             self.for_each_group(order, |group| {
                 let mut offsets = [0; MAX_ORDER];
@@ -121,7 +130,8 @@ impl Design<'_> {
                         }
                     }
                     [low, high] if self.is_tiled() => {
-                        let (low, high) = (low.into(), high.into());
+                        let low = low.into();
+                        let high = high.into();
                         offsets[..2].copy_from_slice(&[self.lane(low, high), self.lane(high, low)]);
                         self.tile_output(low, high)
                     }
@@ -158,12 +168,13 @@ impl Design<'_> {
         }
     }
 
+    /// The named groups that `order` does not already cover.
     fn chosen(&self) -> impl Iterator<Item = Group> {
         self.groups.iter().copied().filter(|group| group.order() > self.order)
     }
 
     /// A row's layout before any untiled unit is added.
-    fn row_start(&self, field: usize) -> RowLayout {
+    fn base_layout(&self, field: usize) -> RowLayout {
         if !self.is_tiled() {
             return RowLayout { len: 2 + u16::from(self.ftrl), single: 0, state: 1, higher: 0 };
         }
@@ -191,7 +202,9 @@ impl Design<'_> {
     /// the upper triangle of tiles.
     fn tile_output(&self, low: usize, high: usize) -> usize {
         let side = LINE / self.width;
-        let (row, column, tiles) = (low / side, high / side, self.fields.div_ceil(side));
+        let row = low / side;
+        let column = high / side;
+        let tiles = self.fields.div_ceil(side);
         let tile = row * (2 * tiles - row + 1) / 2 + column - row;
         let line = tile * side + low % side;
         line * LINE + usize::from(self.lane(low, high)) % LINE
@@ -200,31 +213,29 @@ impl Design<'_> {
     /// Visits the groups of `order` fields that have units, in lexical order if that is all of them.
     fn for_each_group(&self, order: usize, mut visit: impl FnMut(Group)) {
         if order > self.order {
-            return self
-                .groups
-                .iter()
-                .copied()
-                .filter(|group| group.order() == order)
-                .for_each(visit);
+            for &group in self.groups.iter().filter(|group| group.order() == order) {
+                visit(group);
+            }
+            return;
+        }
+        if order > self.fields {
+            return;
         }
         let fields = &mut [0, 1, 2, 3][..order];
-        while let Some(group) = Group::new(fields).filter(|_| fields[order - 1] < self.fields) {
+        while let Some(group) = Group::new(fields) {
             visit(group);
-            let can_advance = |place: &usize| fields[*place] + order - place < self.fields;
-            let Some(place) = (0..order).rev().find(can_advance) else { break };
-            let first = fields[place] + 1;
-            fields[place..].iter_mut().zip(first..).for_each(|(field, next)| *field = next);
+            // The last member that can still rise does so, and those after it follow it closely.
+            let can_rise = |member: &usize| fields[*member] + order - member < self.fields;
+            let Some(member) = (0..order).rev().find(can_rise) else { break };
+            fields[member] += 1;
+            for later in member + 1..order {
+                fields[later] = fields[later - 1] + 1;
+            }
         }
     }
 }
 
-/// The number of ways to pick `k` of `n` things, by Pascal's triangle: a device has no 64-bit division.
+/// The number of ways to pick `k` of `n` things.
 fn choose(n: usize, k: usize) -> u64 {
-    let mut ways = [1, 0, 0, 0, 0];
-    for _ in 0..n {
-        for picked in (0..MAX_ORDER).rev() {
-            ways[picked + 1] += ways[picked];
-        }
-    }
-    ways[k]
+    (0..k).fold(1, |ways, picked| ways * n.saturating_sub(picked) as u64 / (picked as u64 + 1))
 }

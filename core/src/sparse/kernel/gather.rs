@@ -3,9 +3,9 @@
 //! A field with several values has the weighted sum of their rows. An 8-bit row is its bytes times
 //! one scale. No kernel knows of either.
 
-use super::batch::LISTS;
-use super::{Connections, Extra, RowLayout};
 use crate::simd::{LINE, Line, floats, floats_mut};
+use crate::sparse::batch::LISTS;
+use crate::sparse::{Connections, Extra, RowLayout};
 
 /// The weight block, in either precision. Addresses and offsets count weights, not bytes.
 #[derive(Clone, Copy, Debug)]
@@ -47,12 +47,16 @@ impl<'a> Weights<'a> {
         match self {
             Self::Floats(lines) => {
                 let row = &floats(lines)[start..][..sum.len()];
-                sum.iter_mut().zip(row).for_each(|(sum, weight)| *sum += factor * weight);
+                for (sum, weight) in sum.iter_mut().zip(row) {
+                    *sum += factor * weight;
+                }
             }
             Self::Bytes(bytes) => {
                 let row = &bytes[start..][..sum.len()];
                 let factor = factor * row_scale(row[usize::from(layout.state)] as u8);
-                sum.iter_mut().zip(row).for_each(|(sum, &byte)| *sum += factor * f32::from(byte));
+                for (sum, &byte) in sum.iter_mut().zip(row) {
+                    *sum += factor * f32::from(byte);
+                }
             }
         }
         sum[usize::from(layout.state)] = 0.0;
@@ -64,7 +68,7 @@ impl<'a> Weights<'a> {
 /// On entry `starts` are in `weights`, and on return in `gathered`. `resolve` says what to read for
 /// an extra's address, which may be marked as fresh.
 #[inline(always)]
-pub(super) fn gather(
+pub(crate) fn gather(
     connections: &Connections,
     weights: Weights,
     starts: &mut [usize],
@@ -78,11 +82,9 @@ pub(super) fn gather(
     let mut next = connections.longest_row();
     for (field, (&layout, start)) in connections.layouts.iter().zip(starts).enumerate() {
         let sum = &mut gathered[next..][..layout.len.into()];
-        let mut term = Some((*start, 1.0));
-        while let Some((start, weight)) = term {
-            weights.add_row(start, layout, weight, sum);
-            let extra = extras.next_if(|extra| LISTS && extra.field as usize == field);
-            term = extra.map(|extra| (connections.start(resolve(extra.address)), extra.weight));
+        weights.add_row(*start, layout, 1.0, sum);
+        while let Some(extra) = extras.next_if(|extra| LISTS && extra.field as usize == field) {
+            weights.add_row(connections.start(resolve(extra.address)), layout, extra.weight, sum);
         }
         *start = next;
         next += sum.len();

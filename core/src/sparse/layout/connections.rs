@@ -1,13 +1,13 @@
 //! The connection table: which weights of which fields meet in each hidden unit.
 //!
-//! Units are listed singles first, then the pairs that are laid out in [tiles](super::tiles), then
+//! Units are listed singles first, then the pairs that are laid out in tiles, then
 //! all others. The table describes every unit, so it alone is enough to run any model.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::MAX_FIELDS;
 use crate::Error;
 use crate::simd::LINE;
+use crate::sparse::MAX_FIELDS;
 
 /// The most fields that meet in one unit.
 pub const MAX_ORDER: usize = 4;
@@ -31,7 +31,7 @@ impl Kind {
     }
 
     /// Fails if this build has left out the code for it.
-    pub(super) fn check_built(self) -> Result<(), Error> {
+    pub(crate) fn check_built(self) -> Result<(), Error> {
         match self {
             Self::Relu if !cfg!(feature = "relu") => Err(Error::LeftOut),
             Self::Logistic if !cfg!(feature = "logistic") => Err(Error::LeftOut),
@@ -52,20 +52,24 @@ impl Group {
     pub fn new(fields: &[usize]) -> Option<Self> {
         let mut group = Self([Self::UNUSED; MAX_ORDER]);
         for &field in fields {
+            if field >= MAX_FIELDS {
+                return None;
+            }
             let rank = fields.iter().filter(|&&other| other < field).count();
-            *group.0.get_mut(rank)? = (field < MAX_FIELDS).then_some(field as u16)?;
+            *group.0.get_mut(rank)? = field as u16;
         }
+        // A field that was given twice has left a place unused.
         (group.order() == fields.len() && !fields.is_empty()).then_some(group)
     }
 
     /// How many fields it has.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     pub fn order(self) -> usize {
         self.0.iter().take_while(|&&field| field != Self::UNUSED).count()
     }
 
     #[inline(always)]
-    pub(super) fn field(&self, member: usize) -> usize {
+    pub(crate) fn field(&self, member: usize) -> usize {
         self.0[member].into()
     }
 
@@ -107,13 +111,13 @@ pub struct RowLayout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Shape {
-    pub(super) kind: u32,
-    pub(super) width: u32,
-    pub(super) tiled: u32,
+    pub(crate) kind: u32,
+    pub(crate) width: u32,
+    pub(crate) tiled: u32,
     /// A row starts at its address × this many floats.
-    pub(super) granule: u32,
+    pub(crate) granule: u32,
     /// The lines of output weights. ReLU units have as many lines of biases after them.
-    pub(super) output_lines: u32,
+    pub(crate) output_lines: u32,
 }
 
 impl Shape {
@@ -152,12 +156,12 @@ impl Shape {
 
     /// The fields along one side of a tile.
     #[inline(always)]
-    pub(super) fn tile_side(self) -> usize {
+    pub(crate) fn tile_side(self) -> usize {
         LINE / self.width()
     }
 
     /// The lines of output weights for the tiles of `fields` fields.
-    pub(super) fn tile_output_lines(self, fields: usize) -> usize {
+    pub(crate) fn tile_output_lines(self, fields: usize) -> usize {
         let tiles = if self.is_tiled() { fields.div_ceil(self.tile_side()) } else { 0 };
         tiles * (tiles + 1) / 2 * self.tile_side()
     }
@@ -166,41 +170,43 @@ impl Shape {
 /// A checked connection table.
 #[derive(Clone, Copy, Debug)]
 pub struct Connections<'a> {
-    pub(super) shape: Shape,
-    pub(super) layouts: &'a [RowLayout],
-    pub(super) units: &'a [Unit],
-    pub(super) longest_row: u16,
+    pub(crate) shape: Shape,
+    pub(crate) layouts: &'a [RowLayout],
+    pub(crate) units: &'a [Unit],
+    pub(crate) longest_row: u16,
     /// The lines that a null row and one row of each field take.
-    pub(super) gathered_lines: usize,
+    pub(crate) gathered_lines: usize,
 }
 
 impl<'a> Connections<'a> {
     /// Checks that every weight that a kernel will touch lies within its row or block.
     pub fn new(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Result<Self, Error> {
-        let (fields, width) = (layouts.len(), shape.width());
+        let fields = layouts.len();
+        let width = shape.width();
         let kind = [Kind::Product, Kind::Relu, Kind::Logistic].get(shape.kind as usize);
         kind.ok_or(Error::Malformed("shape"))?.check_built()?;
-        let sound_shape = (1..=MAX_FIELDS).contains(&fields)
+        let least_granule = if shape.is_tiled() { LINE } else { 1 };
+        let valid_shape = (1..=MAX_FIELDS).contains(&fields)
             && width.is_power_of_two()
             && width <= LINE
             && shape.granule().is_power_of_two()
-            && (if shape.is_tiled() { LINE } else { 1 }..=LINE).contains(&shape.granule())
+            && (least_granule..=LINE).contains(&shape.granule())
             && shape.output_lines < 1 << 26
             && shape.output_lines as usize >= shape.tile_output_lines(fields)
             && !(shape.kind() == Kind::Logistic && (shape.is_tiled() || units.len() > fields));
-        if !sound_shape {
+        if !valid_shape {
             return Err(Error::Malformed("shape"));
         }
         let tile_floats =
             if shape.is_tiled() { fields.div_ceil(shape.tile_side()) * LINE } else { 0 };
-        let sound_layout = |layout: &RowLayout| {
+        let valid_layout = |layout: &RowLayout| {
             layout.single.max(layout.state) < layout.len
                 && layout.higher <= layout.len
                 && (shape.kind() != Kind::Logistic || (layout.single, layout.state) == (0, 1))
                 && usize::from(layout.len) >= tile_floats
                 && usize::from(layout.len).is_multiple_of(shape.granule())
         };
-        let sound_unit = |(position, unit): (usize, &Unit)| {
+        let valid_unit = |(position, unit): (usize, &Unit)| {
             let width = if position < fields { 1 } else { width };
             let within_row = |(&field, &offset): (&u16, &u16)| {
                 let layout = layouts.get(usize::from(field));
@@ -210,15 +216,19 @@ impl<'a> Connections<'a> {
                 && unit.group.fields().iter().zip(&unit.offsets).all(within_row)
                 && (unit.output as usize) < shape.output_lines as usize * LINE + 1 - width
         };
-        let connections = Self::measure(shape, layouts, units);
-        let sound = layouts.iter().all(sound_layout)
-            && units.len() >= if shape.is_tiled() { fields * (fields + 1) / 2 } else { fields }
-            && units.iter().enumerate().all(sound_unit);
-        if sound { Ok(connections) } else { Err(Error::Malformed("connection table")) }
+        let least_units = if shape.is_tiled() { fields * (fields + 1) / 2 } else { fields };
+        let valid = layouts.iter().all(valid_layout)
+            && units.len() >= least_units
+            && units.iter().enumerate().all(valid_unit);
+        if valid {
+            Ok(Self::trusted(shape, layouts, units))
+        } else {
+            Err(Error::Malformed("connection table"))
+        }
     }
 
-    /// Views a table that is known to be sound.
-    pub(super) fn measure(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Self {
+    /// Views a table that has been checked before, or was built here.
+    pub(crate) fn trusted(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Self {
         let lens = layouts.iter().map(|layout| layout.len);
         let longest_row = lens.clone().max().unwrap_or(0);
         let gathered: usize = lens.chain([longest_row]).map(usize::from).sum();
@@ -227,7 +237,7 @@ impl<'a> Connections<'a> {
 
     /// Fails unless a row of any field at `address` would lie within a block of so many `weights`.
     #[inline(always)]
-    pub(super) fn check_address(&self, address: u32, weights: usize) -> Result<(), Error> {
+    pub(crate) fn check_address(&self, address: u32, weights: usize) -> Result<(), Error> {
         match weights.checked_sub(self.longest_row()) {
             Some(last) if address as usize <= last >> self.shape.granule.trailing_zeros() => Ok(()),
             _ => Err(Error::Malformed("row address")),
@@ -274,19 +284,19 @@ impl<'a> Connections<'a> {
 
     /// Where in the weight block the row at `address` starts.
     #[inline(always)]
-    pub(super) fn start(&self, address: u32) -> usize {
+    pub(crate) fn start(&self, address: u32) -> usize {
         (address as usize) << self.shape.granule.trailing_zeros()
     }
 
     /// Each field's single.
     #[inline(always)]
-    pub(super) fn singles(&self) -> &'a [Unit] {
+    pub(crate) fn singles(&self) -> &'a [Unit] {
         &self.units[..self.fields()]
     }
 
     /// The units of two or more fields, less all pairs if `tiles` have done those.
     #[inline(always)]
-    pub(super) fn groups_after_tiles(&self, tiles: bool) -> &'a [Unit] {
+    pub(crate) fn groups_after_tiles(&self, tiles: bool) -> &'a [Unit] {
         let fields = self.fields();
         self.units.get(if tiles { fields * (fields + 1) / 2 } else { fields }..).unwrap_or_default()
     }

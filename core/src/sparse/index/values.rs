@@ -1,23 +1,21 @@
-//! The growing side of the value index: handing out weight rows, and taking back the rarest.
+//! The growing side of the value index: the values that a learner knows, and their weight rows.
 //!
 //! Nothing here reads a weight, so a host can admit one batch while it learns from the last. Nothing
 //! depends on where a batch ends, so a resumed run gives the bytes of an unbroken one.
 
 use bytemuck::{bytes_of, cast_slice};
 
-use super::index::{self, Bucket, Entry, Index, Region, after, home, probe};
-use super::{Batch, Connections, FRESH, sections};
+use super::eviction::evict;
+use super::{Bucket, Entry, Index, Region, SLOTS, insert, position, prefetch_home};
 use crate::Error;
 use crate::cell::ABSENT;
 use crate::file::Emit;
 use crate::memory::{Buffer, Memory};
-use crate::simd::{Backend, HAS_VECTORS};
+use crate::simd::Backend;
+use crate::sparse::{Batch, Connections, FRESH, sections};
 
 /// The mean number of values in a bucket beyond which a table doubles.
-pub(super) const LOAD: u32 = 4;
-
-/// How many values are compared when one must give up its row.
-const EVICTION_SAMPLE: usize = 16;
+pub(crate) const LOAD: u32 = 4;
 
 const NO_ROOM: Error = Error::Full("the value index");
 const NO_ROWS: Error = Error::Full("more weight rows; lower the most values that a field keeps");
@@ -30,15 +28,15 @@ pub struct Vocabulary<M: Memory> {
     /// For each field, the difference between the addresses of two neighbouring rows.
     strides: M::Buffer<u32>,
     /// The address of the next new row.
-    pub(super) end: u32,
+    pub(crate) end: u32,
     /// The greatest `end` that the weight block has room for.
-    pub(super) limit: u32,
+    pub(crate) limit: u32,
     max_values: u32,
 }
 
 impl<M: Memory> Vocabulary<M> {
     /// A copy of `saved`, with the address of its next new row, or else an empty vocabulary.
-    pub(super) fn new(
+    pub(crate) fn new(
         memory: &mut M,
         connections: &Connections,
         max_values: u32,
@@ -65,7 +63,7 @@ impl<M: Memory> Vocabulary<M> {
         Ok(Self { regions, buckets, strides, end, limit: end, max_values })
     }
 
-    pub(super) fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
+    pub(crate) fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
         Ok(Self {
             regions: memory.copy(&self.regions).ok_or(NO_ROOM)?,
             strides: memory.copy(&self.strides).ok_or(NO_ROOM)?,
@@ -91,7 +89,7 @@ impl<M: Memory> Vocabulary<M> {
 
     /// Fills in the addresses of a batch, giving each unseen value a row marked [`FRESH`].
     ///
-    /// Batches must reach [`Network::learn`](super::Network::learn) in the order of their admission.
+    /// Batches must reach [`Network::learn`](crate::sparse::Network::learn) in the order of their admission.
     pub fn admit(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let rows = batch.rows(self.regions.len())?;
         Backend::best().vectorize(
@@ -102,29 +100,30 @@ impl<M: Memory> Vocabulary<M> {
 
     #[inline(always)]
     fn admit_rows(&mut self, batch: &mut Batch, rows: usize) -> Result<(), Error> {
-        let (fields, mut extras) = (self.regions.len(), 0..0);
-        if HAS_VECTORS {
-            self.index().aim(batch);
-        }
-        // Rows of weight 0 and extras must take their turns; other rows can be taken all at once.
-        let together = HAS_VECTORS && batch.weights.is_empty() && batch.extras.is_empty();
-        let at_once = if together { rows.max(1) } else { 1 };
-        for row in (0..rows / at_once).map(|turn| turn * at_once) {
-            let (learned, mut at, end) =
-                (batch.weight(row) > 0.0, row * fields, (row + at_once) * fields);
-            // Where code must be small, every value takes the general way.
-            while let Some(stranger) = if HAS_VECTORS && learned {
-                greet(&mut self.buckets, &batch.values[..end], batch.addresses, at)
-            } else {
-                (at < end).then_some(at)
-            } {
-                batch.addresses[stranger] =
-                    self.address_of(stranger % fields, batch.values[stranger], learned)?;
-                at = stranger + 1;
+        let fields = self.regions.len();
+        self.index().store_homes(batch);
+        // Weights and extras belong to single rows. Without them, the batch is one run of values.
+        let is_plain = batch.weights.is_empty() && batch.extras.is_empty();
+        let rows_per_run = if is_plain { rows.max(1) } else { 1 };
+        let mut extras = 0..0;
+        for run in 0..rows / rows_per_run {
+            let row = run * rows_per_run;
+            let learned = batch.weight(row) > 0.0;
+            let end = (row + rows_per_run) * fields;
+            let mut at = row * fields;
+            loop {
+                if learned {
+                    at = count_known(&mut self.buckets, &batch.values[..end], batch.addresses, at);
+                }
+                if at == end {
+                    break;
+                }
+                batch.addresses[at] = self.address_of(at % fields, batch.values[at], learned)?;
+                at += 1;
             }
             extras = batch.extras_of(row, extras.end);
             for at in extras.clone() {
-                self.index().fetch_extra_ahead(batch.extras, at);
+                self.index().prefetch_extra(batch.extras, at);
                 let extra = &mut batch.extras[at];
                 extra.address = self.address_of(extra.field as usize, extra.value, learned)?;
             }
@@ -134,7 +133,7 @@ impl<M: Memory> Vocabulary<M> {
 
     /// Where the weight rows will end, at most, once a located row has been admitted. Fails if that
     /// is past the limit.
-    pub(super) fn end_after(&self, row: &Batch) -> Result<u32, Error> {
+    pub(crate) fn end_after(&self, row: &Batch) -> Result<u32, Error> {
         let mut end = self.end;
         let mut count = |field: usize, value: u32, address: u32| {
             if value != ABSENT && address == 0 && self.regions[field].values < self.max_values {
@@ -151,19 +150,20 @@ impl<M: Memory> Vocabulary<M> {
     }
 
     /// The address of a value's row, which is a new one if it had none. Its count becomes `count`.
-    pub(super) fn place(&mut self, field: usize, value: u32, count: u8) -> Result<u32, Error> {
+    pub(crate) fn place(&mut self, field: usize, value: u32, count: u8) -> Result<u32, Error> {
         let address = self.address_of(field, value, true)? & !FRESH;
         let table = &mut self.buckets[self.regions[field].range()];
-        let (bucket, slot) = probe(table, value, |_| {}).ok_or(NO_ROOM)?;
+        let (bucket, slot) = position(table, value).ok_or(NO_ROOM)?;
         table[bucket].counts[slot] = count;
         Ok(address)
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    /// Looks a value up. If its row of data is `learned`, the value is counted, or added if it is new.
+    #[inline(always)]
     fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
         let table = &mut self.buckets[self.regions[field].range()];
         let learned = learned && value != ABSENT;
-        match probe(table, value, |_| {}) {
+        match position(table, value) {
             Some((bucket, slot)) => {
                 let Bucket { addresses, counts, .. } = &mut table[bucket];
                 counts[slot] = counts[slot].saturating_add(learned.into());
@@ -174,6 +174,7 @@ impl<M: Memory> Vocabulary<M> {
         }
     }
 
+    /// Gives a new value a row: the next unused one, or that of a rare value if the field is at its cap.
     #[inline(never)]
     fn add(&mut self, field: usize, value: u32) -> Result<u32, Error> {
         let Region { values, buckets, evicted, .. } = self.regions[field];
@@ -192,25 +193,28 @@ impl<M: Memory> Vocabulary<M> {
             self.end - self.strides[field]
         };
         let table = &mut self.buckets[self.regions[field].range()];
-        index::insert(table, Entry { value, address, count: 0 }).ok_or(NO_ROOM)?;
+        insert(table, Entry { value, address, count: 0 }).ok_or(NO_ROOM)?;
         Ok(address)
     }
 
+    /// Moves a field's values into a table of twice the size.
     fn double(&mut self, field: usize) -> Option<()> {
         let region = &mut self.regions[field];
         let buckets = (region.buckets * 2).min(self.max_values.div_ceil(LOAD));
         let start = self.buckets.len();
-        self.buckets.grow(u32::try_from(start + buckets as usize).ok()? as usize)?;
+        let end = u32::try_from(start + buckets as usize).ok()?;
+        self.buckets.grow(end as usize)?;
         let (old, new) = self.buckets.split_at_mut(start);
         rehash(&old[region.range()], new)?;
-        // A batch may still be aimed at the old table, and must find nothing there.
+        // A batch may still hold the numbers of the old buckets, and must find nothing in them.
         bytemuck::fill_zeroes(&mut old[region.range()]);
-        (region.start, region.buckets) = (start as u32, buckets);
+        region.start = start as u32;
+        region.buckets = buckets;
         Some(())
     }
 
     /// Gives the index's sections of a model file, with the tables back to back in field order.
-    pub(super) fn sections(&self, emit: Emit) {
+    pub(crate) fn sections(&self, emit: Emit) {
         let mut start = 0;
         for region in self.regions.iter() {
             emit(sections::REGIONS, bytes_of(&Region { start, ..*region }));
@@ -222,137 +226,55 @@ impl<M: Memory> Vocabulary<M> {
     }
 }
 
-/// From `first` on, counts each value that is in its home bucket, and turns its place in `addresses`
-/// from that bucket into its address. Returns the place of the first value that is not.
+/// The fast path of admitting. From `first` on, while each value is found in its home bucket, this
+/// counts it and replaces the bucket's number in `addresses` with its address. Returns where it stopped.
 #[inline(always)]
-fn greet(
+fn count_known(
     buckets: &mut [Bucket],
     values: &[u32],
     addresses: &mut [u32],
     first: usize,
-) -> Option<usize> {
+) -> usize {
     assert!(values.len() <= addresses.len());
     for at in first..values.len() {
-        index::fetch_ahead(buckets, addresses, at);
+        prefetch_home(buckets, addresses, at);
         let bucket = &mut buckets[addresses[at] as usize];
-        let Some(slot) = bucket.slot_of(values[at]) else { return Some(at) };
+        let Some(slot) = bucket.slot_of(values[at]) else { return at };
         // An absent value finds a free slot, whose address and count stay zero.
         addresses[at] = bucket.addresses[slot];
         bucket.add_to_count(slot, addresses[at] != 0);
     }
-    None
+    values.len()
 }
 
 fn rehash(old: &[Bucket], new: &mut [Bucket]) -> Option<()> {
-    old.iter().try_for_each(|old| old.entries().try_for_each(|entry| index::insert(new, entry)))
+    for entry in old.iter().flat_map(Bucket::entries) {
+        insert(new, entry)?;
+    }
+    Some(())
 }
 
 /// Copies a saved table that should hold `values` values, with addresses below `end`.
 fn restore(saved: &[Bucket], table: &mut [Bucket], values: u32, end: u32) -> Result<(), Error> {
-    let mut held = 0;
-    let sound = saved.iter().all(|bucket| {
+    let is_valid = |bucket: &Bucket| {
         let len = bucket.len();
-        held += len;
-        (0..index::SLOTS).all(|slot| match (bucket.values[slot], bucket.addresses[slot]) {
-            (_, address) if slot < len => (1..end).contains(&address),
-            free => free == (ABSENT, 0),
-        })
-    });
-    if !sound || held != values as usize || values.div_ceil(LOAD) as usize > saved.len() {
+        let has_row = |slot: usize| (1..end).contains(&bucket.addresses[slot]);
+        let is_free = |slot: usize| bucket.values[slot] == ABSENT && bucket.addresses[slot] == 0;
+        (0..len).all(has_row) && (len..SLOTS).all(is_free)
+    };
+    let mut held = 0;
+    for bucket in saved {
+        if !is_valid(bucket) {
+            return Err(Error::Malformed("value index"));
+        }
+        held += bucket.len();
+    }
+    if held != values as usize || values.div_ceil(LOAD) as usize > saved.len() {
         Err(Error::Malformed("value index"))
     } else if saved.len() == table.len() {
         table.copy_from_slice(saved);
         Ok(())
     } else {
         rehash(saved, table).ok_or(NO_ROOM)
-    }
-}
-
-/// Removes the rarest of a sample of values, drawn by `dice`, and returns its address.
-///
-/// A value seen only once goes at no cost to the others, so a flood of one-off ids leaves frequent
-/// values alone. If the sample has none, its counts are halved, so that past fame wears off.
-fn evict(table: &mut [Bucket], dice: u32) -> u32 {
-    let first = home(dice.wrapping_mul(0x9E37_79B9), table.len());
-    let (mut at, mut sampled, mut rarest) = (first, 0, (u16::MAX, first, 0));
-    loop {
-        for (slot, entry) in table[at].entries().enumerate() {
-            if u16::from(entry.count) < rarest.0 {
-                rarest = (entry.count.into(), at, slot);
-            }
-            sampled += 1;
-        }
-        at = after(at, table.len());
-        if rarest.0 == 0 || sampled >= EVICTION_SAMPLE || at == first {
-            break;
-        }
-    }
-    let (count, bucket, slot) = rarest;
-    let mut aged = (count > 0).then_some(first);
-    while let Some(bucket) = aged {
-        table[bucket].counts.iter_mut().for_each(|count| *count /= 2);
-        aged = Some(after(bucket, table.len())).filter(|&next| next != at);
-    }
-    remove(table, bucket, slot).address
-}
-
-/// Takes a value out, and pulls back any that had overflowed past the hole.
-fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> Entry {
-    let buckets = table.len();
-    let take = |bucket: &mut Bucket, slot: usize| {
-        let (entry, last) = (bucket.get(slot), bucket.len() - 1);
-        bucket.set(slot, bucket.get(last));
-        bucket.set(last, Entry::default());
-        entry
-    };
-    let mut overflowed = table[bucket].is_full();
-    let removed = take(&mut table[bucket], slot);
-    let (mut hole, mut at) = (bucket, after(bucket, buckets));
-    while overflowed && at != hole {
-        overflowed = table[at].is_full();
-        let distance_from = |bucket: usize| (at + buckets - bucket) % buckets;
-        let passed_hole =
-            |entry: Entry| distance_from(home(entry.value, buckets)) >= distance_from(hole);
-        let stray = table[at].entries().position(passed_hole);
-        if let Some(slot) = stray {
-            let entry = take(&mut table[at], slot);
-            table[hole].set(index::SLOTS - 1, entry);
-            hole = at;
-        }
-        at = after(at, buckets);
-    }
-    removed
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeMap;
-    use std::vec;
-
-    use bytemuck::Zeroable;
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        /// Values crowd into the last buckets, so that they overflow round the table's end.
-        #[test]
-        fn evicting_keeps_every_other_value_findable(
-            buckets in 1usize..9,
-            values in prop::collection::vec(0xA000_0000u32.., 1..200),
-        ) {
-            let mut table = vec![Bucket::zeroed(); buckets];
-            let mut held = BTreeMap::new();
-            for (address, &value) in (1..).zip(&values) {
-                if held.len() == buckets * 6 {
-                    let freed = evict(&mut table, value);
-                    prop_assert!(held.remove(&freed).is_some());
-                }
-                index::insert(&mut table, Entry { value, address, count: value as u8 % 3 }).unwrap();
-                held.insert(address, value);
-                prop_assert!(held.values().all(|&value| probe(&table, value, |_| ()).is_some()));
-                prop_assert_eq!(table.iter().flat_map(Bucket::entries).count(), held.len());
-            }
-        }
     }
 }

@@ -2,16 +2,18 @@
 
 use bytemuck::{bytes_of, cast_slice};
 
-use super::network::{Frame, NO_ROOM, block_lines};
-use super::sections::{self, Training};
-use super::step::Scratch;
-use super::vocabulary::LOAD;
-use super::{Batch, Design, FRESH, Network, Predictor, Settings, Vocabulary, Weights};
+use super::network::{FixedPart, NO_ROOM, block_lines};
+use super::scratch::StepScratch;
 use crate::Error;
 use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Method;
 use crate::simd::{Backend, LINE, Line};
+use crate::sparse::index::values::LOAD;
+use crate::sparse::sections::{self, Training};
+use crate::sparse::{
+    Batch, Connections, Design, FRESH, Network, Predictor, Settings, Vocabulary, Weights,
+};
 
 /// Learns row by row, in buffers from `M`.
 ///
@@ -31,9 +33,9 @@ impl<M: Memory> Learner<M> {
         settings: Settings,
         max_values: u32,
     ) -> Result<Self, Error> {
-        let frame = Frame::new(memory, design, settings)?;
-        let vocabulary = Vocabulary::new(memory, &frame.connections(), max_values.max(1), None)?;
-        Self::assemble(memory, frame, vocabulary, &[])
+        let fixed = FixedPart::new(memory, design, settings)?;
+        let vocabulary = Vocabulary::new(memory, &fixed.connections(), max_values.max(1), None)?;
+        Self::assemble(memory, fixed, vocabulary, &[])
     }
 
     /// Copies a saved learner, after verifying the whole file. `max_values` replaces its own cap.
@@ -49,9 +51,7 @@ impl<M: Memory> Learner<M> {
         max_values: Option<u32>,
     ) -> Result<Self, Error> {
         let saved = Predictor::open_unverified(file)?;
-        let (Weights::Floats(weights), true) = (saved.weights, file.has(sections::TRAINING)) else {
-            return Err(Error::NoTrainingState);
-        };
+        let weights = trainable_weights(file, &saved)?;
         let training: &Training = file.record(sections::TRAINING)?;
         let Training { end, counters, max_values: saved_max, .. } = *training;
         let settings = training.settings()?;
@@ -59,34 +59,35 @@ impl<M: Memory> Learner<M> {
         if !(null_row..=last_end(&saved.connections, weights.len())).contains(&end) {
             return Err(Error::Malformed("row address"));
         }
-        let frame = Frame::resume(memory, file, &saved, counters, settings)?;
+        let fixed = FixedPart::resume(memory, file, &saved, counters, settings)?;
         let max_values = max_values.unwrap_or(saved_max).max(1);
         let vocabulary =
             Vocabulary::new(memory, &saved.connections, max_values, Some((saved.index, end)))?;
-        Self::assemble(memory, frame, vocabulary, weights)
+        Self::assemble(memory, fixed, vocabulary, weights)
     }
 
     /// A copy in buffers of its own, which learns exactly as this one would.
     pub fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
-        let frame = self.network.frame.try_clone(memory)?;
+        let fixed = self.network.fixed.try_clone(memory)?;
         let vocabulary = self.vocabulary.try_clone(memory)?;
-        let mut clone = Self::assemble(memory, frame, vocabulary, &self.network.weights)?;
+        let mut clone = Self::assemble(memory, fixed, vocabulary, &self.network.weights)?;
         clone.network.backend = self.network.backend;
         Ok(clone)
     }
 
+    /// Adds the weight block, which starts as a copy of `saved`. It comes last, so that it can grow.
     fn assemble(
         memory: &mut M,
-        frame: Frame<M>,
+        fixed: FixedPart<M>,
         mut vocabulary: Vocabulary<M>,
         saved: &[Line],
     ) -> Result<Self, Error> {
-        let connections = frame.connections();
+        let connections = fixed.connections();
         let lines = block_lines(&connections, vocabulary.end);
         let mut weights = memory.allocate_last(lines.max(saved.len())).ok_or(NO_ROOM)?;
         weights[..saved.len()].copy_from_slice(saved);
         vocabulary.limit = last_end(&connections, weights.max_len());
-        Ok(Self { vocabulary, network: Network { frame, weights, backend: Backend::best() } })
+        Ok(Self { vocabulary, network: Network { fixed, weights, backend: Backend::best() } })
     }
 
     /// A view of the model as it stands.
@@ -100,8 +101,9 @@ impl<M: Memory> Learner<M> {
     /// for a new value, the row is not learned, and the model stays usable.
     pub fn learn_row(&mut self, row: &mut Batch, scratch: &mut [Line]) -> Result<f32, Error> {
         row.check_labels(self.network.head().objective(), 1)?;
-        let (predictor, mut logit) = (self.predictor(), [0.0]);
-        if scratch.len() < Scratch::lines(&predictor.connections, !row.extras().is_empty()) {
+        let predictor = self.predictor();
+        let mut logit = [0.0];
+        if scratch.len() < StepScratch::lines(&predictor.connections, !row.extras().is_empty()) {
             return Err(Error::Full("scratch"));
         }
         predictor.locate(row)?;
@@ -130,7 +132,7 @@ impl<M: Memory> Learner<M> {
             negative_rate,
             max_values: self.vocabulary.max_values(),
             end: self.vocabulary.end,
-            counters: self.network.frame.counters,
+            counters: self.network.fixed.counters,
             reserved: 0,
         };
         self.predictor().frame_sections(emit);
@@ -138,12 +140,14 @@ impl<M: Memory> Learner<M> {
         emit(sections::TRAINING, bytes_of(&training));
         front(emit);
         self.vocabulary.sections(emit);
-        // How far the buffer has grown depends on where batches ended; the file must not.
-        let connections = self.network.frame.connections();
+        // The buffer's length depends on where batches ended, so the file takes its length from `end`.
+        let connections = self.network.fixed.connections();
         let lines = block_lines(&connections, training.end);
         let weights = &self.network.weights[..lines.min(self.network.weights.len())];
         emit(sections::FLOAT_WEIGHTS, cast_slice(weights));
-        (weights.len()..lines).for_each(|_| emit(sections::FLOAT_WEIGHTS, bytes_of(&Line::ZERO)));
+        for _ in weights.len()..lines {
+            emit(sections::FLOAT_WEIGHTS, bytes_of(&Line::ZERO));
+        }
     }
 }
 
@@ -156,8 +160,19 @@ pub fn saved_settings(file: &File) -> Result<Option<(Settings, u32)>, Error> {
     Ok(Some((training.settings()?, training.max_values)))
 }
 
+/// The weights of a saved model, unless it is an export.
+pub(super) fn trainable_weights<'a>(
+    file: &File,
+    saved: &Predictor<'a>,
+) -> Result<&'a [Line], Error> {
+    match saved.weights {
+        Weights::Floats(weights) if file.has(sections::TRAINING) => Ok(weights),
+        _ => Err(Error::NoTrainingState),
+    }
+}
+
 impl Training {
-    fn settings(&self) -> Result<Settings, Error> {
+    pub(super) fn settings(&self) -> Result<Settings, Error> {
         let Self { seed, method, rate, keep, l1, l2, negative_rate, .. } = *self;
         let method = *Method::ALL.get(method as usize).ok_or(Error::Malformed("settings"))?;
         let rate = (rate != 0.0).then_some(rate);
@@ -167,7 +182,8 @@ impl Training {
 
 /// The lines of an [`Arena`](crate::memory::Arena) that resuming `saved` takes.
 pub(crate) fn arena_lines(saved: &Predictor, max_values: u32) -> usize {
-    let (connections, regions) = (&saved.connections, saved.index.regions);
+    let connections = &saved.connections;
+    let regions = saved.index.regions;
     let tables = [
         size_of_val(connections.layouts),
         size_of_val(connections.units),
@@ -183,7 +199,7 @@ pub(crate) fn arena_lines(saved: &Predictor, max_values: u32) -> usize {
 
 /// The greatest address at which the rows of a block of `lines` can end. A longest row of slack
 /// follows them, so that one comparison shows any address to be safe for any field.
-fn last_end(connections: &super::Connections, lines: usize) -> u32 {
+fn last_end(connections: &Connections, lines: usize) -> u32 {
     let addresses =
         lines.saturating_mul(LINE / connections.shape.granule()).min(FRESH as usize - 1);
     (addresses as u32).saturating_sub(connections.stride(connections.longest_row))

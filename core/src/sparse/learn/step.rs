@@ -2,17 +2,16 @@
 
 use core::hint::select_unpredictable;
 
-use bytemuck::cast_slice_mut;
-
-use super::batch::{LISTS, find_starts, known, start_lines};
-use super::gather::gather;
-use super::kernel::{Gradients, Kernel, Pass, Work, dispatch};
 use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED};
-use super::sections::{Counters, Head};
-use super::unit::Formula;
-use super::{Batch, Connections, Extra, FRESH, Kind, Weights};
+use super::scratch::StepScratch;
 use crate::Error;
-use crate::simd::{Backend, HAS_VECTORS, LINE, Line, Scalar, Simd, floats, floats_mut};
+use crate::simd::{Backend, LINE, Line, Scalar, Simd, floats, floats_mut};
+use crate::sparse::batch::{LISTS, find_starts, known};
+use crate::sparse::kernel::gather::gather;
+use crate::sparse::kernel::unit::Formula;
+use crate::sparse::kernel::{Gradients, Kernel, KernelJob, Pass, dispatch};
+use crate::sparse::sections::{Counters, Head};
+use crate::sparse::{Batch, Connections, Extra, FRESH, Kind, Weights};
 
 /// Beyond this logit the error is as good as constant, and its square would turn subnormal.
 const SATURATED: f32 = 30.0;
@@ -30,51 +29,7 @@ pub(super) struct Stepper<'a> {
     pub parameters: &'a mut [Line],
     pub sums: &'a mut [Line],
     pub pending: &'a mut [Line],
-    pub scratch: Scratch<'a>,
-}
-
-/// The first four have a number for each field, padded with zeros to whole lines.
-pub(super) struct Scratch<'a> {
-    /// Where its weight row starts, and where in that its sum of squared gradients is.
-    starts: &'a mut [usize],
-    states: &'a mut [u32],
-    sums: &'a mut [f32],
-    steps: &'a mut [f32],
-    /// A gathered block, and room for a copy.
-    gathered: &'a mut [Line],
-    before: &'a mut [Line],
-}
-
-/// The scratch for learning from rows without extras.
-pub(crate) fn step_lines(fields: usize) -> usize {
-    start_lines(fields) + 3 * fields.div_ceil(LINE)
-}
-
-impl<'a> Scratch<'a> {
-    pub fn lines(connections: &Connections, extras: bool) -> usize {
-        step_lines(connections.fields()) + if extras { 2 * connections.gathered_lines } else { 0 }
-    }
-
-    pub fn new(
-        connections: &Connections,
-        lines: &'a mut [Line],
-        extras: bool,
-    ) -> Result<Self, Error> {
-        let (fields, padded) = (connections.fields(), connections.fields().next_multiple_of(LINE));
-        let lines =
-            lines.get_mut(..Self::lines(connections, extras)).ok_or(Error::Full("scratch"))?;
-        let (by_field, blocks) = lines.split_at_mut(step_lines(fields));
-        by_field.fill(Line::ZERO);
-        let (starts, rest) = by_field.split_at_mut(start_lines(fields));
-        let (states, rest) = floats_mut(rest).split_at_mut(padded);
-        let (sums, steps) = rest.split_at_mut(padded);
-        let (gathered, before) = blocks.split_at_mut(blocks.len() / 2);
-        let (starts, states) = (cast_slice_mut(starts), cast_slice_mut::<_, u32>(states));
-        for (state, layout) in states.iter_mut().zip(connections.layouts) {
-            *state = layout.state.into();
-        }
-        Ok(Self { starts, states, sums, steps, gathered, before })
-    }
+    pub scratch: StepScratch<'a>,
 }
 
 /// One row of an admitted batch.
@@ -106,10 +61,11 @@ impl<'a> Row<'a> {
         for extras in self.extras.chunk_by(|a, b| a.field == b.field) {
             let squares: f32 = extras.iter().map(|extra| extra.weight * extra.weight).sum();
             let damping = 1.0 / Scalar.sqrt(squares.max(1.0));
-            extras
-                .iter()
-                .filter(|extra| wanted(extra.address))
-                .for_each(|&extra| visit(extra, damping));
+            for &extra in extras {
+                if wanted(extra.address) {
+                    visit(extra, damping);
+                }
+            }
         }
     }
 }
@@ -121,7 +77,7 @@ struct Learning<'a, 'b> {
     scored: bool,
 }
 
-impl Work for Learning<'_, '_> {
+impl KernelJob for Learning<'_, '_> {
     type Output = Result<(), Error>;
 
     #[inline(always)]
@@ -131,8 +87,10 @@ impl Work for Learning<'_, '_> {
         let objective = stepper.head.objective();
         let mut extras = 0..0;
         for (at, logit) in logits.iter_mut().enumerate() {
-            let (cells, label) = (at * fields..(at + 1) * fields, batch.labels[at]);
-            let (values, addresses) = (&batch.values[cells.clone()], &batch.addresses[cells]);
+            let cells = at * fields..(at + 1) * fields;
+            let label = batch.labels[at];
+            let values = &batch.values[cells.clone()];
+            let addresses = &batch.addresses[cells];
             extras = batch.extras_of(at, extras.end);
             let row = Row { values, addresses, extras: &batch.extras[extras.clone()] };
             let any_fresh = stepper.load(row, &batch.addresses[at * fields..]);
@@ -152,11 +110,9 @@ impl Work for Learning<'_, '_> {
                 let error = output[0] * stepper.count_row(label, batch.weight(at));
                 let Stepper { head, counters, recipe, .. } = &mut stepper;
                 head.bias -= recipe.bias.step(Scalar, &mut counters.bias_sum, error);
-                // This fills the wait for the error, on which all that follows depends.
-                if HAS_VECTORS {
-                    batch.fetch_ahead(at, fields);
-                }
-                kernel.fetch_ahead(&stepper.connections, stepper.weights, batch, (at, &extras));
+                // Prefetching costs nothing here, where the CPU is waiting for the error.
+                batch.prefetch_ahead(at, fields);
+                kernel.prefetch_ahead(&stepper.connections, stepper.weights, batch, at, &extras);
                 stepper.backward(kernel, row, error);
             }
         }
@@ -181,11 +137,12 @@ impl Stepper<'_> {
         dispatch(backend, self.connections.shape, Learning { stepper: self, batch, logits, scored })
     }
 
-    /// Sets scratch up for a row, with its fresh values as unseen, and says whether it has any.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn load(&mut self, row: Row, addresses_on: &[u32]) -> bool {
-        let Scratch { starts, gathered, .. } = &mut self.scratch;
-        let any_fresh = find_starts(&self.connections, addresses_on, starts);
+    /// Points scratch at a row's weights, treating fresh values as unseen, and says whether there are
+    /// any. `addresses_onward` are those of this row and all later ones.
+    #[inline(always)]
+    fn load(&mut self, row: Row, addresses_onward: &[u32]) -> bool {
+        let StepScratch { starts, gathered, .. } = &mut self.scratch;
+        let any_fresh = find_starts(&self.connections, addresses_onward, starts);
         if row.is_plain() {
             return any_fresh;
         }
@@ -206,9 +163,9 @@ impl Stepper<'_> {
         self.head.bias + unsafe { kernel.forward(&self.connections, pass, weights) }
     }
 
-    /// Counts a row, and returns its example weight relative to the recent mean, so that the scale of
-    /// the weights does not matter. That is cut off at √rows, or one heavy row would undo all others.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    /// Counts a row, and returns its example weight over the recent mean weight, so that the scale of
+    /// the weights does not matter. The ratio is capped at √rows, or one heavy row would undo all others.
+    #[inline(always)]
     fn count_row(&mut self, label: f32, weight: f32) -> f32 {
         let Counters { typical_weight, positive_share, .. } = self.counters;
         self.head.rows += 1;
@@ -218,7 +175,8 @@ impl Stepper<'_> {
             *typical_weight = weight;
             return 1.0;
         }
-        let (relative, most) = (weight / *typical_weight, Scalar.sqrt(rows));
+        let relative = weight / *typical_weight;
+        let most = Scalar.sqrt(rows);
         let relative = if relative < most { relative } else { most };
         // The mean is over the last eighth or so of the rows, so that it soon forgets an early outlier.
         *typical_weight *= 1.0 + (relative - 1.0) * 8.0 / Scalar.max(rows, 16.0);
@@ -227,14 +185,15 @@ impl Stepper<'_> {
 
     /// Gives fresh rows their first weights, and points scratch at them. This follows the forward
     /// pass, so that `learn` returns what `predict` would have.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     fn seed(&mut self, row: Row) {
-        let Scratch { starts, gathered, .. } = &mut self.scratch;
+        let StepScratch { starts, gathered, .. } = &mut self.scratch;
         row.for_each_value(
             |address| address & FRESH != 0,
             #[inline(always)]
             |Extra { field, value, address, .. }, damping| {
-                let (field, start) = (field as usize, self.connections.start(address & !FRESH));
+                let field = field as usize;
+                let start = self.connections.start(address & !FRESH);
                 let layout = self.connections.layouts[field];
                 let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
                 self.recipe.seed_row(weights, layout, field, value, damping);
@@ -242,7 +201,8 @@ impl Stepper<'_> {
             },
         );
         if !row.is_plain() {
-            let (weights, seeded) = (Weights::Floats(self.weights), |address| address & !FRESH);
+            let weights = Weights::Floats(self.weights);
+            let seeded = |address| address & !FRESH;
             for (start, &address) in starts.iter_mut().zip(row.addresses) {
                 *start = self.connections.start(seeded(address));
             }
@@ -258,7 +218,7 @@ impl Stepper<'_> {
         error: f32,
     ) {
         if F::KIND == Kind::Logistic && self.recipe.ftrl.is_some() {
-            return self.follow_the_leader(row, error);
+            return self.step_by_ftrl(row, error);
         }
         // Plain rows are stepped in place. Gathered rows take a step of 1, which leaves their slopes
         // as the difference from a copy, to be shared out among the values.
@@ -278,42 +238,47 @@ impl Stepper<'_> {
         if in_place {
             self.store_sums();
         } else {
-            self.share_out(row, error);
+            self.step_each_value(row, error);
         }
         if F::KIND != Kind::Logistic && self.head.rows.is_multiple_of(ROWS_PER_UPDATE) {
             self.update_parameters(kernel.simd);
         }
     }
 
-    /// Asks the optimizer for every field's step at once. The null row, whose sum alone is zero, must
-    /// not move.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    /// Asks the optimizer for every field's step at once. The null row must not move, and is told
+    /// from the others by its sum of zero.
+    #[inline(always)]
     fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
-        let Scratch { starts, states, sums, steps, .. } = &mut self.scratch;
-        let (weights, zero) = (floats(self.weights), simd.splat(0.0));
+        let StepScratch { starts, states, sums, steps, .. } = &mut self.scratch;
+        let weights = floats(self.weights);
+        let zero = simd.splat(0.0);
         let len = self.connections.fields().next_multiple_of(S::LANES);
-        let (starts, states, sums, steps) =
-            (&starts[..len], &states[..len], &mut sums[..len], &mut steps[..len]);
+        let starts = &starts[..len];
+        let states = &states[..len];
+        let sums = &mut sums[..len];
+        let steps = &mut steps[..len];
         for first in (0..len / S::LANES).map(|register| register * S::LANES) {
             let fields = first..first + S::LANES;
-            let (starts, states) = (&starts[fields.clone()], &states[fields]);
+            let starts = &starts[fields.clone()];
+            let states = &states[fields];
             let mut lanes = [0.0; LINE];
             for lane in 0..S::LANES {
                 // SAFETY: a state lies within its row, for which `learn` requires room.
                 lanes[lane] =
                     unsafe { *weights.get_unchecked(starts[lane] + states[lane] as usize) };
             }
-            let (old, mut sum) = (simd.load(&lanes), simd.load(&lanes));
+            let old = simd.load(&lanes);
+            let mut sum = simd.load(&lanes);
             let gradient = simd.if_positive(old, simd.splat(-error), zero);
             simd.store(self.recipe.rows.step(simd, &mut sum, gradient), &mut steps[first..]);
             simd.store(simd.if_positive(old, sum, zero), &mut sums[first..]);
         }
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     fn store_sums(&mut self) {
-        let (weights, Scratch { starts, states, sums, .. }) =
-            (floats_mut(self.weights), &self.scratch);
+        let weights = floats_mut(self.weights);
+        let StepScratch { starts, states, sums, .. } = &self.scratch;
         let places = starts[..self.connections.fields()].iter().zip(&**states);
         for ((&start, &state), &sum) in places.zip(&**sums) {
             // SAFETY: as in `choose_steps`.
@@ -322,9 +287,10 @@ impl Stepper<'_> {
     }
 
     /// Steps the row of each value along the slopes of its field's gathered row.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn share_out(&mut self, row: Row, error: f32) {
-        let (after, before) = (floats(self.scratch.gathered), floats(self.scratch.before));
+    #[inline(always)]
+    fn step_each_value(&mut self, row: Row, error: f32) {
+        let after = floats(self.scratch.gathered);
+        let before = floats(self.scratch.before);
         row.for_each_value(
             |address| address != 0,
             #[inline(always)]
@@ -344,8 +310,8 @@ impl Stepper<'_> {
     }
 
     /// FTRL sets each weight from its two sums, and needs no backward pass.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn follow_the_leader(&mut self, row: Row, error: f32) {
+    #[inline(always)]
+    fn step_by_ftrl(&mut self, row: Row, error: f32) {
         row.for_each_value(
             |address| address != 0,
             #[inline(always)]
@@ -360,14 +326,16 @@ impl Stepper<'_> {
     }
 
     /// Applies the pending gradients of the output weights and biases.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(always)]
     fn update_parameters<S: Simd>(&mut self, simd: S) {
         let [parameters, sums, pending] =
             [&mut *self.parameters, &mut *self.sums, &mut *self.pending]
                 .map(|lines| floats_mut(lines).chunks_exact_mut(S::LANES));
         for ((parameters, sums), pending) in parameters.zip(sums).zip(pending) {
-            let (old, old_sum) = (simd.load(parameters), simd.load(sums));
-            let (mut sum, used) = (old_sum, old_sum - simd.splat(UNUSED));
+            let old = simd.load(parameters);
+            let old_sum = simd.load(sums);
+            let mut sum = old_sum;
+            let used = old_sum - simd.splat(UNUSED);
             let step = self.recipe.parameters.step(simd, &mut sum, simd.load(pending));
             simd.store(simd.if_positive(used, old - step, old), parameters);
             simd.store(simd.if_positive(used, sum, old_sum), sums);
