@@ -42,7 +42,7 @@ impl Timestamp {
         let mut earliest = 100_000_000;
         while seconds >= 4_102_444_800 {
             // Twelve digits would be milliseconds before 2001, but are likelier a date and time.
-            seconds = seconds / 1000;
+            seconds /= 1000;
             earliest = 1_000_000_000;
         }
         if seconds < earliest {

@@ -111,7 +111,7 @@ impl Optimizer {
             let filled = |keep: f32| 1.0 - libm::powf(keep, steps_before as f32 + 1.0);
             let root = libm::sqrtf(filled(KEEP_SQUARE));
             rate = rate * root / filled(KEEP_MEAN);
-            epsilon = epsilon * root;
+            epsilon *= root;
         }
         Self { method: settings.method, rate, share: 1.0 / settings.batch_size as f32, epsilon }
     }

@@ -94,7 +94,7 @@ impl<F: Fn(Emit)> Writer<F> {
                     partial.digest()
                 };
                 sink(&checksum.to_le_bytes());
-                block = block + 1;
+                block += 1;
                 filled = 0;
                 bytes = later;
                 partial.reset(seed(block));

@@ -158,7 +158,7 @@ pub(super) fn find_starts(
         starts.fill(0);
         for (start, &address) in starts.iter_mut().zip(addresses).take(fields) {
             *start = connections.start(known(address));
-            flags = flags | address;
+            flags |= address;
         }
         return flags & FRESH != 0;
     }
