@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use crate::flag::Message;
+use crate::flag::{LEARNING_RATE, Message};
 use crate::text::printable;
 
 /// The result of any fallible call of this crate.
@@ -62,6 +62,11 @@ impl Error {
     /// The error for one row, at `place`.
     pub fn row(place: String, cause: impl Into<Message>) -> Self {
         Self::Row { place, cause: cause.into() }
+    }
+
+    /// The error for a run whose weights have blown up.
+    pub(crate) fn diverged(place: &str, sign: &str) -> Self {
+        Self::data(format!("training has diverged at {place}: {sign}; try a lower {LEARNING_RATE}"))
     }
 
     /// What it says, for a front end that spells options its own way.

@@ -1,14 +1,16 @@
 //! How the first rows of some data are read: cell, value, and whether a model knows it.
 
-use pairnet_core::cell::{ABSENT, MISSING, bins};
+use pairnet_core::cell::{ABSENT, Cell, MISSING, bins};
 use pairnet_core::schema::{Reading, Rule};
 use serde::Serialize;
 
-use crate::label::Labels;
-use crate::schema::{SchemaOptions, find_label, infer};
-use crate::table::{Column, Table};
+use crate::model::Predictor;
+use crate::read::Data;
+use crate::schema::{Schema, SchemaOptions, infer};
+use crate::table::{Column, Skipped, Table};
+use crate::target::{LabelReader, find_label};
 use crate::text::spelling;
-use crate::{Cell, Data, Predictor, Result, Schema, Skipped};
+use crate::{Message, Result};
 
 /// One row, as it is read.
 #[derive(Clone, Debug, Serialize)]
@@ -55,18 +57,15 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
     if tables.iter().all(|table| table.rows() == 0) {
         return Err(data.no_rows(&Skipped::default()));
     }
-    let (schema, predictor) = match reader {
-        Reader::Model(predictor) => {
-            (&predictor.verify().map(|()| predictor.schema.clone())?, Some(predictor))
-        }
+    let (schema, core) = match reader {
+        Reader::Model(predictor) => (predictor.schema, Some(predictor.core()?)),
         Reader::Options(options) => {
             let label_at = find_label(tables[0].header(), options.label.as_deref());
             let label_at = if options.label.is_some() { Some(label_at?) } else { label_at.ok() };
             (&infer(options, &tables, label_at, false)?, None)
         }
     };
-    let labels =
-        schema.label().map(|label| (&label.column, Labels::new(label, schema.core().missing())));
+    let labels = LabelReader::new(schema.target(), schema.missing());
     let first_rows =
         tables.iter().flat_map(|table| (0..table.rows()).map(move |row| (&**table, row)));
     let inspect_row = |(table, row): (&dyn Table, usize)| {
@@ -74,18 +73,18 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
         if let Some(fault) = table.faults().iter().find(|fault| fault.row == row) {
             return Ok(InspectedRow {
                 place,
-                fault: Some(fault.cause.clone()),
+                fault: Some(Message::from(&*fault.cause).to_string()),
                 values: Vec::new(),
             });
         }
         let mut values = Vec::new();
-        if let Some((name, labels)) = &labels
+        if let Some(name) = &schema.target().column
             && let Some(position) = table.header().find(name)?
         {
             let column = table.column(position)?;
             let value = labels.read(column.cell(row)).map_or_else(
-                |cause| cause,
-                |positive| ["negative", "positive"][usize::from(positive)].to_owned(),
+                |cause| Message::from(cause).to_string(),
+                |label| ["negative", "positive"][label as usize].to_owned(),
             );
             values.push(InspectedValue {
                 field: name.to_string(),
@@ -98,9 +97,8 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
         let columns: Vec<_> = schema.columns().iter().map(column).collect::<Result<_>>()?;
         for field in 0..schema.fields() {
             values.extend(inspect_field(schema, field, &columns, row).into_iter().map(|value| {
-                let known = predictor
-                    .zip(value.hash)
-                    .map(|(predictor, hash)| predictor.core.index().find(field, hash) != 0);
+                let known =
+                    core.zip(value.hash).map(|(core, hash)| core.index().find(field, hash) != 0);
                 InspectedValue { known, ..value }
             }));
         }
@@ -135,7 +133,7 @@ fn inspect_field(
     {
         Ok(ABSENT) if extras.is_empty() => return vec![shown("absent".to_owned(), None)],
         Ok(value) => Some((value, 1.0)).filter(|_| value != ABSENT),
-        Err((_, cause)) => return vec![shown(cause, None)],
+        Err((_, cause)) => return vec![shown(Message::from(cause).to_string(), None)],
     };
     // Each part's values with their meanings, crossed as the schema crosses them.
     let mut meanings: Vec<(u32, String)> = Vec::new();

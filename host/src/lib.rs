@@ -23,58 +23,61 @@
 //! ```
 //!
 //! Data flows one way: [`Data`] is read in pieces, each a [`Table`](table::Table) of cells; a
-//! [`Schema`] turns cells into [`Rows`] of hashed values; a [`Learner`] learns from those, and a
-//! [`Predictor`] scores them. A [`Model`] is a saved file, mapped. Parallel work runs on the current
-//! `rayon` pool, and no result depends on its size.
+//! [`Schema`] turns cells into [`Rows`]; a [`Learner`] learns from those, and a [`Predictor`] scores
+//! them. A [`Model`] is a saved file, mapped. Parallel work runs on the current `rayon` pool, and no
+//! result depends on its size.
+
+// The modules stand in the order of that flow, and each imports only from those before it.
+
+pub mod text;
+
+pub mod flag;
+
+mod error;
+
+mod heap;
 
 mod backend;
-mod context;
-pub mod dense;
-mod encode;
-mod error;
-pub mod explain;
-pub mod export;
-pub mod flag;
-mod heap;
-pub mod info;
-pub mod inspect;
-mod label;
-mod learner;
-mod merge;
-pub mod metrics;
-mod model;
-mod network;
-mod novelty;
-mod predictor;
-mod ranking;
-pub mod read;
-mod rows;
-pub mod schema;
-pub mod score;
+
 pub mod table;
-pub mod text;
-pub mod train;
+
+pub mod read;
+
 pub mod write;
+
+pub mod target;
+
+pub mod options;
+
+pub mod schema;
+
+pub mod metrics;
+
+mod sparse;
+
+mod dense;
+
+pub mod model;
+
+pub mod explain;
+
+pub mod inspect;
+
+pub mod train;
 
 pub use backend::backend;
 pub use error::{Error, Result};
 pub use flag::Message;
 pub use heap::Heap;
-pub use learner::Learner;
-pub use merge::merge;
-pub use model::Model;
-pub use network::{LearningOptions, NetworkOptions, complete_order};
-pub use novelty::Unseen;
+pub use model::{Drift, Learner, Model, Predictor, Scratch, export, info, merge, score};
+pub use options::{Kind, LearningOptions, NetworkOptions, Training};
 pub use pairnet_core as core;
 pub use pairnet_core::cell::Cell;
-pub use pairnet_core::optimizer::Method;
-pub use pairnet_core::sparse::Kind;
-pub use predictor::{Predictor, Scratch};
+pub use pairnet_core::objective::Objective;
 pub use read::Data;
-pub use rows::Rows;
-pub use schema::Schema;
-pub use table::{Skipped, example_weight};
-pub use train::Training;
+pub use schema::{Rows, Schema};
+pub use sparse::novelty::Unseen;
+pub use table::{Matrix, Skipped};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

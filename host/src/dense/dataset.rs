@@ -3,185 +3,189 @@
 use std::collections::HashMap;
 
 use pairnet_core::Error::Full;
-use pairnet_core::cell::number;
-use pairnet_core::dense::{Input, Scaling, Span, compact};
+use pairnet_core::dense::{Input, PIECE, Scaling, Span, compact};
 use pairnet_core::memory::{Buffer, Memory};
 
-use super::rows::{Encoder, Rows};
-use super::{MAX_CLASSES, Schema, scaling};
+use super::scaling;
+use crate::flag::LABEL;
 use crate::heap::{Heap, Pages};
-use crate::read::{Format, Stream};
+use crate::read::Stream;
+use crate::schema::{Encoder, Purpose, Rows, Schema};
+use crate::table::matrix::Numbers;
+use crate::table::{Format, Skipped, Table};
+use crate::target::{MAX_CLASSES, sort_classes};
 use crate::text::quoted;
-use crate::train::{Observer, diverged};
-use crate::{Error, Result, Skipped};
+use crate::{Error, Result};
 
 const NO_ROOM: pairnet_core::Error = Full("the training rows");
 
 /// One row to learn from.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Example {
+pub(crate) struct Example {
     pub span: Span,
-    pub label: u32,
+    pub label: f32,
     pub weight: f32,
     /// Its position among all rows of the data.
     pub row: u32,
 }
 
-impl Example {
-    /// The error for a model that gives it no finite prediction.
-    pub fn diverged(&self) -> Error {
-        diverged(u64::from(self.row) + 1, "its prediction is not finite")
-    }
-}
-
-pub(super) struct Dataset {
+pub(crate) struct Dataset {
     pub inputs: Pages<Input>,
     pub examples: Vec<Example>,
     pub skipped: Skipped,
-    /// The classes by first sight, if the model had none.
-    classes: HashMap<String, u32>,
+    /// The classes that the data has, in order, if the schema knew none.
+    pub found_classes: Vec<String>,
+    /// Whether all numbers were bytes of images.
     are_pixels: bool,
+    /// The rows that have been read, bad ones included.
     rows: usize,
 }
 
 impl Dataset {
-    pub fn read(stream: Stream, encoder: &Encoder, observer: &mut dyn Observer) -> Result<Self> {
+    /// Reads all of `stream`, unless `should_stop` says otherwise.
+    pub fn read(
+        stream: Stream,
+        schema: &Schema,
+        skip_bad_rows: bool,
+        mut should_stop: impl FnMut() -> bool + Send,
+    ) -> Result<Self> {
         let mut dataset = Self {
             inputs: Heap.allocate(0).ok_or(NO_ROOM)?,
             examples: Vec::new(),
             skipped: Skipped::default(),
-            classes: HashMap::new(),
+            found_classes: Vec::new(),
             are_pixels: true,
             rows: 0,
         };
-        stream.for_each(
-            || true,
-            |table| encoder.encode(table),
-            |rows| match observer.should_stop() {
-                true => Err(Error::data("stopped before any row was learned")),
-                false => dataset.append(&rows, encoder.schema),
-            },
-        )?;
+        let encoder = Encoder::new(schema, Purpose::Learning, skip_bad_rows);
+        let encode = |table: &dyn Table| {
+            let are_pixels = table.matrix().is_some_and(|matrix| {
+                matches!(matrix.numbers, Numbers::Pixels(_))
+                    && matrix.width == schema.columns().len()
+            });
+            Ok((encoder.encode(table)?, are_pixels))
+        };
+        let append = |(rows, are_pixels): (Rows, bool)| {
+            if should_stop() {
+                return Err(Error::data("stopped before any row was learned"));
+            }
+            if encoder.labels.found_count() > MAX_CLASSES {
+                return Err(Error::data(format!(
+                    "{} has more than {MAX_CLASSES} classes; is it the label? Choose with {LABEL}",
+                    quoted(schema.target().column.as_deref().unwrap_or_default())
+                )));
+            }
+            dataset.are_pixels &= are_pixels;
+            dataset.append(&rows)
+        };
+        stream.for_each(|| true, encode, append)?;
+        if schema.target().classes.is_empty() {
+            dataset.number_classes(&encoder.labels.found());
+        }
         Ok(dataset)
     }
 
-    /// Leaves out bad rows, and those that count for nothing.
-    fn append(&mut self, rows: &Rows, schema: &Schema) -> Result<()> {
-        let (start, end) = (self.inputs.len(), self.inputs.len() + rows.inputs.len());
-        u32::try_from(end.max(self.rows + rows.spans.len()))
-            .ok()
-            .and_then(|_| self.inputs.grow(end))
-            .ok_or(NO_ROOM)?;
+    /// Leaves out the rows that count for nothing.
+    fn append(&mut self, rows: &Rows) -> Result<()> {
+        let start = self.inputs.len();
+        let end = start + rows.inputs.len();
+        let read = self.rows + rows.len() + rows.gaps.len();
+        u32::try_from(end.max(read)).map_err(|_| NO_ROOM)?;
+        self.inputs.grow(end).ok_or(NO_ROOM)?;
         self.inputs[start..].copy_from_slice(&rows.inputs);
-        let mut renumbered = vec![None; rows.classes.len()];
-        for row in (0..rows.spans.len()).filter(|&row| rows.is_sound(row) && rows.weight(row) > 0.0)
-        {
-            let (span, mut label) = (rows.spans[row], rows.labels[row]);
-            if let Some(number) = renumbered.get_mut(label as usize) {
-                let (name, next) = (&rows.classes[label as usize], self.classes.len() as u32);
-                label = *number
-                    .get_or_insert_with(|| *self.classes.entry(name.clone()).or_insert(next));
+        for (row, place) in rows.places().enumerate() {
+            if rows.weight(row) > 0.0 {
+                let span = rows.spans[row];
+                self.examples.push(Example {
+                    span: Span { start: span.start + start as u32, end: span.end + start as u32 },
+                    label: rows.labels[row],
+                    weight: rows.weight(row),
+                    row: (self.rows + place) as u32,
+                });
             }
-            let span = Span { start: span.start + start as u32, end: span.end + start as u32 };
-            self.examples.push(Example {
-                span,
-                label,
-                weight: rows.weight(row),
-                row: (self.rows + row) as u32,
-            });
         }
-        self.rows += rows.spans.len();
-        self.are_pixels &= rows.are_pixels;
+        self.rows = read;
         self.skipped.add(&rows.skipped);
-        if self.classes.len() > MAX_CLASSES {
-            let label = quoted(&schema.label);
-            return Err(Error::data(format!(
-                "{label} has more than {MAX_CLASSES} classes; is it the label? Choose with --label"
-            )));
-        }
         Ok(())
     }
 
-    /// Puts the classes that were found in order, by size if they are numbers, and returns them.
-    pub fn sort_classes(&mut self) -> Vec<String> {
-        let mut classes = Vec::from_iter(self.classes.drain());
-        classes.sort();
-        let size = |(name, _): &(String, u32)| number::parse(name.as_bytes());
-        if classes.iter().all(|class| size(class).is_some()) {
-            classes.sort_by(|a, b| size(a).unwrap_or(0.0).total_cmp(&size(b).unwrap_or(0.0)));
+    /// Puts those of the `found` classes that have examples in order, and labels the examples anew.
+    fn number_classes(&mut self, found: &HashMap<String, u32>) {
+        let mut has_example = vec![false; found.len()];
+        for example in &self.examples {
+            has_example[example.label as usize] = true;
         }
-        let mut ranks = vec![0; classes.len()];
-        (0..).zip(&classes).for_each(|(rank, class)| ranks[class.1 as usize] = rank);
-        self.examples.iter_mut().for_each(|example| example.label = ranks[example.label as usize]);
-        classes.into_iter().map(|(name, _)| name).collect()
+        let used = found.iter().filter(|&(_, &label)| has_example[label as usize]);
+        self.found_classes = used.map(|(name, _)| name.clone()).collect();
+        sort_classes(&mut self.found_classes);
+        let mut new_labels = vec![0.0; found.len()];
+        for (position, name) in self.found_classes.iter().enumerate() {
+            new_labels[found[name] as usize] = position as f32;
+        }
+        for example in &mut self.examples {
+            example.label = new_labels[example.label as usize];
+        }
     }
 
     pub fn list(&self, example: &Example) -> &[Input] {
         &self.inputs[example.span.start as usize..example.span.end as usize]
     }
 
-    /// The position of a column whose unscaled numbers go up by one with each row.
-    pub fn row_counter(&self) -> Option<usize> {
-        const FEWEST_ROWS: usize = 20;
-        let lead = |example: &Example, index: u32| {
-            let input = self.list(example).iter().find(|input| input.index == index);
-            input.map_or(0.0, |input| f64::from(input.value)) - f64::from(example.row)
+    /// Copies of some examples, in batches to measure a model on.
+    pub fn batches(&self, examples: &[Example]) -> Vec<Rows> {
+        let batch = |examples: &[Example]| {
+            let mut rows = Rows::default();
+            for example in examples {
+                rows.push_inputs(self.list(example));
+                rows.labels.push(example.label);
+                rows.weights.push(example.weight);
+            }
+            rows
         };
-        let probe = self.examples.get(FEWEST_ROWS - 1)?;
-        let counts = |&index: &u32| {
-            self.examples.iter().all(|example| lead(example, index) == lead(probe, index))
-        };
-        self.list(probe).iter().map(|input| input.index).find(counts).map(|index| index as usize)
+        examples.chunks(4 * PIECE).map(batch).collect()
     }
 
     /// The scalings that suit these unscaled `examples`, one for each input.
     pub fn fit_scalings(&self, examples: &[Example], schema: &Schema) -> Vec<Scaling> {
         let rows = examples.iter().map(|example| self.list(example));
-        let width = schema.columns.len();
-        if schema.listed {
+        let width = schema.columns().len();
+        if !schema.takes_numbers() {
             let lasts = self.examples.iter().filter_map(|example| self.list(example).last());
-            scaling::for_columns(
-                rows,
-                lasts.map(|last| last.index as usize + 1).max().unwrap_or(1),
-                false,
-            )
+            let width = lasts.map(|last| last.index as usize + 1).max().unwrap_or(1);
+            scaling::for_columns(rows, width, false)
         } else if self.are_pixels {
             vec![Scaling::PIXELS; width]
-        } else if schema.dialect.format == Format::Idx {
+        } else if schema.origin.dialect.format == Format::Idx {
             vec![scaling::for_images(rows); width]
         } else {
             scaling::for_columns(rows, width, true)
         }
     }
 
-    /// Scales unscaled rows, to the very numbers that the encoder gives with these scalings.
+    /// Scales unscaled rows, to the very numbers that the schema gives with these scalings.
     pub fn scale(&mut self, scalings: &[Scaling]) -> Result<()> {
         if scalings.iter().all(|scaling| scaling.offset == 0.0) {
             for input in self.inputs.iter_mut() {
-                input.value = scalings
-                    .get(input.index as usize)
-                    .map_or(0.0, |scaling| scaling.apply(input.value));
+                let scaling = scalings.get(input.index as usize);
+                input.value = scaling.map_or(0.0, |scaling| scaling.apply(input.value));
             }
             return Ok(());
         }
         // A zero of a centred column is no longer zero, so the lists are made anew.
-        let mut scaled = Heap.allocate(0).ok_or(NO_ROOM)?;
+        let mut scaled: Pages<Input> = Heap.allocate(0).ok_or(NO_ROOM)?;
         let mut numbers = vec![0.0; scalings.len()];
         let mut end = 0u32;
         for at in 0..self.examples.len() {
             numbers.fill(0.0);
-            self.list(&self.examples[at])
-                .iter()
-                .for_each(|input| numbers[input.index as usize] = input.value);
-            end.checked_add(numbers.len() as u32)
-                .and_then(|room| scaled.grow(room as usize))
-                .ok_or(NO_ROOM)?;
-            let span = compact(
-                numbers.iter().zip(scalings).map(|(&x, scaling)| scaling.apply(x)),
-                &mut scaled,
-                end,
-            );
-            (self.examples[at].span, end) = (span, span.end);
+            for input in self.list(&self.examples[at]) {
+                numbers[input.index as usize] = input.value;
+            }
+            let room = end.checked_add(numbers.len() as u32).ok_or(NO_ROOM)?;
+            scaled.grow(room as usize).ok_or(NO_ROOM)?;
+            let row = numbers.iter().zip(scalings).map(|(&number, scaling)| scaling.apply(number));
+            let span = compact(row, &mut scaled, end);
+            self.examples[at].span = span;
+            end = span.end;
         }
         self.inputs = scaled;
         Ok(())

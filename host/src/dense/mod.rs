@@ -1,46 +1,35 @@
-//! Dense networks: softmax regression and the multilayer perceptron, for any number of classes.
-//!
-//! ```
-//! use pairnet::dense::{Matrix, Scratch, Training};
-//!
-//! # fn main() -> pairnet::Result<()> {
-//! let corners = Matrix::floats(vec![0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0], 2)?;
-//! let data = corners.labelled(&["same", "other", "other", "same"], None)?;
-//! let training = Training { hidden: Some(vec![16]), epochs: Some(500), ..Training::default() };
-//! let (learner, _) = training.run(&data)?;
-//!
-//! let predictor = learner.predictor();
-//! let prediction = predictor.predict_row(&[1.0, 0.0], &mut Scratch::default())?.class;
-//! assert_eq!(predictor.classes()[prediction], "other");
-//! # Ok(())
-//! # }
-//! ```
-//!
-//! The data is any [`Data`](crate::Data): IDX files, tables of numbers, a column that lists each
-//! row's non-zero numbers, or a [`Matrix`] in memory. A saved [`Model`](crate::Model) gives a
-//! [`Predictor`] or a [`Learner`] again.
+//! The dense networks on a host: softmax regression and the multilayer perceptron, on encoded rows.
 
-mod advice;
-mod config;
-mod dataset;
-mod export;
-mod learner;
-mod metrics;
-mod predictor;
-mod rows;
-mod scaling;
-mod schema;
-mod score;
-mod step;
-mod train;
+pub(crate) mod dataset;
+pub(crate) mod export;
+pub(crate) mod scaling;
+pub(crate) mod step;
 
-pub use crate::export::Precision;
-pub use crate::table::Matrix;
-pub use config::{Config, MAX_CONFIG, MAX_NESTING};
-pub use learner::{Info, Learner, TrainingInfo};
-pub use metrics::{Class, Metrics};
-pub use pairnet_core::dense::{Activation, Method};
-pub use predictor::{Prediction, Predictor, Scratch};
-pub use schema::{MAX_CLASSES, MAX_INPUTS, Schema};
-pub use score::{Evaluation, Group};
-pub use train::{DEFAULT_HIDDEN, Declared, Epoch, Report, Training};
+use pairnet_core::Error::NotFinite;
+use pairnet_core::dense::{self, Batch, PIECE};
+use pairnet_core::simd::Line;
+
+use crate::heap::Heap;
+
+/// A dense model's weights, with all that learning keeps.
+pub(crate) type Network = dense::Learner<Heap>;
+
+/// Fills in `logits[row][class]` for any number of rows.
+pub(crate) fn score(
+    predictor: &dense::Predictor,
+    batch: Batch,
+    lines: &mut Vec<Line>,
+    logits: &mut [f32],
+) -> Result<(), pairnet_core::Error> {
+    let needed = predictor.batch_lines(batch.spans.len().min(PIECE));
+    lines.resize(lines.len().max(needed), Line::ZERO);
+    let pieces =
+        batch.spans.chunks(PIECE).zip(logits.chunks_mut(PIECE * predictor.shape().classes()));
+    for (number, (spans, logits)) in pieces.enumerate() {
+        predictor.score(Batch { spans, ..batch }, lines, logits).map_err(|error| match error {
+            NotFinite(row) => NotFinite(number * PIECE + row),
+            other => other,
+        })?;
+    }
+    Ok(())
+}

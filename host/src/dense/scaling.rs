@@ -69,8 +69,8 @@ impl Column {
 
 /// A count of scaled numbers that are not zero. Those of training are about 1 in size, so if most
 /// are far from that, they are in another unit.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Sizes {
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sizes {
     all: usize,
     tiny: usize,
     huge: usize,

@@ -13,10 +13,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::names_of;
-use crate::encode::Purpose;
-use crate::score::{Scored, Summary};
-use crate::text::shell_word;
-use crate::{Data, Predictor, Result, Rows};
+use crate::flag::CROSS;
+use crate::model::score::{Scored, Summary};
+use crate::model::{Predictor, Scratch};
+use crate::read::Data;
+use crate::schema::{Purpose, Rows};
+use crate::{Message, Result};
 
 /// Of more rows than this, an evenly spread part of at least half as many is used.
 const MOST_ROWS: usize = 100_000;
@@ -46,7 +48,7 @@ pub struct Importance {
     /// Each group of three or four fields, likewise.
     pub interactions: Vec<Ranked>,
     /// The options that give logistic regression the best five pairs.
-    pub cross_flags: String,
+    pub cross_flags: Message,
     /// What was met on the way.
     #[serde(flatten)]
     pub summary: Summary,
@@ -124,14 +126,15 @@ fn score(terms: impl Iterator<Item = f32>, curvatures: &[f32]) -> f64 {
 impl Predictor<'_> {
     /// Ranks the fields and pairs by what they add to the predictions for `data`, which needs no labels.
     pub fn importance(&self, data: &Data) -> Result<Importance> {
+        let units = self.sparse()?.core.connections().units();
         let (mut rows, summary) = self.spread_sample(data)?;
-        let (units, scores) = (self.core.connections().units(), self.unit_scores(&mut rows)?);
+        let scores = self.unit_scores(&mut rows)?;
         let mut order = Vec::from_iter(0..units.len());
         order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         let of_order = |wanted: std::ops::RangeInclusive<usize>| {
             order.iter().filter(move |&&unit| wanted.contains(&units[unit].group.order()))
         };
-        let names = self.field_names();
+        let names = self.schema.field_names();
         let ranked = |&unit: &usize| Ranked {
             fields: names_of(&units[unit], &names).into_iter().map(String::from).collect(),
             score: scores[unit],
@@ -145,21 +148,27 @@ impl Predictor<'_> {
             let mut names: Vec<_> =
                 readings.map(|reading| self.schema.reading_name(reading)).collect();
             names.dedup();
-            format!("--cross {}", shell_word(&names.join(",")))
+            CROSS.with(names.join(",")).to_string()
         };
         Ok(Importance {
             rows: rows.len() as u64,
             fields: of_order(1..=1).map(ranked).collect(),
             pairs: of_order(2..=2).map(ranked).collect(),
             interactions: of_order(3..=4).map(ranked).collect(),
-            cross_flags: of_order(2..=2).take(5).map(cross_flag).collect::<Vec<_>>().join(" "),
+            cross_flags: of_order(2..=2)
+                .take(5)
+                .map(cross_flag)
+                .collect::<Vec<_>>()
+                .join(" ")
+                .into(),
             summary,
         })
     }
 
     /// The score of each line of the connection table.
     fn unit_scores(&self, rows: &mut Rows) -> Result<Vec<f64>> {
-        let mut scratch = crate::Scratch::default();
+        let scorer = self.sparse()?;
+        let mut scratch = Scratch::default();
         let curvatures: Vec<_> = self
             .logits(rows, &mut scratch)?
             .iter()
@@ -171,17 +180,17 @@ impl Predictor<'_> {
             .collect();
         let no_effects = |field: usize| vec![0.0; classes[field].scales.len()];
         let mut effects: Vec<_> = (0..rows.fields).map(no_effects).collect();
-        let (units, mut scores) = (self.core.connections().units(), Vec::new());
+        let (units, mut scores) = (scorer.core.connections().units(), Vec::new());
         for (first, some) in (0..).step_by(UNITS_AT_A_TIME).zip(units.chunks(UNITS_AT_A_TIME)) {
             let mut contributions = vec![0.0; rows.len() * some.len()];
             contributions.par_chunks_mut(some.len()).enumerate().try_for_each_init(
                 Vec::new,
                 |lines, (row, out)| {
-                    self.core.contributions(
+                    scorer.core.contributions(
                         first,
                         rows.addresses_of(row),
                         rows.extras_of(row),
-                        self.fit(lines),
+                        scorer.scratch(lines),
                         out,
                     )
                 },
@@ -221,7 +230,8 @@ impl Predictor<'_> {
         let (mut sample, mut seen, mut step) = (Rows::default(), 0usize, 1);
         let summary = self.for_each_scored(
             data,
-            self.encoder(data, Purpose::Predicting),
+            Purpose::Predicting,
+            None,
             |Scored { rows, .. }| Ok(rows),
             |rows| {
                 sample

@@ -8,9 +8,11 @@ use pairnet_core::objective::sigmoid;
 use pairnet_core::sparse::Unit;
 use serde::Serialize;
 
-use crate::encode::Purpose;
-use crate::score::{Scored, Summary};
-use crate::{Data, Predictor, Result};
+use crate::Result;
+use crate::model::Predictor;
+use crate::model::score::{Scored, Summary};
+use crate::read::Data;
+use crate::schema::Purpose;
 
 /// One row's logit, split among the units.
 #[derive(Clone, Debug, Serialize)]
@@ -45,17 +47,19 @@ impl Predictor<'_> {
         map: impl Fn(&mut dyn Iterator<Item = Option<RowExplanation>>) -> T + Sync,
         consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Summary> {
-        let (names, units, head) =
-            (self.field_names(), self.core.connections().units(), self.core.head());
+        let scorer = self.sparse()?;
+        let names = self.schema.field_names();
+        let units = scorer.core.connections().units();
+        let head = scorer.core.head();
         let explain = |Scored { rows, logits, .. }: Scored| {
             let (mut lines, mut values, mut order) =
                 (Vec::new(), vec![0.0; units.len()], Vec::from_iter(0..units.len()));
             let explain_row = |row: usize| {
-                self.core.contributions(
+                scorer.core.contributions(
                     0,
                     rows.addresses_of(row),
                     rows.extras_of(row),
-                    self.fit(&mut lines),
+                    scorer.scratch(&mut lines),
                     &mut values,
                 )?;
                 let larger = |a: &usize, b: &usize| {
@@ -87,11 +91,12 @@ impl Predictor<'_> {
             let explained: Vec<_> = (0..rows.len()).map(explain_row).collect::<Result<_>>()?;
             Ok(map(&mut rows.with_gaps(explained)))
         };
-        self.for_each_scored(data, self.encoder(data, Purpose::Predicting), explain, consume)
+        self.for_each_scored(data, Purpose::Predicting, None, explain, consume)
     }
 
-    fn field_names(&self) -> Vec<String> {
-        (0..self.schema.fields()).map(|field| self.schema.field_name(field)).collect()
+    /// The most contributions that a row's logit can be split into.
+    pub fn most_contributions(&self) -> Result<usize> {
+        Ok(self.sparse()?.core.connections().units().len())
     }
 }
 

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pairnet_core::cell::{DEFAULT_MISSING, MISSING, Missing};
+use pairnet_core::cell::{MISSING, Missing};
 use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule};
 use pairnet_core::sparse::MAX_FIELDS;
 use rayon::prelude::*;
 
-use super::options::markers;
+use super::names::rule_suffix;
 use super::profile::Profile;
 use super::sample::{Sample, single_cell};
-use super::{Label, Origin, Schema, SchemaOptions, Syntax, Tables, rule_suffix};
-use crate::label::{Labels, class_key};
-use crate::read::Format;
-use crate::table::{Header, Table};
-use crate::table::{rejoin, resolve};
-use crate::text::{listed, quoted, spelling};
+use super::{Origin, Schema, Syntax, Tables};
+use crate::flag::USE;
+use crate::options::{SchemaOptions, markers};
+use crate::table::{Format, Header, Table, rejoin, resolve};
+use crate::target::{LabelReader, Target};
+use crate::text::{quoted, spelling};
 use crate::{Error, Result};
 
 /// Infers a schema from the first tables of the data, of which there is at least one. The sample is
@@ -32,19 +32,17 @@ pub(crate) fn infer(
     if !(2..=4096).contains(&bins) {
         return Err(Error::usage("the number of bins must be from 2 to 4096"));
     }
-    let markers =
-        options.missing.as_ref().map_or_else(|| markers(&DEFAULT_MISSING), |given| markers(given));
+    let markers = markers(options.missing.as_deref());
     let missing = Missing::new(&markers);
     let weight_at = options.weight.as_ref().map(|name| header.position(name)).transpose()?;
-    let (mut label, mut positives) = (None, Vec::new());
+    let mut target = Target::default();
+    let mut positives = Vec::new();
     if let Some(position) = label_at {
         sample.check_header(position)?;
-        let labels = Labels::new(
-            label.insert(infer_label(&sample, position, options.positive.as_deref(), missing)?),
-            missing,
-        );
+        target = infer_target(&sample, position, options.positive.as_deref(), missing)?;
+        let labels = LabelReader::new(&target, missing);
         sample.entries(position, |entries| {
-            positives.extend(entries.map(|entry| labels.read(single_cell(entry)) == Ok(true)))
+            positives.extend(entries.map(|entry| labels.read(single_cell(entry)) == Ok(1.0)))
         })?;
     }
 
@@ -101,7 +99,7 @@ pub(crate) fn infer(
         .flat_map(|&position| header.names[position].bytes().chain([0]))
         .collect();
     let origin = Origin {
-        label,
+        target,
         weight: weight_at.map(|position| header.names[position].clone()),
         syntax: plan.columns.into_values().map(|column| column.syntax).collect(),
         bins,
@@ -109,43 +107,36 @@ pub(crate) fn infer(
         dialect: header.dialect,
         chosen: header.dialect.format.is_open() && !options.only.is_empty(),
     };
-    let mut schema = Schema::new(tables, origin)?;
+    let mut schema = Schema::with_fields(tables, origin)?;
     schema.ignore_later(&options.ignore);
     Ok(schema)
 }
 
-/// With a named positive class, the negative one is the commonest other label of the sample. Both
-/// are spelled as the data has them.
-fn infer_label(
+/// The two classes in the column at `position`.
+fn infer_target(
     sample: &Sample,
     position: usize,
     positive: Option<&str>,
     missing: Missing,
-) -> Result<Label> {
-    let column = sample.header.names[position].clone();
-    let Some(positive) = positive else { return Ok(Label { column, ..Label::default() }) };
+) -> Result<Target> {
     let mut counts = BTreeMap::new();
-    sample.entries(position, |entries| {
-        for cell in entries.map(single_cell).filter(|&cell| cell.category(missing) != Ok(MISSING)) {
-            let value = cell.category(missing).unwrap_or_default();
-            counts.entry(value).or_insert_with(|| (0, spelling(cell))).0 += 1;
-        }
-    })?;
-    let (positives, others): (Vec<_>, Vec<_>) =
-        counts.into_values().partition(|(_, text)| class_key(text) == class_key(positive));
-    let negative = others.iter().max().map(|(_, text)| text.clone());
-    let is_negative = |text: &str| {
-        negative.as_ref().is_some_and(|negative| class_key(negative) == class_key(text))
-    };
-    if positives.is_empty() && !others.iter().all(|(_, text)| is_negative(text)) {
-        let (source, seen) = (&sample.header.source, listed(others.iter().map(|(_, text)| text)));
-        return Err(Error::data(format!(
-            "{source}: --positive is {}, but the labels are {seen}",
-            quoted(positive)
-        )));
+    if positive.is_some() {
+        sample.entries(position, |entries| {
+            for cell in entries.map(single_cell) {
+                let value = cell.category(missing).unwrap_or_default();
+                if value != MISSING {
+                    counts.entry(value).or_insert_with(|| (0, spelling(cell))).0 += 1;
+                }
+            }
+        })?;
     }
-    let spelled = positives.into_iter().max().map_or_else(|| spelling(positive.into()), |it| it.1);
-    Ok(Label { column, positive: Some(spelled), negative })
+    let Header { source, names, .. } = &*sample.header;
+    Target::of_two_classes(
+        names[position].clone(),
+        positive,
+        counts.into_values().collect(),
+        source,
+    )
 }
 
 /// What the options say about a column that the model reads.
@@ -199,7 +190,7 @@ impl Plan {
             return Err(header.lacks("no column is left to learn from"));
         } else if columns.len() + crosses.len() > MAX_FIELDS {
             return Err(Error::data(format!(
-                "{}: a model has at most {MAX_FIELDS} fields; choose with --use",
+                "{}: a model has at most {MAX_FIELDS} fields; choose with {USE}",
                 header.source
             )));
         }

@@ -1,34 +1,41 @@
-//! The schema: which columns a model reads, and how they become its fields.
+//! The schema: which columns a model reads, and how a table of cells becomes its [`Rows`].
+//!
+//! A sparse model makes [fields] of hashed values of its columns, and a dense one [numbers]. All else
+//! is common to both: the target, the weights, missing cells and bad rows.
 
+mod agreement;
+mod encode;
+mod fields;
+mod hashing;
 mod infer;
-mod options;
+mod names;
+mod numbers;
 mod profile;
-mod row;
+mod rows;
 mod sample;
 
 use std::collections::HashSet;
 
+pub(crate) use encode::{Encoder, Purpose};
+pub use fields::MAX_LIST;
 pub(crate) use infer::infer;
-pub use options::SchemaOptions;
-pub(crate) use options::{check_agreements, markers};
-use pairnet_core::cell::Marker;
-use pairnet_core::file::{Emit, File, NOTES};
+pub(crate) use numbers::Inputs;
+pub use numbers::MAX_INPUTS;
+use pairnet_core::cell::{Cell, Marker, Missing};
 use pairnet_core::schema::{self as core, Field, Reading, Rule};
 pub(crate) use profile::FEW_NUMBERS;
-pub use row::MAX_LIST;
-pub(crate) use row::explain;
+pub use rows::Rows;
 use self_cell::self_cell;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use crate::label::{Label, USUAL_NAMES, find_label};
-use crate::novelty::Novelty;
-use crate::read::{Dialect, Expected, Format};
-use crate::table::resolve;
-use crate::table::{Header, NoRows};
+pub use crate::options::SchemaOptions;
+use crate::read::Expected;
+use crate::table::{Dialect, Entry, Format, Header, NoRows, resolve};
+use crate::target::{LabelReader, Target};
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
 
-/// The tables that the core reads cells by.
+/// The tables that the core reads cells by. A dense model has only the markers.
 #[derive(Clone, Debug, Default)]
 struct Tables {
     names: Vec<u8>,
@@ -41,13 +48,27 @@ struct Tables {
 type View<'a> = core::Schema<'a>;
 
 self_cell!(
-    struct Checked {
+    struct CheckedTables {
         owner: Tables,
         #[covariant]
         dependent: View,
     }
     impl {Debug}
 );
+
+impl CheckedTables {
+    fn check(tables: Tables) -> Result<Self, pairnet_core::Error> {
+        Self::try_new(tables, |Tables { names, readings, fields, edges, markers }| {
+            View::new(names, readings, fields, edges, markers)
+        })
+    }
+}
+
+impl Clone for CheckedTables {
+    fn clone(&self) -> Self {
+        Self::check(self.borrow_owner().clone()).expect("they have been checked before")
+    }
+}
 
 /// What only a host does to a column's cells before the core reads them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,8 +89,8 @@ pub struct Syntax {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Origin {
-    /// Absent from a model that was begun on a device.
-    pub label: Option<Label>,
+    #[serde(rename = "label", serialize_with = "write_target", deserialize_with = "read_target")]
+    pub target: Target,
     pub weight: Option<String>,
     /// One for each column of the schema.
     pub syntax: Vec<Syntax>,
@@ -81,49 +102,31 @@ pub(crate) struct Origin {
     pub chosen: bool,
 }
 
-/// The JSON section of a sparse model's file.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Notes {
-    pub origin: Origin,
-    pub novelty: Novelty,
-    /// Whatever a front end keeps with the model.
-    pub user: serde_json::Map<String, serde_json::Value>,
+/// A target without a column is written as null.
+fn write_target<S: Serializer>(target: &Target, out: S) -> Result<S::Ok, S::Error> {
+    target.column.is_some().then_some(target).serialize(out)
 }
 
-impl Notes {
-    pub fn open(file: &File) -> Result<Self, pairnet_core::Error> {
-        match file.section(NOTES)? {
-            [] => Ok(Self::default()),
-            json => {
-                serde_json::from_slice(json).map_err(|_| pairnet_core::Error::Malformed("notes"))
-            }
-        }
-    }
+fn read_target<'de, D: Deserializer<'de>>(json: D) -> Result<Target, D::Error> {
+    Option::deserialize(json).map(Option::unwrap_or_default)
 }
 
-/// How a model turns rows of cells into rows of values.
-#[derive(Debug)]
+/// How a model turns rows of cells into [`Rows`].
+#[derive(Clone, Debug)]
 pub struct Schema {
-    tables: Checked,
+    tables: CheckedTables,
     columns: Vec<String>,
     /// For each field that is just one column's category, that column.
     categories: Vec<Option<usize>>,
+    /// What a dense model has in place of fields.
+    pub(crate) inputs: Option<Inputs>,
     pub(crate) origin: Origin,
 }
 
-impl Clone for Schema {
-    fn clone(&self) -> Self {
-        Self::new(self.tables.borrow_owner().clone(), self.origin.clone()).expect("checked before")
-    }
-}
-
 impl Schema {
-    fn new(tables: Tables, mut origin: Origin) -> Result<Self, pairnet_core::Error> {
-        let tables =
-            Checked::try_new(tables, |Tables { names, readings, fields, edges, markers }| {
-                View::new(names, readings, fields, edges, markers)
-            })?;
+    /// The schema of a sparse model.
+    fn with_fields(tables: Tables, mut origin: Origin) -> Result<Self, pairnet_core::Error> {
+        let tables = CheckedTables::check(tables)?;
         let name = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let columns: Vec<_> = tables.borrow_dependent().columns().map(name).collect();
         origin.syntax.resize(columns.len(), Syntax::default());
@@ -132,53 +135,45 @@ impl Schema {
         if separators.flatten().any(String::is_empty) {
             return Err(pairnet_core::Error::Design("a separator cannot be empty"));
         }
-        let mut schema = Self { tables, columns, origin, categories: Vec::new() };
-        let category = |field| {
-            let mut readings = schema.readings_of(field);
-            let only = readings
-                .next()
-                .filter(|reading| readings.len() == 0 && reading.rule() == Rule::Category);
-            only.map(Reading::column).filter(|&column| schema.is_plain(column))
-        };
-        schema.categories = (0..schema.fields()).map(category).collect();
+        let mut schema = Self { tables, columns, origin, categories: Vec::new(), inputs: None };
+        for field in 0..schema.fields() {
+            let category = schema.only_reading(field).filter(|reading| {
+                reading.rule() == Rule::Category && schema.is_plain(reading.column())
+            });
+            schema.categories.push(category.map(Reading::column));
+        }
         Ok(schema)
     }
 
-    /// A schema for rows that come one at a time, and so give no sample: `columns` are categories
-    /// unless the options name them as numeric, and bins are logarithmic. They include a label only if
-    /// the options name one.
+    /// The schema of a dense model.
+    pub(crate) fn with_inputs(columns: Vec<String>, inputs: Inputs, origin: Origin) -> Self {
+        let markers = crate::options::markers(inputs.missing.as_deref());
+        let tables = CheckedTables::check(Tables { markers, ..Tables::default() });
+        let tables = tables.expect("tables without fields are sound");
+        Self { tables, columns, categories: Vec::new(), inputs: Some(inputs), origin }
+    }
+
+    /// The schema of a saved sparse model.
+    pub(crate) fn copy_of(view: &View, origin: Origin) -> Result<Self, pairnet_core::Error> {
+        let (names, edges, markers) = view.parts();
+        let tables = Tables {
+            names: names.to_vec(),
+            readings: view.readings().to_vec(),
+            fields: view.fields().to_vec(),
+            edges: edges.to_vec(),
+            markers: markers.to_vec(),
+        };
+        Self::with_fields(tables, origin).map_err(|_| pairnet_core::Error::Malformed("schema"))
+    }
+
+    /// A sparse model's schema for rows that come one at a time, and so give no sample: `columns` are
+    /// categories unless the options name them as numeric, and bins are logarithmic. They include a
+    /// label only if the options name one.
     pub fn of_columns(columns: &[impl AsRef<str>], options: &SchemaOptions) -> Result<Self> {
         let names = columns.iter().map(|name| name.as_ref().to_owned()).collect();
         let header = Header::new("the row", names, Dialect::default());
         let label_at = options.label.as_ref().map(|name| header.position(name)).transpose()?;
         infer(options, &[Box::new(NoRows(header.into()))], label_at, false)
-    }
-
-    pub(crate) fn open(file: &File, origin: Origin) -> Result<Self, pairnet_core::Error> {
-        let view = View::open(file)?;
-        let (names, edges, markers) = view.parts();
-        let (readings, fields) = (view.readings().to_vec(), view.fields().to_vec());
-        let tables = Tables {
-            names: names.to_vec(),
-            readings,
-            fields,
-            edges: edges.to_vec(),
-            markers: markers.to_vec(),
-        };
-        Self::new(tables, origin).map_err(|_| pairnet_core::Error::Malformed("schema"))
-    }
-
-    /// Gives the schema's sections of a model file, and the notes.
-    pub(crate) fn sections(
-        &self,
-        novelty: &Novelty,
-        user: &serde_json::Map<String, serde_json::Value>,
-        emit: Emit,
-    ) {
-        let notes =
-            Notes { origin: self.origin.clone(), novelty: novelty.clone(), user: user.clone() };
-        self.core().sections(emit);
-        emit(NOTES, &serde_json::to_vec(&notes).expect("the notes' keys are all text"));
     }
 
     /// The view that `pairnet-core` works on.
@@ -193,8 +188,8 @@ impl Schema {
     }
 
     /// The label column and its classes.
-    pub fn label(&self) -> Option<&Label> {
-        self.origin.label.as_ref()
+    pub fn target(&self) -> &Target {
+        &self.origin.target
     }
 
     /// The column of example weights.
@@ -202,7 +197,32 @@ impl Schema {
         self.origin.weight.as_deref()
     }
 
-    /// How one of the columns is written.
+    /// Names the column of example weights in the data to come, or says that there is none. Data
+    /// without a header is no longer expected to have the earlier one.
+    pub(crate) fn set_weight_column(&mut self, column: Option<String>) {
+        let earlier = std::mem::replace(&mut self.origin.weight, column);
+        self.origin.trained_columns.retain(|name| Some(name) != earlier.as_ref());
+    }
+
+    /// The columns of the training input, in order.
+    pub fn trained_columns(&self) -> &[String] {
+        match &self.origin.trained_columns[..] {
+            [] => &self.columns,
+            all => all,
+        }
+    }
+
+    /// Which cells are missing.
+    #[inline]
+    pub(crate) fn missing(&self) -> Missing<'_> {
+        self.core().missing()
+    }
+
+    pub(crate) fn markers(&self) -> &[Marker] {
+        &self.tables.borrow_owner().markers
+    }
+
+    /// How one of the columns of a sparse model is written.
     pub fn syntax(&self, column: usize) -> &Syntax {
         &self.origin.syntax[column]
     }
@@ -210,15 +230,20 @@ impl Schema {
     /// Whether training is known to have had one plain value in each of a column's cells. Only
     /// delimited text tells that: other formats have lists with no separator.
     pub fn is_single_valued(&self, column: usize) -> bool {
-        let Syntax { separator, weight_separator, .. } = self.syntax(column);
         let Dialect { format, delimiter, .. } = self.origin.dialect;
+        let is_whole =
+            |syntax: &Syntax| syntax.separator.is_none() && syntax.weight_separator.is_none();
         format == Format::Csv
             && delimiter.is_some()
-            && separator.is_none()
-            && weight_separator.is_none()
+            && self.origin.syntax.get(column).is_some_and(is_whole)
     }
 
-    /// The number of fields.
+    /// Whether a row is one number for each column, as a dense model's is unless it has a list.
+    pub fn takes_numbers(&self) -> bool {
+        self.inputs.as_ref().is_some_and(|inputs| !inputs.listed)
+    }
+
+    /// The number of fields, of which a dense model has none.
     #[inline]
     pub fn fields(&self) -> usize {
         self.core().fields().len()
@@ -231,60 +256,49 @@ impl Schema {
         core.fields()[field].readings().iter().map(|&reading| core.readings()[usize::from(reading)])
     }
 
-    /// The name of a reading: its column's, with a suffix unless it is the column's only or exact one.
-    pub fn reading_name(&self, reading: Reading) -> String {
-        let is_exact =
-            |other: &Reading| other.column() == reading.column() && other.rule() == Rule::Category;
-        let suffix = match reading.rule() {
-            Rule::Binned if !self.core().readings().iter().any(is_exact) => "",
-            rule => rule_suffix(rule),
-        };
-        format!("{}{suffix}", self.columns[reading.column()])
-    }
-
-    /// The name of a field: that of its reading, or of its readings joined by `*`.
-    pub fn field_name(&self, field: usize) -> String {
-        self.readings_of(field)
-            .map(|reading| self.reading_name(reading))
-            .collect::<Vec<_>>()
-            .join("*")
-    }
-
-    /// The position of the field of this name.
-    pub fn field(&self, name: &str) -> Result<usize> {
-        let names: Vec<_> = (0..self.fields()).map(|field| self.field_name(field)).collect();
-        let header = Header::new("the model", names, Dialect::default());
-        let unknown = || {
-            Error::usage(format!(
-                "no field is named {}; the fields are {}",
-                quoted(name),
-                listed(&header.names)
-            ))
-        };
-        header.find(name)?.ok_or_else(unknown)
-    }
-
-    /// How a field is read, in a few words.
-    pub fn describe(&self, field: usize) -> String {
+    /// The reading of a field that is no cross.
+    #[inline]
+    pub(crate) fn only_reading(&self, field: usize) -> Option<Reading> {
         let mut readings = self.readings_of(field);
-        let (Some(reading), None) = (readings.next(), readings.next()) else {
-            return "cross".to_owned();
-        };
-        let rule = match (reading.rule(), self.core().edges(reading).len()) {
-            (Rule::Category, _) => "category".to_owned(),
-            (Rule::Binned, 0 | 1) => "number, logarithmic bins".to_owned(),
-            (Rule::Binned, edges) => format!("number, {} bins", edges - 1),
-            (Rule::Hour, _) => "hour".to_owned(),
-            (Rule::Weekday, _) => "weekday".to_owned(),
-        };
-        match &self.syntax(reading.column()).separator {
-            Some(separator) => format!("{rule}, split at {}", quoted(separator)),
-            None => rule,
+        if readings.len() == 1 { readings.next() } else { None }
+    }
+
+    /// Appends one row, given an entry for each of [`Schema::columns`]. A bad row adds nothing.
+    ///
+    /// An entry is text, a number, a `bool`, an `Option` of those, a [`Cell`] or an [`Entry`].
+    #[inline]
+    pub fn push_row<'e>(
+        &self,
+        entries: &[impl Into<Entry<'e>> + Copy],
+        rows: &mut Rows,
+    ) -> Result<()> {
+        if entries.len() != self.columns.len() {
+            return Err(self.miscount(entries.len()));
         }
+        let pushed = match &self.inputs {
+            None => self.push_fields(entries, rows),
+            Some(inputs) => inputs.push_row(entries, self.missing(), rows),
+        };
+        pushed.map_err(|(column, cause)| bad_cell(&self.columns[column], cause))
+    }
+
+    #[cold]
+    fn miscount(&self, given: usize) -> Error {
+        let columns = listed(&self.columns);
+        Error::data(format!(
+            "the row has {given} cells, but the model needs one for each of {columns}"
+        ))
+    }
+
+    /// The label in a cell, by the rule that training reads labels with: 1 for a positive, 0 for a
+    /// negative, or the position of one of many classes.
+    pub fn read_label(&self, cell: Cell) -> Result<f32> {
+        let label = LabelReader::new(self.target(), self.missing()).read(cell);
+        label.map_err(|cause| bad_cell(self.target().column.as_deref().unwrap_or("label"), cause))
     }
 
     /// The positions of the columns that rows of an open format name, and that training never met.
-    pub(crate) fn strangers(&self, header: &Header) -> Vec<usize> {
+    pub(crate) fn unknown_columns(&self, header: &Header) -> Vec<usize> {
         let format = header.dialect.format;
         if !format.is_open() || self.origin.chosen {
             return Vec::new();
@@ -297,7 +311,10 @@ impl Schema {
     /// Remembers columns to pass over, which an open format may bring at any time.
     pub(crate) fn ignore_later(&mut self, names: &[String]) {
         let Origin { trained_columns, dialect, .. } = &mut self.origin;
-        for name in names.iter().filter(|_| dialect.format.is_open()) {
+        if !dialect.format.is_open() {
+            return;
+        }
+        for name in names {
             let header = Header::new("the model", trained_columns.clone(), *dialect);
             if resolve(&header, std::slice::from_ref(name)).is_err() {
                 trained_columns.push(name.trim().to_owned());
@@ -307,32 +324,25 @@ impl Schema {
 
     /// What a reader should expect of data for this schema.
     pub fn expected(&self) -> Expected {
-        let Origin { label, trained_columns, dialect, syntax, .. } = &self.origin;
         let splits_at_commas =
             |syntax: &Syntax| syntax.separator.as_ref().is_some_and(|text| text.contains(','));
-        let lists = self.columns.iter().zip(syntax).filter(|(_, syntax)| splits_at_commas(syntax));
+        let columns = self.columns.iter().zip(&self.origin.syntax);
+        let lists = columns.filter(|(_, syntax)| splits_at_commas(syntax));
         Expected {
             names: self.columns.clone(),
             any_name: false,
-            trained_columns: if trained_columns.is_empty() {
-                &self.columns
-            } else {
-                trained_columns
-            }
-            .clone(),
-            optional: label.as_ref().map(Label::optional_column),
-            dialect: *dialect,
+            trained_columns: self.trained_columns().to_vec(),
+            optional: self.target().optional_column(),
+            dialect: self.origin.dialect,
             comma_lists: lists.map(|(name, _)| name.clone()).collect(),
         }
     }
 }
 
-/// What follows a column's name in the name of a reading by this rule.
-fn rule_suffix(rule: Rule) -> &'static str {
-    match rule {
-        Rule::Category => "",
-        Rule::Binned => ":bin",
-        Rule::Hour => ":hour",
-        Rule::Weekday => ":weekday",
-    }
+/// The position of a column among the schema's, and what is wrong with its cell.
+pub(crate) type CellFault = (usize, String);
+
+#[cold]
+fn bad_cell(column: &str, cause: String) -> Error {
+    Error::row(format!("column {}", quoted(column)), cause)
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use pairnet_core::cell::{Cell, MISSING, Missing};
 
 use super::profile::FEW_NUMBERS;
-use crate::label::is_usual;
-use crate::read::{Format, Notation};
-use crate::table::{Entry, Header, Table};
-use crate::text::{quoted, shell_word, spelling};
+use crate::flag::{CATEGORICAL, DECIMAL, LABEL, NO_HEADER};
+use crate::read::Notation;
+use crate::table::{Entry, Format, Header, Table};
+use crate::target::is_usual;
+use crate::text::{quoted, spelling};
 use crate::{Error, Result};
 
 /// Some rows of each table.
@@ -89,8 +90,8 @@ impl<'a> Sample<'a> {
             && (is_usual(&names[label]) || recurs(label) && most_recur())
         {
             return Err(Error::data(format!(
-                "{source}: the first row looks like data, not like the names of columns; add --no-header --label {}",
-                label + 1
+                "{source}: the first row looks like data, not like the names of columns; add {NO_HEADER} {}",
+                LABEL.with(label + 1)
             )));
         }
         Ok(())
@@ -120,10 +121,12 @@ impl<'a> Sample<'a> {
         match example {
             Some(example) if are_numbers && (is_numeric || distinct.len() > FEW_NUMBERS) => {
                 Err(Error::data(format!(
-                    "{source}: the column {} has numbers like {}; name the decimal mark with --decimal , or --decimal . or keep them as text with --categorical {}",
+                    "{source}: the column {} has numbers like {}; name the decimal mark with {} or {} or keep them as text with {}",
                     quoted(&names[position]),
                     quoted(&example),
-                    shell_word(&names[position])
+                    DECIMAL.with(","),
+                    DECIMAL.with("."),
+                    CATEGORICAL.with(&names[position])
                 )))
             }
             _ => Ok(()),

@@ -1,160 +1,118 @@
-//! One run of training: its passes, their validation, checkpoints, and keeping the best.
+//! The run loop: passes, their validation, checkpoints, and keeping the best.
 
 use std::time::Instant;
 
-use super::monitor::Monitor;
-use super::pipeline::{End, Feed, Pipeline};
-use super::split::{Holdout, Stored};
+use super::validation::Validation;
 use super::{Epoch, Observer, Report, Training};
-use crate::encode::{Encoder, Purpose};
-use crate::read::Stream;
-use crate::schema::Label;
-use crate::{Data, Learner, Model, Result};
+use crate::Result;
+use crate::model::Learner;
+use crate::read::Data;
 
-/// Trains `learner` on `data`, of which `stream` is the first reading.
-pub(super) fn fit(
-    training: &Training,
-    learner: &mut Learner,
-    data: &Data,
-    stream: Stream,
-    observer: &mut dyn Observer,
-) -> Result<Report> {
-    // On a thread of the pool, the learner keeps to one core from round to round.
-    rayon::scope(|_| {
-        let schema = learner.schema.clone();
-        let encoder = Encoder::new(&schema, Purpose::Learning, data.options.skip_bad_rows);
+/// How one family of models learns from the data of a run.
+pub(super) trait Fit {
+    /// Whether the pass that validates best is kept, rather than the last.
+    const KEEPS_BEST_EPOCH: bool;
+
+    /// The passes to make, unless the user names a number.
+    fn usual_epochs(&self) -> usize;
+
+    /// Makes one pass, and returns its progressive loss. The first also fills in the report.
+    fn epoch(&mut self, number: usize, run: &mut Run) -> Result<f64>;
+
+    /// Fails if the model that the passes have made should not be kept.
+    fn finish(&mut self, _run: &mut Run) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One run of training.
+pub(super) struct Run<'a> {
+    pub training: &'a Training,
+    pub data: &'a Data,
+    pub learner: &'a mut Learner,
+    pub observer: &'a mut dyn Observer,
+    pub validation: Validation,
+    pub report: Report,
+    last_checkpoint: Instant,
+}
+
+impl<'a> Run<'a> {
+    /// Reads any validation data now, so that a fault in it shows before training and not after.
+    pub fn new(
+        training: &'a Training,
+        data: &'a Data,
+        learner: &'a mut Learner,
+        observer: &'a mut dyn Observer,
+    ) -> Result<Self> {
         let mut report = Report::default();
-        let holdout = Holdout::new(
-            training.validation.as_ref(),
-            &schema,
-            learner.settings().seed,
-            &mut report.skipped,
-        )?;
-        let run = Run { training, data, encoder: &encoder, learner, observer, holdout, report };
-        let report = run.all_passes(stream)?;
-        if let Some(label @ Label { negative: None, .. }) = &mut learner.schema.origin.label {
-            let is_telling = |seen: &&String| label.positive.is_some() || *seen != "0";
-            label.negative = encoder.labels.negative().filter(is_telling).cloned();
-        }
-        Ok(report)
-    })
-}
+        let validation = Validation::new(training, learner, &mut report.skipped)?;
+        let last_checkpoint = Instant::now();
+        Ok(Self { training, data, learner, observer, validation, report, last_checkpoint })
+    }
 
-struct Run<'a> {
-    training: &'a Training,
-    data: &'a Data,
-    encoder: &'a Encoder<'a>,
-    learner: &'a mut Learner,
-    observer: &'a mut dyn Observer,
-    holdout: Holdout,
-    report: Report,
-}
+    /// Makes all passes.
+    pub fn fit(mut self, fit: impl Fit + Send) -> Result<Report> {
+        // On a thread of the pool, the learner keeps to one core from round to round.
+        rayon::scope(|_| self.all_passes(fit))?;
+        let warnings = self.validation.drift_warnings(self.learner);
+        self.report.advice.extend(warnings);
+        Ok(self.report)
+    }
 
-/// Where the rows of a pass come from.
-enum Source {
-    /// The data, which is opened anew unless it is open already.
-    Read(Option<Stream>),
-    Stored(Box<Stored>),
-}
-
-impl Run<'_> {
-    fn all_passes(mut self, stream: Stream) -> Result<Report> {
-        let epochs = self.training.epochs.unwrap_or(1);
-        let mut source = if self.training.shuffle || epochs > 1 && !self.data.is_repeatable()? {
-            let Self { encoder, holdout, report, observer, .. } = &mut self;
-            Source::Stored(
-                Stored::read((stream, encoder), holdout, &mut report.skipped, *observer)?.into(),
-            )
-        } else {
-            Source::Read(Some(stream))
-        };
+    fn all_passes<F: Fit>(&mut self, mut fit: F) -> Result<()> {
+        let epochs = self.training.epochs.unwrap_or(fit.usual_epochs());
         // The best model so far, unless that is the learner itself.
         let mut best = None;
         for number in 1..=epochs {
-            let epoch = self.epoch(number, &mut source)?;
+            let log_loss = fit.epoch(number, self)?;
+            let epoch =
+                Epoch { epoch: number, log_loss, valid: self.validation.metrics(self.learner)? };
+            if epochs > 1 {
+                self.observer.epoch_ended(&epoch);
+            }
             let is_last = number == epochs || self.report.stopped;
-            let losses = self.report.valid().zip(epoch.valid);
-            if losses.is_none_or(|(best, new)| new.log_loss < best.log_loss) {
+            let is_kept = match (self.report.valid(), epoch.valid) {
+                (Some(best), Some(new)) if F::KEEPS_BEST_EPOCH => new.log_loss < best.log_loss,
+                _ => true,
+            };
+            if is_kept {
                 self.report.kept_epoch = number;
-                best = (epoch.valid.is_some() && !is_last).then(|| self.learner.to_bytes());
+                best = None;
+                if F::KEEPS_BEST_EPOCH && epoch.valid.is_some() && !is_last {
+                    best = Some(self.learner.try_clone()?);
+                }
             }
             self.report.epochs.push(epoch);
             if is_last {
                 break;
             }
         }
-        if let Some(bytes) = best {
-            *self.learner = Model::from_bytes(&bytes)?.learner()?;
+        if let Some(best) = best {
+            *self.learner = best;
         }
-        if self
-            .report
-            .valid()
-            .is_some_and(|valid| valid.auc.is_some() && valid.log_loss > valid.constant_log_loss)
+        self.report.progressive_log_loss = self.report.epochs[0].log_loss;
+        if let Some(valid) = self.report.valid()
+            && valid.constant_log_loss > 0.0
+            && valid.log_loss > valid.constant_log_loss
         {
-            self.report
-                .advice
-                .push("on the validation rows the model does worse than a constant".to_owned());
+            let advice = "on the validation rows the model does worse than a constant";
+            self.report.advice.push(advice.into());
         }
-        self.report.advice.extend(self.holdout.unseen_warnings(self.learner));
-        Ok(self.report)
+        fit.finish(self)
     }
 
-    fn epoch(&mut self, number: usize, source: &mut Source) -> Result<Epoch> {
-        let Training { shuffle, allow_sorted, .. } = *self.training;
-        let mut monitor = Monitor::new(number, self.learner, allow_sorted || shuffle);
-        let end = match source {
-            Source::Stored(stored) => {
-                let seed = self.learner.settings().seed ^ self.rows_learned().rotate_left(32);
-                self.pass(stored.feed(shuffle.then_some(seed)), false, &mut monitor)?
-            }
-            Source::Read(stream) => {
-                let reopen = || self.data.open(self.learner.schema.expected());
-                let stream = stream.take().map_or_else(reopen, Ok)?;
-                self.pass((stream, self.encoder), true, &mut monitor)?
-            }
-        };
-        self.holdout.restart();
-        self.report.stopped = end == End::Stopped;
-        if number == 1 {
-            monitor.fill(&mut self.report, self.learner);
-        }
-        // A stream may be stopped before its first row, if there is a model to keep.
-        if self.report.rows == 0 && !(self.report.stopped && self.rows_learned() > 0) {
-            return Err(self.data.no_rows(&self.report.skipped));
-        }
-        let epoch = Epoch {
-            epoch: number,
-            log_loss: monitor.log_loss(),
-            valid: self.holdout.metrics(self.learner)?,
-        };
-        self.observer.epoch_ended(&epoch);
-        Ok(epoch)
+    /// When the next checkpoint is due, if there are any.
+    pub fn next_checkpoint(&self) -> Option<Instant> {
+        let (_, interval) = self.training.checkpoints.as_ref()?;
+        self.last_checkpoint.checked_add(*interval)
     }
 
-    /// Learns from all that `feed` has, less any rows that are still to be held out.
-    fn pass(&mut self, mut feed: impl Feed, holds_out: bool, monitor: &mut Monitor) -> Result<End> {
-        let checkpoints = self.training.checkpoints.as_ref();
-        let mut saved_rows = self.rows_learned();
-        loop {
-            let pause_at =
-                checkpoints.and_then(|(_, interval)| Instant::now().checked_add(*interval));
-            let holdout = holds_out.then_some(&mut self.holdout);
-            let end = Pipeline { learner: self.learner, holdout, monitor, observer: self.observer }
-                .run(&mut feed, pause_at)?;
-            monitor.check()?;
-            let Some((path, _)) = checkpoints.filter(|_| end == End::Paused) else {
-                return Ok(end);
-            };
-            // One label alone may be the start of rows that are sorted by it.
-            let share = self.learner.core.network.positive_share();
-            if self.rows_learned() > saved_rows && share > 0.0 && share < 1.0 {
-                self.learner.save(path)?;
-                saved_rows = self.rows_learned();
-            }
+    /// Saves the model if it `is_worth_saving`, and starts the wait for the next checkpoint.
+    pub fn checkpoint(&mut self, is_worth_saving: bool) -> Result<()> {
+        if is_worth_saving && let Some((path, _)) = &self.training.checkpoints {
+            self.learner.save(path)?;
         }
-    }
-
-    fn rows_learned(&self) -> u64 {
-        self.learner.core.network.head().rows
+        self.last_checkpoint = Instant::now();
+        Ok(())
     }
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::score::Group;
+use pairnet::metrics::Class;
+use pairnet::score::{Evaluation, Group};
 use pairnet::{Model, Result};
 
 use crate::options::Reading;
@@ -27,47 +28,63 @@ pub struct Eval {
     reading: Reading,
 }
 
-const NAMES: [&str; 5] = ["rows", "log loss", "AUC", "accuracy", "calibration"];
+/// A confusion matrix of more classes than this is left to `--json`.
+const MOST_CLASSES_SHOWN: usize = 64;
 
 impl Eval {
     pub fn run(self) -> Result<()> {
         let model = Model::open(&self.model)?;
-        if model.is_dense() {
-            return crate::dense::eval(
-                &model,
-                &self.reading.data(&self.data),
-                self.by.as_deref(),
-                self.json,
-            );
-        }
-        let evaluation =
-            model.predictor()?.evaluate(&self.reading.data(&self.data), self.by.as_deref())?;
+        let data = self.reading.data(&self.data);
+        let evaluation = model.predictor()?.evaluate(&data, self.by.as_deref())?;
         show::summary(&evaluation.summary);
         if self.json {
             return show::json(&evaluation);
         }
-        show::print(show::facts(NAMES.into_iter().zip(show::measures(&evaluation.metrics))))?;
-        let Some(column) = &self.by else { return Ok(()) };
-        let header =
-            [column, "rows", "positives", NAMES[1], NAMES[2], NAMES[3], NAMES[4]].map(String::from);
-        let line = |Group { value, metrics }: &Group| {
-            let value = if value.is_empty() { "(missing)" } else { value };
-            let [loss, auc, accuracy, calibration] =
-                [Some(metrics.log_loss), metrics.auc, Some(metrics.accuracy), metrics.calibration]
-                    .map(show::optional);
-            [
-                value.to_owned(),
-                metrics.rows.to_string(),
-                metrics.positives.to_string(),
-                loss,
-                auc,
-                accuracy,
-                calibration,
-            ]
-        };
-        show::print(format_args!(
-            "\n{}",
-            show::table(b"<>>>>>>", [header].into_iter().chain(evaluation.by.iter().map(line)))
-        ))
+        let mut blocks = vec![show::facts(show::measures("", &evaluation.metrics))];
+        if !evaluation.classes.is_empty() {
+            blocks.push(classes(&evaluation.classes));
+            blocks.push(confusion(&evaluation));
+        }
+        blocks.extend(self.by.map(|column| groups(&column, &evaluation)));
+        show::print(show::blocks(blocks))
     }
+}
+
+fn classes(classes: &[Class]) -> String {
+    let line = |Class { class, rows, precision, recall }: &Class| {
+        [class.clone(), rows.to_string(), show::optional(*precision), show::optional(*recall)]
+    };
+    show::headed_table("<>", &["class", "rows", "precision", "recall"], classes.iter().map(line))
+}
+
+fn confusion(Evaluation { classes, confusion, .. }: &Evaluation) -> String {
+    if classes.len() > MOST_CLASSES_SHOWN {
+        return "--json gives the confusion matrix".to_owned();
+    }
+    let names = classes.iter().map(|class| &*class.class);
+    let headings: Vec<_> = ["true \\ predicted"].into_iter().chain(names.clone()).collect();
+    let lines = names.zip(&confusion.0).map(|(name, counts)| {
+        [name.to_owned()].into_iter().chain(counts.iter().map(u64::to_string))
+    });
+    format!("confusion matrix\n{}", show::headed_table("<>", &headings, lines))
+}
+
+fn groups(column: &str, evaluation: &Evaluation) -> String {
+    let has_two_classes = evaluation.metrics.positives.is_some();
+    let headings: &[&str] = if has_two_classes {
+        &[column, "rows", "positives", "log loss", "AUC", "accuracy", "calibration"]
+    } else {
+        &[column, "rows", "log loss", "accuracy"]
+    };
+    let line = |Group { value, metrics }: &Group| {
+        let value = if value.is_empty() { "(missing)" } else { value };
+        let mut line = vec![value.to_owned(), metrics.rows.to_string()];
+        line.extend(metrics.positives.map(|positives| positives.to_string()));
+        line.push(show::optional(Some(metrics.log_loss)));
+        line.extend(has_two_classes.then(|| show::optional(metrics.auc)));
+        line.push(show::optional(Some(metrics.accuracy)));
+        line.extend(has_two_classes.then(|| show::optional(metrics.calibration)));
+        line
+    };
+    show::headed_table("<>", headings, evaluation.by.iter().map(line))
 }

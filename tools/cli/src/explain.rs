@@ -39,14 +39,15 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        let (model, data) = (Model::open(&self.model)?, self.reading.data(&self.data));
+        let model = Model::open(&self.model)?;
+        let data = self.reading.data(&self.data);
         let predictor = model.predictor()?;
         if self.per_row {
-            let top = self.top.unwrap_or(5).min(predictor.core().connections().units().len());
+            let top = self.top.unwrap_or(5).min(predictor.most_contributions()?);
             let write = if self.json { rows_as_json } else { rows_as_csv };
             return write(&predictor, &data, top).map(|summary| show::summary(&summary));
         }
-        self.svg.iter().try_for_each(|path| show::check_text_output(path, &[&data]))?;
+        self.svg.iter().try_for_each(|path| pairnet::model::check_text_output(path, &[&data]))?;
         let importance = predictor.importance(&data)?;
         show::summary(&importance.summary);
         self.svg.iter().try_for_each(|path| save_bytes(path, importance.heat_map().as_bytes()))?;
@@ -68,12 +69,7 @@ fn text(importance: &Importance, top: usize) -> String {
                 "█".repeat((24.0 * ranked.score / best).round() as usize),
             ]
         };
-        Some(show::table(
-            b"<><",
-            [[title, "score", ""].map(String::from)]
-                .into_iter()
-                .chain(list.iter().take(most).map(line)),
-        ))
+        Some(show::headed_table("<><", &[title, "score"], list.iter().take(most).map(line)))
     };
     let lists = [
         ("field", &importance.fields, usize::MAX),

@@ -1,12 +1,13 @@
 //! `pairnet export`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use pairnet::export::{Cost, ExportOptions, Kept, Precision};
+use pairnet::model::check_model_output;
 use pairnet::text::{bytes, printable};
 use pairnet::write::save_bytes;
-use pairnet::{Data, Error, Model, Result};
+use pairnet::{Data, Model, Result};
 
 use crate::options::Reading;
 use crate::show;
@@ -20,8 +21,8 @@ pub struct Export {
     /// The file to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// f32 or i8 [default: f32, or i8 if the model would not fit --max-bytes]
-    #[arg(long)]
+    /// How to hold the weights [default: f32, or i8 if the model would not fit --max-bytes]
+    #[arg(long, ignore_case = true)]
     precision: Option<Precision>,
     /// Drop the values that matter least until the file fits, as in 64000, 64kB or 64KiB
     #[arg(long, value_name = "N", value_parser = size)]
@@ -42,54 +43,52 @@ const EXAMPLES: &str = "Examples:
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        let is_stream = |path: &PathBuf| {
-            path == Path::new("-") || path.exists() && !path.is_file() && !path.is_dir()
-        };
-        if self.valid.iter().any(is_stream) {
-            return Err(Error::usage("--valid is read twice, so it must be a file"));
-        }
-        let (model, valid) = (Model::open(&self.model)?, self.reading.data(&self.valid));
-        show::check_model_output(&self.output, &[&valid, &Data::file(&self.model)])?;
+        let model = Model::open(&self.model)?;
+        let valid = self.reading.data(&self.valid);
+        check_model_output(&self.output, &[&valid, &Data::file(&self.model)])?;
         let export =
             model.export(ExportOptions { precision: self.precision, max_bytes: self.max_bytes })?;
         let cost = (!self.valid.is_empty()).then(|| model.cost_of(&export, &valid)).transpose()?;
         save_bytes(&self.output, &export.bytes)?;
-        cost.iter().for_each(|cost| show::summary(&cost.summary));
-        export.warnings.iter().for_each(|text| show::tell(format_args!("warning: {text}")));
+        if let Some(cost) = &cost {
+            show::summary(&cost.summary);
+        }
+        for warning in &export.warnings {
+            show::tell(format_args!("warning: {warning}"));
+        }
         show::tell(format_args!("saved {}", printable(&self.output.to_string_lossy())));
 
         let sizes = [model.bytes().len(), export.bytes.len()];
-        if self.json {
-            let mut object = serde_json::json!({
-                "precision": export.precision,
-                "model_bytes": sizes[0],
-                "bytes": sizes[1],
-                "fields": export.fields,
-            });
-            if let Some(Cost { rows, log_loss, accuracy, .. }) = cost {
-                object["valid_rows"] = rows.into();
-                for (name, [before, after]) in [("log_loss", log_loss), ("accuracy", accuracy)] {
-                    object[format!("model_valid_{name}")] = before.into();
-                    object[format!("valid_{name}")] = after.into();
-                }
+        let mut object = serde_json::json!({
+            "precision": export.precision,
+            "model_bytes": sizes[0],
+            "bytes": sizes[1],
+            "fields": export.fields,
+        });
+        let line = |name: &str, [before, after]: [String; 2]| [name.to_owned(), before, after];
+        let mut lines = vec![line("size", sizes.map(|size| bytes(size as u64)))];
+        for Kept { name, values, kept } in
+            export.fields.iter().filter(|field| field.kept < field.values)
+        {
+            lines.push(line(&format!("values of {name}"), [values, kept].map(u32::to_string)));
+        }
+        if let Some(Cost { model, export, .. }) = cost {
+            object["valid_rows"] = model.rows.into();
+            for (name, before, after) in [
+                ("valid log loss", model.log_loss, export.log_loss),
+                ("valid accuracy", model.accuracy, export.accuracy),
+            ] {
+                let key = name.replace(' ', "_");
+                object[format!("model_{key}")] = before.into();
+                object[key] = after.into();
+                lines.push(line(name, [Some(before), Some(after)].map(show::optional)));
             }
+        }
+        if self.json {
             return show::json(&object);
         }
-        let line = |name: &str, [before, after]: [String; 2]| [name.to_owned(), before, after];
-        let mut lines = vec![
-            line("", ["model".to_owned(), format!("{} export", export.precision.name())]),
-            line("size", sizes.map(|size| bytes(size as u64))),
-        ];
-        lines.extend(export.fields.iter().filter(|field| field.kept < field.values).map(
-            |Kept { name, values, kept }| {
-                line(&format!("values of {name}"), [values, kept].map(u32::to_string))
-            },
-        ));
-        if let Some(Cost { log_loss, accuracy, .. }) = cost {
-            lines.push(line("valid log loss", log_loss.map(Some).map(show::optional)));
-            lines.push(line("valid accuracy", accuracy.map(Some).map(show::optional)));
-        }
-        show::print(show::table(b"<>>", lines))
+        let heading = format!("{} export", export.precision.name());
+        show::print(show::headed_table("<>", &["", "model", &heading], lines))
     }
 }
 

@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::text::bytes;
+use pairnet::info::{DenseTraining, Family, FieldInfo, Info, SparseTraining};
+use pairnet::target::Target;
+use pairnet::text::{bytes, listed, quoted};
 use pairnet::{Model, Result};
 
-use crate::show;
+use crate::show::{self, Fact, fact};
 
 /// Describe a model: its shape, fields and settings
 #[derive(Args)]
-pub struct Info {
+pub struct Describe {
     /// A trained model
     model: PathBuf,
     /// Compare every block of the file with its checksum
@@ -21,96 +23,124 @@ pub struct Info {
     json: bool,
 }
 
-impl Info {
+impl Describe {
     pub fn run(self) -> Result<()> {
         let model = Model::open(&self.model)?;
         if self.verify {
             model.verify()?;
         }
-        if model.is_dense() {
-            let info = model.dense_info()?;
-            let facts = crate::dense::facts(&info, self.file(&model, info.precision));
-            return if self.json {
-                self.json(&model, &info)
-            } else {
-                show::print(show::facts(facts))
-            };
-        }
         let info = model.info()?;
+        let size = model.bytes().len() as u64;
         if self.json {
-            return self.json(&model, &info);
+            let mut object = serde_json::json!(info);
+            object["format_version"] = pairnet::core::file::VERSION.into();
+            object["bytes"] = size.into();
+            object["verified"] = self.verify.into();
+            return show::json(&object);
         }
-        let mut facts = vec![
-            ("model", headline(&info)),
-            ("file", self.file(&model, info.precision)),
-            ("rows learned", info.rows.to_string()),
-        ];
-        facts.extend(info.label.map(|label| {
-            let positive = label.positive.map(|positive| format!(" (positive: {positive})"));
-            ("label", label.column + &positive.unwrap_or_default())
-        }));
-        facts.extend(info.weight.map(|column| ("weight", column)));
-        match &info.training {
-            Some(training) => {
-                facts.push((
-                    "optimizer",
-                    format!("{}, learning rate {}", training.optimizer, training.learning_rate),
-                ));
-                facts.extend(
-                    (training.forget < 1.0).then(|| ("forget", training.forget.to_string())),
-                );
-                facts.extend(
-                    (training.negative_rate < 1.0)
-                        .then(|| ("negative rate", training.negative_rate.to_string())),
-                );
-                facts.push((
-                    "max values",
-                    format!(
-                        "{} a field, in at most {}",
-                        training.max_values,
-                        bytes(training.memory_cap)
-                    ),
-                ));
-            }
-            None => facts.push(("optimizer", "none: this is an export".to_owned())),
-        }
-        facts.push(scratch(info.scratch_bytes));
-        facts.extend(info.training.map(|training| {
-            let (ram, values) = (training.device_bytes, training.device_max_values);
-            ("device learning", format!("{ram} bytes at {values} values a field, and new rows"))
-        }));
-        facts.push(("SIMD", info.simd.to_owned()));
-        show::print(format_args!("{}\n\n{}", show::facts(facts), show::fields(&info.fields)))
-    }
-
-    fn file(&self, model: &Model, precision: &str) -> String {
         let verified = if self.verify { ", verified" } else { "" };
-        format!("{}, {precision} weights{verified}", bytes(model.bytes().len() as u64))
-    }
-
-    fn json(&self, model: &Model, info: &impl serde::Serialize) -> Result<()> {
-        let mut object = serde_json::json!(info);
-        object["format_version"] = pairnet::core::file::VERSION.into();
-        object["bytes"] = model.bytes().len().into();
-        object["verified"] = self.verify.into();
-        show::json(&object)
+        let mut facts = vec![
+            fact("model", headline(&info)),
+            fact("file", format!("{}, {} weights{verified}", bytes(size), info.precision.name())),
+            fact("rows learned", info.rows),
+        ];
+        facts.extend(reading(&info));
+        facts.extend(learning(&info));
+        facts.push(fact("device scratch", format!("{} bytes", info.scratch_bytes)));
+        facts.push(fact("SIMD", info.simd));
+        show::print(show::blocks([show::facts(facts), fields(&info)]))
     }
 }
 
-/// The buffer that firmware needs to predict.
-pub fn scratch(bytes: usize) -> (&'static str, String) {
-    ("device scratch", format!("{bytes} bytes"))
-}
-
-/// A sparse model's shape, in one line.
-pub fn headline(info: &pairnet::info::Info) -> String {
-    let plural = |count: usize| if count == 1 { "" } else { "s" };
-    let (fields, width, units) = (info.fields.len(), info.width, info.units);
-    let fields = format!("{fields} field{}", plural(fields));
-    match info.unit {
-        Some(unit) => {
-            format!("pair network, {fields}, width {width}, {units} {unit} unit{}", plural(units))
+/// A model's shape, in one line.
+pub fn headline(info: &Info) -> String {
+    let counted =
+        |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+    match &info.family {
+        Family::Sparse { unit: Some(unit), width, units, fields, .. } => {
+            let units = counted(*units, &format!("{unit} unit"));
+            format!("pair network, {}, width {width}, {units}", counted(fields.len(), "field"))
         }
-        None => format!("logistic regression, {fields}"),
+        Family::Sparse { fields, .. } => {
+            format!("logistic regression, {}", counted(fields.len(), "field"))
+        }
+        Family::Dense { sizes, activation, weights, .. } => {
+            let sizes = sizes.iter().map(u32::to_string).collect::<Vec<_>>().join("-");
+            match activation {
+                Some(activation) => {
+                    format!("multilayer perceptron {sizes}, {activation} units, {weights} weights")
+                }
+                None => format!("softmax regression {sizes}, {weights} weights"),
+            }
+        }
     }
+}
+
+/// Which columns it reads, apart from those of its fields, and its classes.
+pub fn reading(info: &Info) -> Vec<Fact> {
+    const MOST_INPUTS_SHOWN: usize = 12;
+    let mut facts = Vec::new();
+    match &info.family {
+        Family::Sparse { label: Some(Target { column: Some(column), positive, .. }), .. } => {
+            let positive = positive.as_ref().map(|positive| format!(" (positive: {positive})"));
+            facts.push(fact("label", format!("{column}{}", positive.unwrap_or_default())));
+        }
+        Family::Sparse { .. } => {}
+        Family::Dense { label, .. } => {
+            let inputs = match &info.columns[..] {
+                [first, .., last] if info.columns.len() > MOST_INPUTS_SHOWN => {
+                    format!("{} to {}", quoted(first), quoted(last))
+                }
+                few => listed(few),
+            };
+            facts.extend([fact("inputs", inputs), fact("label", label)]);
+        }
+    }
+    if !info.classes.is_empty() {
+        facts.push(fact("classes", listed(&info.classes)));
+    }
+    facts.extend(info.weight.as_ref().map(|column| fact("weight", column)));
+    facts
+}
+
+fn learning(info: &Info) -> Vec<Fact> {
+    match &info.family {
+        Family::Sparse { training: Some(training), .. } => {
+            let SparseTraining {
+                optimizer, learning_rate, forget, negative_rate, max_values, ..
+            } = *training;
+            let mut facts =
+                vec![fact("optimizer", format!("{optimizer}, learning rate {learning_rate}"))];
+            if forget < 1.0 {
+                facts.push(fact("forget", forget));
+            }
+            if negative_rate < 1.0 {
+                facts.push(fact("negative rate", negative_rate));
+            }
+            let cap = bytes(training.memory_cap);
+            facts.push(fact("max values", format!("{max_values} a field, in at most {cap}")));
+            let SparseTraining { device_bytes, device_max_values, .. } = training;
+            let ram =
+                format!("{device_bytes} bytes at {device_max_values} values a field, and new rows");
+            facts.push(fact("device learning", ram));
+            facts
+        }
+        Family::Dense { training: Some(training), .. } => {
+            let DenseTraining { optimizer, learning_rate, rate_falls, batch_size, .. } = *training;
+            let falling = if rate_falls { " and falling" } else { "" };
+            let rule = format!(
+                "{optimizer}, learning rate {learning_rate}{falling}, batches of {batch_size}"
+            );
+            vec![fact("optimizer", rule)]
+        }
+        _ => vec![fact("optimizer", "none: this is an export")],
+    }
+}
+
+/// The table of a sparse model's fields.
+pub fn fields(info: &Info) -> String {
+    let Family::Sparse { fields, .. } = &info.family else { return String::new() };
+    let line =
+        |field: &FieldInfo| [field.name.clone(), field.read_as.clone(), field.values.to_string()];
+    show::headed_table("<<>", &["field", "read as", "values"], fields.iter().map(line))
 }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pairnet::inspect::{InspectedRow, InspectedValue, Reader, inspect};
+use pairnet::options::SchemaOptions;
 use pairnet::{Model, Result};
 
-use crate::options::{Columns, Reading};
+use crate::options::Reading;
 use crate::show;
 
 /// Show how the first rows of a file are read: cell, value, and whether a model knows it
@@ -15,7 +16,7 @@ pub struct Inspect {
     /// A file or folder, or - for standard input
     data: PathBuf,
     /// Read as this model does [default: as training would]
-    #[arg(long, conflicts_with = "Columns")]
+    #[arg(long, conflicts_with = "SchemaOptions")]
     model: Option<PathBuf>,
     /// How many rows to show
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
@@ -26,20 +27,20 @@ pub struct Inspect {
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
-    columns: Columns,
+    columns: SchemaOptions,
 }
 
 impl Inspect {
     pub fn run(self) -> Result<()> {
-        let (model, options) = (self.model.map(Model::open).transpose()?, self.columns.options());
+        let model = self.model.map(Model::open).transpose()?;
         let predictor = model.as_ref().map(Model::predictor).transpose()?;
-        let reader = predictor.as_ref().map_or(Reader::Options(&options), Reader::Model);
+        let reader = predictor.as_ref().map_or(Reader::Options(&self.columns), Reader::Model);
         let rows = inspect(&self.reading.data(&[self.data]), reader, self.rows.into())?;
         if self.json {
             return show::json(&serde_json::json!({ "rows": rows }));
         }
-        let header = ["field", "cell", "value", "hash", if model.is_some() { "model" } else { "" }]
-            .map(String::from);
+        let headings =
+            ["field", "cell", "value", "hash", if model.is_some() { "model" } else { "" }];
         let line = |InspectedValue { field, cell, value, hash, known }: InspectedValue| {
             let known = known.map_or("", |known| if known { "known" } else { "unseen" });
             [
@@ -54,12 +55,9 @@ impl Inspect {
             Some(fault) => format!("{place}: {fault}"),
             None => format!(
                 "{place}\n{}",
-                show::table(
-                    b"<<<<<",
-                    [header.clone()].into_iter().chain(values.into_iter().map(line))
-                )
+                show::headed_table("<", &headings, values.into_iter().map(line))
             ),
         };
-        show::print(rows.into_iter().map(block).collect::<Vec<_>>().join("\n\n"))
+        show::print(show::blocks(rows.into_iter().map(block)))
     }
 }

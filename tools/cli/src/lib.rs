@@ -2,7 +2,6 @@
 //!
 //! Each subcommand has a file with its options and its output. The work is the library's.
 
-mod dense;
 mod eval;
 mod explain;
 mod export;
@@ -44,7 +43,7 @@ enum Command {
     Eval(eval::Eval),
     Explain(explain::Explain),
     Inspect(Box<inspect::Inspect>),
-    Info(info::Info),
+    Info(info::Describe),
     Serve(serve::Serve),
     Export(export::Export),
     Merge(merge::Merge),

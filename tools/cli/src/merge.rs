@@ -30,7 +30,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<()> {
-        show::check_model_output(&self.output, &[])?;
+        pairnet::model::check_model_output(&self.output, &[])?;
         let models: Vec<_> = self.models.iter().map(Model::open).collect::<Result<_>>()?;
         let base = self.base.as_ref().map(Model::open).transpose()?;
         let learner = pairnet::merge(&Vec::from_iter(&models), base.as_ref())?;

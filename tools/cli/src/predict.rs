@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::{Error, Model, Result};
+use pairnet::model::check_text_output;
+use pairnet::score::OutputOptions;
+use pairnet::{Model, Result};
 
 use crate::options::Reading;
 use crate::show;
@@ -34,22 +36,19 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self) -> Result<()> {
-        let (model, data) = (Model::open(&self.model)?, self.reading.data(&self.data));
-        if model.is_dense() && !self.context.is_empty() {
-            return Err(Error::usage("--context is for the sparse models"));
+        let model = Model::open(&self.model)?;
+        let predictor = model.predictor()?;
+        let data = self.reading.data(&self.data);
+        let options = OutputOptions {
+            columns: self.with_columns,
+            context: self.context,
+            all_classes: self.proba,
+        };
+        if let Some(output) = &self.output {
+            check_text_output(output, &[&data])?;
         }
-        self.output.iter().try_for_each(|path| show::check_text_output(path, &[&data]))?;
         let summary = show::to_output(self.output.as_deref(), |out| {
-            if model.is_dense() {
-                model.dense_predictor()?.write_predictions(
-                    &data,
-                    &self.with_columns,
-                    self.proba,
-                    out,
-                )
-            } else {
-                model.predictor()?.write_candidates(&self.context, &data, &self.with_columns, out)
-            }
+            predictor.write_predictions(&data, &options, out)
         })?;
         show::summary(&summary);
         Ok(())

@@ -9,7 +9,7 @@ use clap::Args;
 use pairnet::Result;
 use pairnet_server::{Limits, Mode, Options, Server};
 
-use crate::train::duration;
+use crate::options::duration;
 use crate::{show, watch};
 
 const EXAMPLES: &str = r#"Examples:

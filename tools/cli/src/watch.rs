@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pairnet::text::push_float;
 use pairnet::train::{Epoch, Observer, Progress};
-use pairnet::{Error, Result, dense};
+use pairnet::{Error, Message, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::show;
@@ -66,20 +66,19 @@ impl Write for Deferred {
     }
 }
 
-pub struct Watch<'a> {
+pub struct Watch {
     /// Draws only on a terminal.
     bar: ProgressBar,
     signalled: Arc<AtomicBool>,
     /// Whether the reader of the predictions has gone.
-    is_unheard: bool,
-    epochs: usize,
-    predictions: Option<&'a mut (dyn Write + Send)>,
+    is_pipe_closed: bool,
+    predictions: Option<Box<dyn Write + Send>>,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(epochs: usize, predictions: Option<&'a mut (dyn Write + Send)>) -> Result<Self> {
+impl Watch {
+    pub fn new(predictions: Option<Box<dyn Write + Send>>) -> Result<Self> {
         let bar = ProgressBar::new(BAR_STEPS).with_finish(ProgressFinish::AndClear);
-        Ok(Self { bar, signalled: catch_signals()?, is_unheard: false, epochs, predictions })
+        Ok(Self { bar, signalled: catch_signals()?, is_pipe_closed: false, predictions })
     }
 
     fn tell(&self, text: &str) {
@@ -87,9 +86,9 @@ impl<'a> Watch<'a> {
     }
 }
 
-impl Observer for Watch<'_> {
+impl Observer for Watch {
     fn should_stop(&mut self) -> bool {
-        self.signalled.load(Ordering::Relaxed) || self.is_unheard
+        self.signalled.load(Ordering::Relaxed) || self.is_pipe_closed
     }
 
     fn progress(&mut self, &Progress { epoch, rows, share, log_loss }: &Progress) {
@@ -99,7 +98,7 @@ impl Observer for Watch<'_> {
         let template =
             if share.is_some() { "{bar:30} {percent:>3}%  {msg}" } else { "{spinner} {msg}" };
         self.bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
-        let epoch = if self.epochs > 1 { format!("epoch {epoch}, ") } else { String::new() };
+        let epoch = if epoch > 1 { format!("epoch {epoch}, ") } else { String::new() };
         self.bar.set_message(format!("{epoch}{rows} rows, log loss {log_loss:.4}"));
         self.bar.set_position((share.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
     }
@@ -108,13 +107,15 @@ impl Observer for Watch<'_> {
         let Some(out) = &mut self.predictions else { return Ok(()) };
         let mut lines = Vec::new();
         for probability in probabilities {
-            probability.inspect(|&probability| push_float(&mut lines, probability));
+            if let Some(probability) = probability {
+                push_float(&mut lines, probability);
+            }
             lines.push(b'\n');
         }
         match out.write_all(&lines).and_then(|()| out.flush()) {
             // The reader has had enough, but what was learned must still be saved.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                self.is_unheard = true;
+                self.is_pipe_closed = true;
             }
             written => written.map_err(Error::io("the predictions"))?,
         }
@@ -122,23 +123,14 @@ impl Observer for Watch<'_> {
     }
 
     fn epoch_ended(&mut self, Epoch { epoch, log_loss, valid }: &Epoch) {
-        if self.epochs > 1 {
-            let valid = valid.map(|valid| format!(", validation {:.4}", valid.log_loss));
-            self.tell(&format!(
-                "epoch {epoch}: log loss {log_loss:.4}{}",
-                valid.unwrap_or_default()
-            ));
+        let mut line = format!("epoch {epoch}: log loss {log_loss:.4}");
+        if let Some(valid) = valid {
+            line += &format!(", validation {:.4}, accuracy {:.4}", valid.log_loss, valid.accuracy);
         }
+        self.tell(&line);
     }
 
-    fn dense_epoch_ended(&mut self, dense::Epoch { epoch, log_loss, valid }: &dense::Epoch) {
-        let valid = valid.map(|valid| {
-            format!(", validation {:.4}, accuracy {:.4}", valid.log_loss, valid.accuracy)
-        });
-        self.tell(&format!("epoch {epoch}: log loss {log_loss:.4}{}", valid.unwrap_or_default()));
-    }
-
-    fn notice(&mut self, text: &str) {
-        self.tell(&format!("note: {text}"));
+    fn notice(&mut self, message: Message) {
+        self.tell(&format!("note: {message}"));
     }
 }

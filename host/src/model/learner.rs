@@ -1,0 +1,183 @@
+//! The learner: a model with its schema and its training state.
+
+use std::path::Path;
+
+use pairnet_core::Error::WrongFamily;
+use pairnet_core::file::Emit;
+use pairnet_core::objective::sigmoid;
+
+use super::predictor::View;
+use super::{Model, Predictor, UserNotes, notes};
+use crate::heap::Heap;
+use crate::options::{Kind, LearningOptions, NetworkOptions};
+use crate::schema::{Rows, Schema};
+use crate::table::{Entry, example_weight};
+use crate::write::{Fingerprint, model_bytes, save_model, write_model};
+use crate::{Error, Result, dense, sparse};
+
+/// A model that can go on learning. [`Training`](crate::Training) makes one, and feeds it files.
+pub struct Learner {
+    pub(crate) schema: Schema,
+    pub(crate) network: Network,
+    /// Whatever a front end keeps with the model.
+    pub user: UserNotes,
+    /// Holds the row of [`Learner::learn_row`].
+    row: Rows,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a program has few learners")]
+pub(crate) enum Network {
+    Sparse(sparse::Network),
+    Dense(dense::Network),
+}
+
+impl Network {
+    pub fn dense(mut core: dense::Network) -> Result<Self> {
+        core.backend = crate::backend()?;
+        Ok(Self::Dense(core))
+    }
+
+    /// The network, for work that only sparse models do.
+    pub fn sparse_mut(&mut self) -> Result<&mut sparse::Network> {
+        match self {
+            Self::Sparse(network) => Ok(network),
+            Self::Dense(_) => Err(WrongFamily("sparse").into()),
+        }
+    }
+
+    /// The same for dense ones.
+    pub fn dense_mut(&mut self) -> Result<&mut dense::Network> {
+        match self {
+            Self::Dense(network) => Ok(network),
+            Self::Sparse(_) => Err(WrongFamily("dense").into()),
+        }
+    }
+}
+
+impl Learner {
+    /// A sparse model that has seen nothing. [`Schema::of_columns`] gives a schema without any data.
+    pub fn new(
+        schema: Schema,
+        network: &NetworkOptions,
+        learning: &LearningOptions,
+    ) -> Result<Self> {
+        if network.kind.is_some_and(Kind::is_dense) {
+            return Err(Error::usage(
+                "a dense network takes its scales from data, so train it on some",
+            ));
+        }
+        network.check()?;
+        let network = sparse::Network::untrained(&schema, network, learning, || Ok(Vec::new()))?;
+        Ok(Self::assemble(schema, Network::Sparse(network)))
+    }
+
+    pub(crate) fn assemble(schema: Schema, network: Network) -> Self {
+        Self { schema, network, user: UserNotes::default(), row: Rows::default() }
+    }
+
+    /// Opens a saved model to go on learning. An export cannot.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Model::open(path)?.learner()
+    }
+
+    /// A copy that learns just as this one would. It fails only for want of memory.
+    pub fn try_clone(&self) -> Result<Self> {
+        let network = match &self.network {
+            Network::Sparse(network) => Network::Sparse(network.try_clone()?),
+            Network::Dense(network) => Network::Dense(network.try_clone(&mut Heap)?),
+        };
+        Ok(Self { user: self.user.clone(), ..Self::assemble(self.schema.clone(), network) })
+    }
+
+    /// How it reads rows.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Changes how it learns from here on.
+    pub fn set_options(&mut self, options: &LearningOptions) -> Result<()> {
+        match &mut self.network {
+            Network::Sparse(network) => network.set_options(options),
+            Network::Dense(network) => {
+                Ok(network.set_settings(options.dense_settings(network.settings())?)?)
+            }
+        }
+    }
+
+    /// What decides its first weights, its shuffling and its holdout.
+    pub(crate) fn seed(&self) -> u64 {
+        match &self.network {
+            Network::Sparse(network) => network.core.network.settings().seed,
+            Network::Dense(network) => network.settings().seed,
+        }
+    }
+
+    /// Names the column of example weights in the data to come, or says that there is none.
+    /// Data without a header is no longer expected to have the earlier one.
+    pub fn set_weight_column(&mut self, column: Option<String>) {
+        self.schema.set_weight_column(column);
+    }
+
+    /// A view of the model as it stands.
+    pub fn predictor(&self) -> Predictor<'_> {
+        let view = match &self.network {
+            Network::Sparse(network) => View::Sparse(network.scorer()),
+            Network::Dense(network) => View::Dense(network.predictor()),
+        };
+        Predictor { schema: &self.schema, user: &self.user, view }
+    }
+
+    /// Teaches a sparse model one row, given as to [`Predictor::predict_row`], and returns what that
+    /// would have. A row that fails leaves the model as it was.
+    pub fn learn_row<'e>(
+        &mut self,
+        entries: &[impl Into<Entry<'e>> + Copy],
+        positive: bool,
+        weight: f32,
+    ) -> Result<f32> {
+        let network = self.network.sparse_mut()?;
+        self.row.clear();
+        self.row.weights.push(example_weight(weight.into()).map_err(Error::data)?);
+        self.row.labels.push(positive.into());
+        self.schema.push_row(entries, &mut self.row)?;
+        network.learn_row(&mut self.row).map(sigmoid)
+    }
+
+    /// Teaches a sparse model labelled rows in order, and gives each its logit from before it was
+    /// learned, with no correction for dropped negatives: their loss is the progressive one.
+    ///
+    /// An error means that the model has diverged or run out of memory, and should not be saved.
+    pub fn learn_rows(&mut self, rows: &mut Rows, logits: &mut Vec<f32>) -> Result<()> {
+        self.network.sparse_mut()?.learn_rows(rows, logits)
+    }
+
+    /// Saves the model with its training state, and returns the file's size. The file at `path` is
+    /// replaced only once the new one is whole and on the disk.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<u64> {
+        save_model(path.as_ref(), |emit| self.sections(emit))
+    }
+
+    /// Like [`Learner::save`], but only over a file that is still `old`. Returns the new fingerprint,
+    /// or `None` if someone else's file is there, whole or in part, and has been left.
+    pub fn save_over(&self, path: &Path, old: &Fingerprint) -> Result<Option<Fingerprint>> {
+        write_model(path, |emit| self.sections(emit))?.0.commit_over(old)
+    }
+
+    /// What [`Learner::save`] would write.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        model_bytes(|emit| self.sections(emit))
+    }
+
+    fn sections(&self, emit: Emit) {
+        let Self { schema, user, .. } = self;
+        match &self.network {
+            Network::Sparse(network) => {
+                let front = |emit: Emit| notes::write_sparse(schema, &network.novelty, user, emit);
+                network.core.sections(front, emit);
+            }
+            Network::Dense(network) => {
+                network.sections(|emit| notes::write_dense(schema, user, emit), emit);
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Merging sparse models that were trained apart: checking that they belong together, and walking
+//! their values. The rule is the core's.
+
+use pairnet_core::optimizer::Method;
+use pairnet_core::sparse::{Kind, Merge, Trained};
+
+use super::{Learner, Model};
+use crate::flag::{BASE, RESUME};
+use crate::schema::Schema;
+use crate::target::class_key;
+use crate::text::{listed, quoted};
+use crate::{Error, Result};
+
+/// One learner that knows what all of `models` have learned, with the first one's settings.
+///
+/// `base` is the model that each of them was resumed from. It makes the result better, and keeps
+/// what they share from being counted once for each. Without it they must have begun alike, with
+/// the same fields, bins and seed. The order of `models` decides the last bits.
+pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
+    let &first = models.first().ok_or_else(|| Error::usage("there is no model to merge"))?;
+    let trained = |model| {
+        let trained = open(model)?;
+        match difference(first, model, [&open(first)?, &trained])? {
+            Some(what) => Err(Error::data(format!(
+                "{} and {} cannot be merged, since they differ in {what}; train each from one base, with {RESUME}",
+                first.name(),
+                model.name()
+            ))),
+            None => Ok(trained),
+        }
+    };
+    let copies: Vec<_> = models.iter().copied().map(trained).collect::<Result<_>>()?;
+    let merge = Merge { base: base.map(trained).transpose()?, copies: &copies };
+    if let Some((base, trained)) = base.zip(merge.base)
+        && let Some(at) = copies.iter().position(|copy| !copy.may_come_of(&trained))
+    {
+        return Err(Error::data(format!(
+            "{} was not trained from {}, which has learned more; {BASE} is the model that the others were resumed from",
+            models[at].name(),
+            base.name()
+        )));
+    }
+
+    let mut learner = first.learner()?;
+    let core = &mut learner.network.sparse_mut()?.core;
+    merge.parameters(core);
+    let mut scratch = vec![0.0; copies[0].predictor().connections().longest_row()];
+    for (at, copy) in copies.iter().enumerate() {
+        for (_, field, value) in new_values(copy, &copies[..at]) {
+            merge.row(core, field, value, &mut scratch)?;
+        }
+    }
+    Ok(learner)
+}
+
+fn open(model: &Model) -> Result<Trained<'_>> {
+    let named = |source| model.verifier().error(source);
+    model.predictor()?.sparse().map_err(|_| named(pairnet_core::Error::WrongFamily("sparse")))?;
+    model.verify()?;
+    Trained::open_verified(model.file()).map_err(named)
+}
+
+/// The address, field and value of each row that no `earlier` copy has, in order of first sight.
+/// That keeps hot rows together; and in the index's own order, values would crowd a growing table.
+fn new_values(copy: &Trained, earlier: &[Trained]) -> Vec<(u32, usize, u32)> {
+    let (index, mut values) = (copy.predictor().index(), Vec::new());
+    for field in 0..index.regions().len() {
+        let is_new =
+            |value| earlier.iter().all(|other| other.predictor().index().find(field, value) == 0);
+        let entries = index.entries(field).filter(|entry| is_new(entry.value));
+        values.extend(entries.map(|entry| (entry.address, field, entry.value)));
+    }
+    values.sort_unstable();
+    values
+}
+
+/// The first thing that keeps two models' weights from meaning the same.
+fn difference(a: &Model, b: &Model, trained: [&Trained; 2]) -> Result<Option<String>> {
+    if let Some(what) = schema_difference([a.predictor()?.schema, b.predictor()?.schema]) {
+        return Ok(Some(what));
+    }
+    let [a, b] = trained.map(|model| model.predictor().connections());
+    let [ours, theirs] = trained.map(Trained::settings);
+    let (kind, width) = ([a, b].map(|c| c.shape().kind()), [a, b].map(|c| c.shape().width()));
+    Ok(Some(if kind[0] != kind[1] {
+        format!("their kind ({} and {})", kind[0].name(), kind[1].name())
+    } else if width[0] != width[1] {
+        format!("their width ({} and {})", width[0], width[1])
+    } else if (ours.method == Method::Ftrl) != (theirs.method == Method::Ftrl) {
+        format!("their optimizer ({} and {})", ours.method.name(), theirs.method.name())
+    } else if (a.shape(), a.layouts(), a.units()) != (b.shape(), b.layouts(), b.units()) {
+        "the groups of fields that have units".to_owned()
+    } else if ours.seed != theirs.seed && kind[0] != Kind::Logistic {
+        format!("their seed ({} and {}), which decides the first weights", ours.seed, theirs.seed)
+    } else {
+        return Ok(None);
+    }))
+}
+
+fn schema_difference(schemas: [&Schema; 2]) -> Option<String> {
+    let [a, b] = schemas;
+    let [ours, theirs] = schemas.map(Schema::field_names);
+    if ours != theirs {
+        return Some(format!("their fields ({} against {})", listed(ours), listed(theirs)));
+    }
+    let read_alike = |field: &usize| {
+        a.readings_of(*field).zip(b.readings_of(*field)).all(|(ours, theirs)| {
+            ours.rule() == theirs.rule()
+                && a.core().edges(ours) == b.core().edges(theirs)
+                && a.syntax(ours.column()) == b.syntax(theirs.column())
+        })
+    };
+    let [positive, other] = schemas
+        .map(Schema::target)
+        .map(|target| target.column.is_some().then(|| target.positive.as_deref().map(class_key)));
+    if let Some(field) = (0..a.fields()).find(|field| !read_alike(field)) {
+        Some(format!("the bins or the reading of {}", quoted(&ours[field])))
+    } else if a.markers() != b.markers() {
+        Some("what counts as missing".to_owned())
+    } else {
+        let differ = positive.zip(other).is_some_and(|(positive, other)| positive != other);
+        differ.then(|| "their positive class".to_owned())
+    }
+}

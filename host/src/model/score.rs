@@ -1,0 +1,311 @@
+//! Scoring whole inputs, in parallel: predictions in order, and metrics.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
+
+use pairnet_core::Error::NotFinite;
+use pairnet_core::cell::MISSING;
+use pairnet_core::objective::most_likely;
+use pairnet_core::sparse::MAX_FIELDS;
+use serde::Serialize;
+
+use super::{Drift, Predictor, Scratch};
+use crate::flag::CONTEXT;
+use crate::metrics::{Class, Confusion, Metrics, Scores};
+use crate::read::Data;
+use crate::schema::{Encoder, Purpose, Rows};
+use crate::sparse::context::Context;
+use crate::table::{Fault, Skipped, Table};
+use crate::text::{listed, printable, push_csv_cell, push_float, spelling};
+use crate::write::Lines;
+use crate::{Error, Message, Result};
+
+/// What a run over some data met on the way.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    /// The bad rows that were passed over.
+    pub skipped: Skipped,
+    /// The [warnings of drift](Predictor::drift_warnings), and one for fields that the model lacks.
+    pub warnings: Vec<Message>,
+}
+
+impl Summary {
+    /// All that a user should hear of.
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        self.skipped.notice().into_iter().chain(self.warnings.iter().cloned())
+    }
+}
+
+/// The metrics of a model on labelled data.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evaluation {
+    /// Over all rows.
+    #[serde(flatten)]
+    pub metrics: Metrics,
+    /// For each of many classes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<Class>,
+    /// The rows of each of many classes, by the class that they were given.
+    #[serde(skip_serializing_if = "Confusion::is_empty")]
+    pub confusion: Confusion,
+    /// For each value of the column that was asked for, the most frequent first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by: Vec<Group>,
+    /// What was met on the way.
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+/// The metrics of the rows that have one value in a column.
+#[derive(Clone, Debug, Serialize)]
+pub struct Group {
+    /// The value, which is empty for "missing".
+    pub value: String,
+    /// The metrics.
+    #[serde(flatten)]
+    pub metrics: Metrics,
+}
+
+/// What to write for each row.
+#[derive(Clone, Debug, Default)]
+pub struct OutputOptions {
+    /// Columns of the data to copy. With any, the lines are CSV, with a header.
+    pub columns: Vec<String>,
+    /// The names of columns that the data leaves out, each with the text that all rows share.
+    pub context: Vec<(String, String)>,
+    /// Whether to write the probability of each of many classes.
+    pub all_classes: bool,
+}
+
+/// A table with its rows encoded, and `[row][output]` logits for those that are sound.
+pub(crate) struct Scored<'a> {
+    pub table: &'a dyn Table,
+    pub rows: Rows,
+    pub logits: Vec<f32>,
+}
+
+/// The scores of some rows: of all, and by the value of a column, which is hashed and spelled.
+struct Tally {
+    all: Scores,
+    by_value: HashMap<u32, (String, Scores)>,
+    /// For many classes, each row's own class and the one that it was given.
+    classes: Vec<(usize, usize)>,
+}
+
+impl Predictor<'_> {
+    /// `[row][output]` for each row of `data`, with NaN for any bad row that is passed over.
+    pub fn predict(&self, data: &Data) -> Result<Vec<f32>> {
+        self.predict_summarized(data).map(|(outputs, _)| outputs)
+    }
+
+    /// Like [`Predictor::predict`], with what was met on the way.
+    pub fn predict_summarized(&self, data: &Data) -> Result<(Vec<f32>, Summary)> {
+        let nothing = vec![f32::NAN; self.outputs()];
+        let outputs = |Scored { rows, mut logits, .. }: Scored| {
+            self.link(&mut logits);
+            if rows.gaps.is_empty() {
+                return Ok(logits);
+            }
+            let each = rows.with_gaps(logits.chunks(self.outputs()));
+            Ok(each.flat_map(|row| row.unwrap_or(&nothing)).copied().collect())
+        };
+        let mut all = Vec::new();
+        let summary = self.for_each_scored(data, Purpose::Predicting, None, outputs, |some| {
+            all.extend(some);
+            Ok(())
+        })?;
+        Ok((all, summary))
+    }
+
+    /// Writes a line for each row of `data` as soon as it is read: its probability or its most
+    /// likely class, or nothing for a bad row that is passed over.
+    pub fn write_predictions(
+        &self,
+        data: &Data,
+        options: &OutputOptions,
+        out: &mut (dyn Write + Send),
+    ) -> Result<Summary> {
+        let context = self.context(options, data)?;
+        let classes: Vec<_> = self.classes().iter().map(|class| printable(class)).collect();
+        let shown = if options.all_classes { &classes[..] } else { &[] };
+        let headings: Vec<_> = shown.iter().map(|class| format!("p({class})")).collect();
+        let headings: Vec<_> = headings.iter().map(String::as_str).chain(["prediction"]).collect();
+        let push_outputs = |line: &mut Vec<u8>, outputs: &[f32]| {
+            if classes.is_empty() {
+                return push_float(line, outputs[0]);
+            }
+            for &probability in &outputs[..shown.len()] {
+                push_float(line, probability);
+                line.push(b',');
+            }
+            if options.all_classes && options.columns.is_empty() {
+                line.pop();
+            } else {
+                push_csv_cell(line, classes[most_likely(outputs)].as_bytes());
+            }
+        };
+        let lines = |Scored { table, rows, mut logits }: Scored| {
+            self.link(&mut logits);
+            let mut each = rows.with_gaps(logits.chunks(self.outputs()));
+            Lines::new(table, &options.columns, &headings, |line| {
+                each.next().flatten().map(|outputs| push_outputs(line, outputs)).is_some()
+            })
+        };
+        let mut is_first = true;
+        self.for_each_scored(data, Purpose::Predicting, context.as_ref(), lines, |lines| {
+            lines.write(std::mem::take(&mut is_first), out)
+        })
+    }
+
+    /// [`Predictor::write_predictions`] for rows that share a `context`, with these `columns` first.
+    pub fn write_candidates(
+        &self,
+        context: &[(String, String)],
+        data: &Data,
+        columns: &[String],
+        out: &mut (dyn Write + Send),
+    ) -> Result<Summary> {
+        let options = OutputOptions {
+            columns: columns.to_vec(),
+            context: context.to_vec(),
+            all_classes: false,
+        };
+        self.write_predictions(data, &options, out)
+    }
+
+    fn context(&self, options: &OutputOptions, data: &Data) -> Result<Option<Context>> {
+        if options.context.is_empty() {
+            return Ok(None);
+        }
+        self.sparse().map_err(|_| Error::usage(format!("{CONTEXT} is for the sparse models")))?;
+        let context = Context::new(self.schema, &options.context, &data.options)?;
+        context.check_copied(&options.columns)?;
+        Ok(Some(context))
+    }
+
+    /// The metrics on labelled `data`, also for each value of the column `by`.
+    pub fn evaluate(&self, data: &Data, by: Option<&str>) -> Result<Evaluation> {
+        let no_scores = || Scores::new(self.objective());
+        let mut all = no_scores();
+        let mut by_value = HashMap::new();
+        let mut confusion = Confusion::new(self.classes().len());
+        let tally = |scored: Scored| self.tally(scored, by);
+        let summary = self.for_each_scored(data, Purpose::Evaluating, None, tally, |tally| {
+            all.append(tally.all);
+            for (value, (name, scores)) in tally.by_value {
+                by_value.entry(value).or_insert_with(|| (name, no_scores())).1.append(scores);
+            }
+            for (own, given) in tally.classes {
+                confusion.0[own][given] += 1;
+            }
+            Ok(())
+        })?;
+        let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
+        let group =
+            |(value, scores): (String, Scores)| Some(Group { value, metrics: scores.metrics()? });
+        let mut by: Vec<_> = by_value.into_values().filter_map(group).collect();
+        by.sort_by(|a, b| (b.metrics.rows, &a.value).cmp(&(a.metrics.rows, &b.value)));
+        let classes = confusion.classes(self.classes());
+        Ok(Evaluation { metrics, classes, confusion, by, summary })
+    }
+
+    fn tally(&self, Scored { table, rows, logits }: Scored, by: Option<&str>) -> Result<Tally> {
+        let no_scores = || Scores::new(self.objective());
+        let column = by.map(|name| table.column(table.header().position(name)?)).transpose()?;
+        let mut tally = Tally { all: no_scores(), by_value: HashMap::new(), classes: Vec::new() };
+        for (row, (logits, place)) in logits.chunks(self.outputs()).zip(rows.places()).enumerate() {
+            let label = rows.labels[row];
+            tally.all.push(logits, label, rows.weight(row));
+            if logits.len() > 1 {
+                tally.classes.push((label as usize, most_likely(logits)));
+            }
+            if let Some(column) = &column {
+                let cell = column.cell(place);
+                let value = cell.category(self.schema.missing())?;
+                let name = || if value == MISSING { String::new() } else { spelling(cell) };
+                let (_, scores) =
+                    tally.by_value.entry(value).or_insert_with(|| (name(), no_scores()));
+                scores.push(logits, label, rows.weight(row));
+            }
+        }
+        Ok(tally)
+    }
+
+    /// Scores the tables of `data` and calls `map` on each in parallel, and `consume` in order.
+    pub(crate) fn for_each_scored<T: Send>(
+        &self,
+        data: &Data,
+        purpose: Purpose,
+        context: Option<&Context>,
+        map: impl Fn(Scored) -> Result<T> + Sync,
+        mut consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Summary> {
+        let encoder = Encoder::new(self.schema, purpose, data.options.skip_bad_rows);
+        let score = |table: &dyn Table| {
+            let scored = self.score_table(table, &encoder, context)?;
+            let mut findings =
+                Findings { skipped: scored.rows.skipped.clone(), ..Findings::default() };
+            self.count_drift(&scored.rows, &mut findings.drift);
+            let header = table.header();
+            let unknown = self.schema.unknown_columns(header);
+            findings.unknown_columns.extend(unknown.into_iter().map(|at| header.names[at].clone()));
+            Ok((findings, map(scored)?))
+        };
+        let mut findings = Findings::default();
+        let consume = |(more, mapped)| {
+            findings.add(more);
+            consume(mapped)
+        };
+        let expected =
+            context.map_or_else(|| self.schema.expected(), |it| it.expected(self.schema));
+        data.open(expected)?.for_each(|| encoder.is_settled(), score, consume)?;
+
+        let mut warnings = self.drift_warnings(&findings.drift);
+        if !findings.unknown_columns.is_empty() {
+            let names = listed(findings.unknown_columns);
+            warnings
+                .push(format!("the model has no field for {names}, which added nothing").into());
+        }
+        Ok(Summary { skipped: findings.skipped, warnings })
+    }
+
+    fn score_table<'t>(
+        &self,
+        table: &'t dyn Table,
+        encoder: &Encoder,
+        context: Option<&Context>,
+    ) -> Result<Scored<'t>> {
+        let mut scratch = Scratch::default();
+        let mut rows;
+        let scored = if let Some(context) = context {
+            rows = encoder.encode(&context.add_to(table))?;
+            scratch.outputs.resize(rows.len(), 0.0);
+            context.score(self.sparse()?, &mut rows, &mut scratch.lines, &mut scratch.outputs)
+        } else {
+            rows = encoder.encode(table)?;
+            self.logits(&mut rows, &mut scratch).map(drop)
+        };
+        if let Err(Error::Core(cause @ NotFinite(row))) = scored {
+            let row = rows.places().nth(row).unwrap_or(row);
+            return Err(Fault { row, column: None, cause: cause.to_string() }.error(table));
+        }
+        scored.map(|()| Scored { table, rows, logits: scratch.outputs })
+    }
+}
+
+/// What stands out in some tables, whatever is done with their predictions.
+#[derive(Default)]
+struct Findings {
+    skipped: Skipped,
+    drift: Drift,
+    unknown_columns: BTreeSet<String>,
+}
+
+impl Findings {
+    fn add(&mut self, later: Self) {
+        self.skipped.add(&later.skipped);
+        self.drift.add(&later.drift);
+        let room = MAX_FIELDS.saturating_sub(self.unknown_columns.len());
+        self.unknown_columns.extend(later.unknown_columns.into_iter().take(room));
+    }
+}

@@ -1,0 +1,211 @@
+//! Exporting a sparse model: choosing its values, and laying their index and rows out afresh.
+
+mod worth;
+
+use bytemuck::{Zeroable, cast_slice};
+use pairnet_core::Error::Malformed;
+use pairnet_core::file::Emit;
+use pairnet_core::simd::{LINE, floats};
+use pairnet_core::sparse::index::{self, Bucket, Entry, Region};
+use pairnet_core::sparse::{Weights, row_scale, sections};
+
+use serde::Serialize;
+use worth::Slopes;
+
+use super::Scorer;
+use super::novelty::Novelty;
+use crate::options::Precision;
+use crate::schema::Schema;
+use crate::write::model_bytes;
+use crate::{Error, Result};
+
+/// The mean number of values in a bucket. An export never grows, so it is fuller than a learner.
+const LOAD: u32 = 5;
+
+/// How many of a field's values an export has.
+#[derive(Clone, Debug, Serialize)]
+pub struct Kept {
+    /// The field's name.
+    pub name: String,
+    /// Its values in the model.
+    pub values: u32,
+    /// Those in the export.
+    pub kept: u32,
+}
+
+/// The file of an export, and what became of the values of each field.
+pub(crate) struct Shrunk {
+    pub bytes: Vec<u8>,
+    pub fields: Vec<Kept>,
+}
+
+/// A value with its weight row.
+#[derive(Clone, Copy)]
+struct Value<'a> {
+    field: usize,
+    entry: Entry,
+    row: &'a [f32],
+    /// The row's sum of squared gradients, which grows with how often the value is seen.
+    evidence: f64,
+    /// The loss that dropping it would add, for each weight that it takes.
+    worth: f64,
+}
+
+/// A model, taken apart for exporting.
+pub(crate) struct Source<'a> {
+    model: Scorer<'a>,
+    schema: &'a Schema,
+    /// Gives the sections of the schema and the notes, for an export with this count of unseen values.
+    front: &'a dyn Fn(&Novelty, Emit),
+    slopes: Slopes,
+    /// Those that matter most come first.
+    values: Vec<Value<'a>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(
+        model: Scorer<'a>,
+        schema: &'a Schema,
+        front: &'a dyn Fn(&Novelty, Emit),
+    ) -> Result<Self> {
+        let core = &model.core;
+        let connections = core.connections();
+        let Weights::Floats(block) = core.weights() else {
+            return Err(Error::usage(
+                "an i8 export cannot be exported again; export the model that it was made from",
+            ));
+        };
+        let mut values = Vec::new();
+        for (field, layout) in connections.layouts().iter().enumerate() {
+            for entry in core.index().entries(field) {
+                let start = entry.address as usize * connections.shape().granule();
+                let row = floats(block).get(start..start + usize::from(layout.len));
+                let row = row.ok_or(Malformed("row address"))?;
+                let evidence = row[usize::from(layout.state)].into();
+                values.push(Value { field, entry, row, evidence, worth: 0.0 });
+            }
+        }
+        let rows = values.iter().map(|value| (value.field, value.evidence, value.row));
+        let slopes = Slopes::new(core, rows);
+        for Value { field, row, evidence, worth, .. } in &mut values {
+            *worth = *evidence * slopes.effect(*field, row) / row.len() as f64;
+        }
+        values.sort_by(|a, b| b.worth.total_cmp(&a.worth));
+        Ok(Self { model, schema, front, slopes, values })
+    }
+
+    /// The export with every value, if it has at most `budget` bytes.
+    pub fn whole(&self, precision: Precision, budget: u64) -> Option<Shrunk> {
+        let may_fit = self.costs(precision).last().unwrap_or(0) <= budget;
+        let export = may_fit.then(|| self.export(self.values.len(), precision));
+        export.filter(|export| export.bytes.len() as u64 <= budget)
+    }
+
+    /// The export with as many values as fit in `budget` bytes, or with none.
+    pub fn fit(&self, precision: Precision, budget: u64) -> Shrunk {
+        let (costs, mut room) = (self.costs(precision).collect::<Vec<_>>(), budget);
+        loop {
+            let kept = costs.partition_point(|&cost| cost <= room);
+            let export = self.export(kept, precision);
+            match (export.bytes.len() as u64).checked_sub(budget) {
+                Some(excess @ 1..) if kept > 0 => room = costs[kept - 1].saturating_sub(excess),
+                _ => return export,
+            }
+        }
+    }
+
+    /// The least bytes that the first value takes, the first two, and so on.
+    fn costs(&self, precision: Precision) -> impl Iterator<Item = u64> {
+        self.values.iter().scan(0, move |total, value| {
+            let row = value.row.len() * weight_size(precision);
+            *total += (row + size_of::<Bucket>() / LOAD as usize) as u64;
+            Some(*total)
+        })
+    }
+
+    /// The export with the first `kept` values.
+    fn export(&self, kept: usize, precision: Precision) -> Shrunk {
+        let Scorer { core, novelty, .. } = &self.model;
+        let connections = core.connections();
+        // Frequent values go first: they get their home buckets, and their rows lie together.
+        let mut values = self.values[..kept].to_vec();
+        values.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+        let regions = self.regions(&values);
+        let mut buckets = vec![Bucket::zeroed(); regions.last().map_or(0, |last| last.range().end)];
+        let null_row = connections.longest_row() * weight_size(precision);
+        let mut block = vec![0; null_row];
+        for value in &values {
+            let address = block.len() / weight_size(precision) / connections.shape().granule();
+            let entry = Entry { address: address as u32, ..value.entry };
+            index::insert(&mut buckets[regions[value.field].range()], entry)
+                .expect("a table has more slots than values");
+            self.push_row(value, precision, &mut block);
+        }
+        block.resize((block.len() + null_row).next_multiple_of(LINE * size_of::<f32>()), 0);
+
+        let novelty = novelty.with_dropped(self.dropped_shares(kept));
+        let bytes = model_bytes(|emit| {
+            core.frame_sections(emit);
+            (self.front)(&novelty, emit);
+            emit(sections::REGIONS, cast_slice(&regions));
+            emit(sections::BUCKETS, cast_slice(&buckets));
+            emit([sections::FLOAT_WEIGHTS, sections::BYTE_WEIGHTS][precision as usize], &block);
+        });
+        let field = |(field, (old, new)): (usize, (&Region, &Region))| Kept {
+            name: self.schema.field_name(field),
+            values: old.values,
+            kept: new.values,
+        };
+        let fields = core.index().regions().iter().zip(&regions).enumerate().map(field).collect();
+        Shrunk { bytes, fields }
+    }
+
+    fn regions(&self, values: &[Value]) -> Vec<Region> {
+        let emptied = |old: &Region| Region { values: 0, ..*old };
+        let mut regions: Vec<_> = self.model.core.index().regions().iter().map(emptied).collect();
+        values.iter().for_each(|value| regions[value.field].values += 1);
+        let mut start = 0;
+        for region in &mut regions {
+            (region.start, region.buckets) = (start, region.values.div_ceil(LOAD).max(1));
+            start += region.buckets;
+        }
+        regions
+    }
+
+    fn push_row(&self, value: &Value, precision: Precision, block: &mut Vec<u8>) {
+        if precision == Precision::F32 {
+            return block.extend_from_slice(cast_slice(value.row));
+        }
+        let weights = self.slopes.used(value.field, value.row);
+        let largest = weights.clone().fold(0.0, |largest, weight| weight.abs().max(largest));
+        let holds = |&code: &u8| row_scale(code) * f32::from(i8::MAX) >= largest;
+        let code = (0..u8::MAX).find(holds).unwrap_or(u8::MAX);
+        let state = self.model.core.connections().layouts()[value.field].state;
+        let start = block.len();
+        block.extend(
+            weights.map(|weight| ((weight / row_scale(code)).round() as i8).cast_unsigned()),
+        );
+        block[start + usize::from(state)] = code;
+    }
+
+    /// For each field, about what share of the values in the data are not among the first `kept`.
+    fn dropped_shares(&self, kept: usize) -> Vec<f64> {
+        let schema = self.schema;
+        let evidence = |values: &[Value]| {
+            let mut totals = vec![0.0; schema.fields()];
+            values.iter().for_each(|value| totals[value.field] += value.evidence);
+            totals
+        };
+        let (all, dropped) = (evidence(&self.values), evidence(&self.values[kept..]));
+        (0..schema.fields())
+            .map(|field| dropped[field] / all[field].max(f64::MIN_POSITIVE))
+            .collect()
+    }
+}
+
+fn weight_size(precision: Precision) -> usize {
+    match precision {
+        Precision::F32 => size_of::<f32>(),
+        Precision::I8 => size_of::<i8>(),
+    }
+}

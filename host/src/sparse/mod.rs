@@ -1,0 +1,122 @@
+//! The sparse models on a host: the pair network and logistic regression, on encoded rows.
+
+pub(crate) mod context;
+pub(crate) mod export;
+pub(crate) mod novelty;
+mod ranking;
+mod shape;
+
+use pairnet_core::simd::Line;
+use pairnet_core::sparse;
+pub(crate) use ranking::Candidates;
+pub(crate) use shape::{check_shape, complete_order};
+
+use crate::Result;
+use crate::heap::Heap;
+use crate::options::LearningOptions;
+use crate::schema::{Rows, Schema};
+use novelty::Novelty;
+
+/// A sparse model's weights, with all that learning keeps.
+pub(crate) struct Network {
+    pub core: sparse::Learner<Heap>,
+    pub novelty: Novelty,
+    pub scratch: Vec<Line>,
+}
+
+impl Network {
+    pub fn new(mut core: sparse::Learner<Heap>, novelty: Novelty) -> Result<Self> {
+        core.network.set_backend(crate::backend()?);
+        let scratch = vec![Line::ZERO; core.network.scratch_lines(true)];
+        Ok(Self { core, novelty, scratch })
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        Self::new(self.core.try_clone(&mut Heap)?, self.novelty.clone())
+    }
+
+    pub fn scorer(&self) -> Scorer<'_> {
+        Scorer { core: self.core.predictor(), novelty: &self.novelty, unverified: None }
+    }
+
+    /// The rows that it has learned from, over all passes and runs.
+    pub fn rows(&self) -> u64 {
+        self.core.network.head().rows
+    }
+
+    /// Changes how it learns from here on.
+    pub fn set_options(&mut self, options: &LearningOptions) -> Result<()> {
+        let settings = options.sparse_settings(self.core.network.settings())?;
+        self.core.network.set_settings(settings)?;
+        if let Some(max_values) = options.max_values {
+            self.core.vocabulary.set_max_values(max_values);
+        }
+        Ok(())
+    }
+
+    /// Learns from a batch of one row, and returns the logit that predicting gave it. A row that
+    /// fails leaves the model as it was.
+    pub fn learn_row(&mut self, row: &mut Rows) -> Result<f32> {
+        let logit = self.core.learn_row(&mut row.batch(), &mut self.scratch)?;
+        self.novelty.count(row);
+        Ok(logit)
+    }
+
+    /// Learns from rows in order, and gives each its logit from before it was learned.
+    pub fn learn_rows(&mut self, rows: &mut Rows, logits: &mut Vec<f32>) -> Result<()> {
+        logits.resize(rows.len(), 0.0);
+        self.core.vocabulary.admit(&mut rows.batch())?;
+        self.novelty.count(rows);
+        Ok(self.core.network.learn(&rows.batch(), &mut self.scratch, logits)?)
+    }
+}
+
+/// A mapped file, whose blocks must match their checksums before they are believed.
+pub(crate) trait Verify: Sync {
+    /// Whether every block has.
+    fn is_verified(&self) -> bool;
+    /// Verifies every block.
+    fn verify(&self) -> Result<()>;
+    /// Verifies all that the logits of a located batch depend on.
+    fn verify_for(&self, predictor: &sparse::Predictor, batch: &sparse::Batch) -> Result<()>;
+}
+
+/// A view of a sparse model that gives rows their logits.
+#[derive(Clone, Copy)]
+pub(crate) struct Scorer<'a> {
+    pub core: sparse::Predictor<'a>,
+    pub novelty: &'a Novelty,
+    pub unverified: Option<&'a dyn Verify>,
+}
+
+impl Scorer<'_> {
+    /// Verifies the whole model, if it is a file that has not been.
+    pub fn verify(&self) -> Result<()> {
+        self.unverified.map_or(Ok(()), Verify::verify)
+    }
+
+    /// Makes `lines` long enough to be the core's scratch.
+    pub fn scratch<'l>(&self, lines: &'l mut Vec<Line>) -> &'l mut [Line] {
+        lines.resize(lines.len().max(self.core.scratch_lines(true)), Line::ZERO);
+        lines
+    }
+
+    /// Locates the rows' values, and gives each row its logit.
+    #[inline]
+    pub fn score(&self, rows: &mut Rows, lines: &mut Vec<Line>, logits: &mut [f32]) -> Result<()> {
+        let mut batch = rows.batch();
+        // Locating goes first since it fetches what verifying reads, but damage is the truer error.
+        let located = self.core.locate(&mut batch);
+        if let Some(file) = self.unverified {
+            file.verify_for(&self.core, &batch)?;
+        }
+        located?;
+        Ok(self.core.score(&batch, self.scratch(lines), logits)?)
+    }
+}
+
+/// The fields that read any column which `varies`.
+fn varying_fields(schema: &Schema, varies: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
+    (0..schema.fields())
+        .filter(move |&field| schema.readings_of(field).any(|reading| varies(reading.column())))
+}

@@ -1,0 +1,167 @@
+//! The target: what a model predicts, and every way in which a label can be spelled.
+
+mod reader;
+mod spelling;
+
+use std::sync::Arc;
+
+use pairnet_core::objective::Objective;
+pub(crate) use reader::LabelReader;
+use serde::{Deserialize, Serialize};
+pub use spelling::needs_names;
+pub(crate) use spelling::{class_key, class_name, is_usual, is_usual_positive, sort_classes};
+
+use crate::flag::{KIND, LABEL, LABEL_FILE, POSITIVE, VALID, VALID_LABEL_FILE};
+use crate::read::OptionalColumn;
+use crate::table::{Format, Header, Table};
+use crate::text::{listed, quoted};
+use crate::{Error, Result};
+
+/// The names that make a column the label, unless the user names another.
+pub const USUAL_NAMES: [&str; 5] = ["label", "click", "target", "class", "y"];
+
+/// The most classes that a model can have.
+pub const MAX_CLASSES: usize = 4096;
+
+/// Which column is the label, and how its classes are spelled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// The column. A model that was begun without one takes the column that has a usual name.
+    pub column: Option<String>,
+    /// Of two classes, the positive one, unless the labels are 0/1, -1/1, true/false or yes/no.
+    pub positive: Option<String>,
+    /// The other class as it was first spelled, once it has been seen. Without `positive` this only
+    /// tells a front end which usual pair the data had, and is left out for 0.
+    pub negative: Option<String>,
+    /// What kind of thing a label is.
+    #[serde(skip)]
+    pub objective: Objective,
+    /// Of many classes, their names in the order of their probabilities.
+    #[serde(skip)]
+    pub classes: Vec<String>,
+    /// Of many classes, the data's first label if it is yes or no in other than lower case. It tells
+    /// a front end how to spell them.
+    #[serde(skip)]
+    pub first_label: Option<String>,
+}
+
+impl Target {
+    /// Two classes, of which the user may have named the `positive` one. `seen` has each distinct
+    /// label of a sample of `source` with its count; the commonest other one is the negative class.
+    pub(crate) fn of_two_classes(
+        column: String,
+        positive: Option<&str>,
+        seen: Vec<(u64, String)>,
+        source: &str,
+    ) -> Result<Self> {
+        let column = Some(column);
+        let Some(positive) = positive else { return Ok(Self { column, ..Self::default() }) };
+        let (positives, others): (Vec<_>, Vec<_>) =
+            seen.into_iter().partition(|(_, text)| class_key(text) == class_key(positive));
+        let has_two_others =
+            others.iter().any(|(_, text)| class_key(text) != class_key(&others[0].1));
+        if positives.is_empty() && has_two_others {
+            return Err(Error::data(format!(
+                "{source}: {POSITIVE} is {}, but the labels are {}",
+                quoted(positive),
+                listed(others.iter().map(|(_, text)| text))
+            )));
+        }
+        let commonest = |labels: Vec<(u64, String)>| labels.into_iter().max().map(|(_, text)| text);
+        let as_given = || crate::text::spelling(positive.into());
+        Ok(Self {
+            column,
+            positive: Some(commonest(positives).unwrap_or_else(as_given)),
+            negative: commonest(others),
+            ..Self::default()
+        })
+    }
+
+    /// Many classes. If `classes` is empty, they are yet to be found in the data.
+    pub(crate) fn of_many_classes(
+        column: String,
+        classes: &[String],
+        first_label: Option<String>,
+    ) -> Self {
+        Self {
+            column: Some(column),
+            objective: Objective::Multiclass,
+            classes: classes.iter().map(|name| class_name(name.as_str().into())).collect(),
+            first_label: first_label.filter(|text| is_usual(text) && *text != text.to_lowercase()),
+            ..Self::default()
+        }
+    }
+
+    /// The numbers that a model gives for one row.
+    pub fn outputs(&self) -> usize {
+        self.classes.len().max(1)
+    }
+
+    /// Whether naming this class as the positive one would only repeat what it has.
+    pub(crate) fn has_positive(&self, given: &str) -> bool {
+        match &self.positive {
+            Some(saved) => class_key(saved) == class_key(given),
+            None => is_usual_positive(given),
+        }
+    }
+
+    /// Keeps the spelling of the first negative label of a run, if none is known yet.
+    pub(crate) fn remember_negative(&mut self, seen: Option<&str>) {
+        let says_nothing = self.positive.is_none() && seen == Some("0");
+        if self.column.is_some() && self.negative.is_none() && !says_nothing {
+            self.negative = seen.map(String::from);
+        }
+    }
+
+    /// Its column, as one that input without a header may leave out.
+    pub(crate) fn optional_column(&self) -> Option<OptionalColumn> {
+        let name = self.column.clone()?;
+        let accepts: Option<Arc<dyn Fn(&str) -> bool + Send + Sync>> =
+            match (self.objective, &self.positive, &self.negative) {
+                (Objective::Binary, None, _) => Some(Arc::new(is_usual)),
+                (Objective::Binary, Some(positive), Some(negative)) => {
+                    let keys = [class_key(positive), class_key(negative)];
+                    Some(Arc::new(move |cell| keys.contains(&class_key(cell))))
+                }
+                _ => None,
+            };
+        Some(OptionalColumn { name, accepts })
+    }
+}
+
+/// The position of a table's label: the column beside a matrix, or else as [`find_label`] has it.
+pub(crate) fn label_position(table: &dyn Table, given: Option<&str>) -> Result<usize> {
+    let header = table.header();
+    match table.matrix() {
+        Some(matrix) if header.names.len() > matrix.width => Ok(matrix.width),
+        Some(_) if header.dialect.format == Format::Idx => Err(Error::usage(format!(
+            "{} has only images, which are for {} or softmax; name the file of their labels with {LABEL_FILE} (in training, {VALID_LABEL_FILE} for {VALID})",
+            header.source,
+            KIND.with("mlp")
+        ))),
+        _ => find_label(header, given),
+    }
+}
+
+/// The position of the column called `given`, or else of the one column that has a usual name.
+pub(crate) fn find_label(header: &Header, given: Option<&str>) -> Result<usize> {
+    if let Some(name) = given {
+        return header.position(name);
+    }
+    if !header.dialect.format.own_columns().is_empty() {
+        return Ok(0);
+    }
+    let mut usual = Vec::new();
+    for name in USUAL_NAMES {
+        usual.extend(header.find(name)?);
+    }
+    match usual[..] {
+        [only] => Ok(only),
+        [] => Err(header.lacks(&format!("name the label column with {LABEL}"))),
+        _ => Err(Error::data(format!(
+            "{}: any of {} could be the label; choose with {LABEL}",
+            header.source,
+            listed(usual.iter().map(|&at| &header.names[at]))
+        ))),
+    }
+}

@@ -1,0 +1,69 @@
+//! What a run did.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Message;
+use crate::metrics::Metrics;
+use crate::model::info::{Family, Info};
+use crate::table::Skipped;
+
+/// One pass over the data.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Epoch {
+    /// Its number in this run, from 1.
+    pub epoch: usize,
+    /// The loss on each row just before it was learned. After the first pass this flatters.
+    pub log_loss: f64,
+    /// The metrics on the validation rows afterwards.
+    pub valid: Option<Metrics>,
+}
+
+/// What a run did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// The rows learned from, in the first pass.
+    pub rows: u64,
+    /// The positives among them, for a model that has such a class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub positives: Option<u64>,
+    /// The mean loss on each of them just before it was learned.
+    pub progressive_log_loss: f64,
+    /// The loss of always predicting the classes' shares.
+    pub constant_log_loss: f64,
+    /// Every pass.
+    pub epochs: Vec<Epoch>,
+    /// The number of the pass whose model was kept.
+    pub kept_epoch: usize,
+    /// The bad rows that were passed over.
+    pub skipped: Skipped,
+    /// What stood out in the data, each with what to do.
+    pub advice: Vec<Message>,
+    /// Whether the observer ended the run.
+    pub stopped: bool,
+}
+
+impl Report {
+    /// The kept model's metrics on the validation rows.
+    pub fn valid(&self) -> Option<Metrics> {
+        self.epochs.iter().find(|epoch| epoch.epoch == self.kept_epoch)?.valid
+    }
+
+    /// The report as JSON, with the kept pass's metrics and the outline of the model in `info`.
+    pub fn to_json(&self, info: &Info) -> Value {
+        let mut object = json!(self);
+        if let Some(valid) = self.valid() {
+            object["valid_log_loss"] = valid.log_loss.into();
+            object["valid_accuracy"] = valid.accuracy.into();
+            object["valid"] = json!(valid);
+        }
+        match &info.family {
+            Family::Sparse { fields, .. } => object["fields"] = json!(fields),
+            Family::Dense { sizes, .. } => object["sizes"] = json!(sizes),
+        }
+        if !info.classes.is_empty() {
+            object["classes"] = json!(info.classes);
+        }
+        object
+    }
+}

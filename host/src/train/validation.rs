@@ -1,0 +1,114 @@
+//! The rows that a model is measured on and does not learn from. They are held in memory, encoded.
+
+use pairnet_core::cell::hash;
+use rayon::prelude::*;
+
+use super::Training;
+use crate::flag::HOLDOUT;
+use crate::metrics::{Metrics, Scores};
+use crate::model::{Drift, Learner, Predictor, Scratch};
+use crate::schema::{Encoder, Purpose, Rows};
+use crate::table::Skipped;
+use crate::{Error, Message, Result};
+
+/// Draws the rows that are held out of the training data.
+#[derive(Clone, Copy)]
+pub(super) struct Holdout {
+    pub share: f64,
+    pub seed: u64,
+}
+
+impl Holdout {
+    /// Whether it takes the row of this number. A row's lot depends on its number alone.
+    pub fn takes(self, row: u64) -> bool {
+        f64::from(hash(bytemuck::bytes_of(&[self.seed, row]))) < self.share * f64::from(u32::MAX)
+    }
+}
+
+pub(super) struct Validation {
+    pub batches: Vec<Rows>,
+    /// Without one, the batches are other data.
+    pub holdout: Option<Holdout>,
+}
+
+impl Validation {
+    pub fn new(training: &Training, learner: &Learner, skipped: &mut Skipped) -> Result<Self> {
+        let holdout = training.holdout.map(|share| Holdout { share, seed: learner.seed() });
+        let mut batches = Vec::new();
+        if let Some(data) = &training.valid {
+            let schema = learner.schema();
+            let encoder = Encoder::new(schema, Purpose::Evaluating, data.options.skip_bad_rows);
+            let keep = |rows: Rows| {
+                skipped.add(&rows.skipped);
+                batches.push(rows);
+                Ok(())
+            };
+            let stream = data.open(schema.expected())?;
+            stream.for_each(|| encoder.is_settled(), |table| encoder.encode(table), keep)?;
+            if batches.iter().all(Rows::is_empty) {
+                return Err(data.no_rows(skipped));
+            }
+        }
+        Ok(Self { batches, holdout })
+    }
+
+    /// The model's metrics on the validation rows, if there is any validation.
+    pub fn metrics(&mut self, learner: &Learner) -> Result<Option<Metrics>> {
+        let predictor = learner.predictor();
+        // Held-out rows lack the same negatives as the training rows, so they need no correction.
+        let offset = match predictor.sparse() {
+            Ok(scorer) if self.holdout.is_some() => scorer.core.head().offset,
+            _ => 0.0,
+        };
+        let metrics = measure(predictor, &mut self.batches, offset)?;
+        if metrics.is_none() && self.holdout.is_some() {
+            return Err(Error::data(format!(
+                "there are too few rows for {HOLDOUT} to hold any out"
+            )));
+        }
+        Ok(metrics)
+    }
+
+    /// Warnings about other data that has just been measured, and is unlike the training data.
+    pub fn drift_warnings(&self, learner: &Learner) -> Vec<Message> {
+        if self.holdout.is_some() {
+            return Vec::new();
+        }
+        let predictor = learner.predictor();
+        let mut drift = Drift::default();
+        for rows in &self.batches {
+            predictor.count_drift(rows, &mut drift);
+        }
+        let place =
+            |warning: Message| format!("in the validation rows, {}", warning.as_part()).into();
+        predictor.drift_warnings(&drift).into_iter().map(place).collect()
+    }
+}
+
+/// The metrics on some labelled rows, if there are any, with `offset` taken off each logit.
+pub(super) fn measure(
+    predictor: Predictor,
+    batches: &mut [Rows],
+    offset: f32,
+) -> Result<Option<Metrics>> {
+    let score = |rows: &mut Rows| {
+        let mut scratch = Scratch::default();
+        predictor.logits(rows, &mut scratch).map_err(|error| match error {
+            Error::Core(pairnet_core::Error::NotFinite(_)) => {
+                Error::diverged("the end of a pass", "a prediction is not finite")
+            }
+            other => other,
+        })?;
+        let mut scores = Scores::new(predictor.objective());
+        for (row, logits) in scratch.outputs.chunks_mut(predictor.outputs()).enumerate() {
+            logits[0] -= offset;
+            scores.push(logits, rows.labels[row], rows.weight(row));
+        }
+        Ok(scores)
+    };
+    let mut all = Scores::new(predictor.objective());
+    for scores in batches.par_iter_mut().map(score).collect::<Result<Vec<_>>>()? {
+        all.append(scores);
+    }
+    Ok(all.metrics())
+}
