@@ -31,14 +31,14 @@ fn builtin<'a>(object: &'a Bound<PyAny>) -> Option<Cell<'a>> {
 }
 
 /// What an object stands for, in a form that cells can borrow from.
-enum Held<'py> {
+enum Simplified<'py> {
     /// A built-in scalar.
     Scalar(Bound<'py, PyAny>),
     Float(f32),
-    List(Vec<(Held<'py>, f32)>),
+    List(Vec<(Simplified<'py>, f32)>),
 }
 
-impl<'py> Held<'py> {
+impl<'py> Simplified<'py> {
     /// Anything but a built-in scalar is `pairnet._cells.simplify`'s to explain.
     #[inline]
     fn new(object: Bound<'py, PyAny>) -> PyResult<Self> {
@@ -79,7 +79,7 @@ impl<'py> Held<'py> {
 
 /// Calls `with` on the cell of one object.
 pub fn with_cell<T>(object: Bound<PyAny>, with: impl FnOnce(Cell) -> T) -> PyResult<T> {
-    Ok(with(Held::scalar(object)?.cell()))
+    Ok(with(Simplified::scalar(object)?.cell()))
 }
 
 /// Each object as text that is read as the object would be. A missing one is empty.
@@ -109,7 +109,8 @@ impl Keys {
         row: &Bound<PyDict>,
         with: impl FnOnce(&[Entry]) -> PyResult<T>,
     ) -> PyResult<T> {
-        let (mut objects, mut header) = (Vec::with_capacity(self.0.len()), None);
+        let mut objects = Vec::with_capacity(self.0.len());
+        let mut header = None;
         for key in &self.0 {
             objects.push(match row.get_item(key)? {
                 Some(object) => object,
@@ -132,21 +133,23 @@ impl Keys {
         objects: &[Bound<PyAny>],
         with: impl FnOnce(&[Entry]) -> PyResult<T>,
     ) -> PyResult<T> {
-        let mut held = Vec::with_capacity(objects.len());
+        let mut simplified = Vec::with_capacity(objects.len());
         for (object, key) in objects.iter().zip(&self.0) {
-            held.push(Held::new(object.clone()).inspect_err(|error| {
+            simplified.push(Simplified::new(object.clone()).inspect_err(|error| {
                 _ = error.add_note(object.py(), format!("in column {}", quoted(&key.to_string())))
             })?);
         }
         let mut items = Vec::new();
-        for held in &held {
-            if let Held::List(list) = held {
+        for simplified in &simplified {
+            if let Simplified::List(list) = simplified {
                 items.extend(list.iter().map(|(item, weight)| (item.cell(), *weight)));
             }
         }
         let mut items = &items[..];
-        with(&Vec::from_iter(held.iter().map(|held| match held {
-            Held::List(list) => Entry::List(items.split_off(..list.len()).unwrap_or_default()),
+        with(&Vec::from_iter(simplified.iter().map(|simplified| match simplified {
+            Simplified::List(list) => {
+                Entry::List(items.split_off(..list.len()).unwrap_or_default())
+            }
             scalar => scalar.cell().into(),
         })))
     }

@@ -1,8 +1,6 @@
 //! Binding the keys of a query's rows to a model's columns.
 
-use std::collections::HashMap;
-
-use pairnet::table::{Entry, Header, Item};
+use pairnet::table::{Binder, Entry, Item, Slot};
 use pairnet::text::quoted;
 use pairnet::{Error, Result, Rows, Schema, dense};
 
@@ -15,25 +13,15 @@ pub const MAX_VALUES: usize = 1 << 20;
 
 /// The columns that each row must give.
 pub struct Columns {
-    header: Header,
-    /// Spares most keys the folding of their letter case.
-    exact: HashMap<String, usize>,
+    binder: Binder,
     /// How many of them the model reads. The rest are the label and any weight.
     inputs: usize,
     /// Whether a row can be an array, with a cell for each.
     takes_arrays: bool,
 }
 
-/// How good a key's claim to a column is: a row's beats the context's, and then the exact spelling
-/// beats another, as among the columns of a file.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-struct Claim {
-    in_row: bool,
-    is_exact: bool,
-}
-
-/// The best claim to one column so far, if any, and its entry or why there is none.
-type Slot<'q> = Option<(Claim, Result<Entry<'q>, &'static str>)>;
+/// What the keys of a row, or of the context, give one column.
+type ValueSlot<'q> = Slot<&'q Value<'q>>;
 
 impl Columns {
     /// The columns of a sparse model, and then `others`.
@@ -48,14 +36,12 @@ impl Columns {
     }
 
     fn new(names: Vec<String>) -> Self {
-        let exact = names.iter().cloned().zip(0..).collect();
-        let header = Header::new("the model", names, Default::default());
-        Self { inputs: header.names.len(), header, exact, takes_arrays: false }
+        Self { inputs: names.len(), binder: Binder::new(names), takes_arrays: false }
     }
 
     /// The names of those that a row for `other` need not give.
     pub fn beyond(&self, other: &Self) -> Vec<&String> {
-        self.header.names.iter().filter(|name| other.find(name, 0).is_none()).collect()
+        self.binder.names().iter().filter(|name| !other.binder.knows(name)).collect()
     }
 
     /// Calls `visit` on each row's position, with an entry for each column.
@@ -66,10 +52,10 @@ impl Columns {
     ) -> Answer<()> {
         let items: Vec<_> =
             query.items.iter().map(|(value, weight)| (value.cell(), *weight)).collect();
-        let width = self.header.names.len();
-        let mut all_slots = vec![None; 2 * width];
+        let width = self.binder.names().len();
+        let mut all_slots = vec![Slot::Empty; 2 * width];
         let (context, slots) = all_slots.split_at_mut(width);
-        self.bind(&query.members[query.context.clone()], &items, false, context);
+        self.bind(&query.members[query.context.clone()], context);
         let mut entries = Vec::with_capacity(width);
         for (row, members) in query.rows.iter().enumerate() {
             entries.clear();
@@ -78,9 +64,9 @@ impl Columns {
                     self.fill_from_array(&items[cells.clone()], &mut entries)
                 }
                 members => {
-                    slots.copy_from_slice(context);
-                    self.bind(members, &items, true, slots);
-                    self.fill_from_slots(slots, &mut entries)
+                    slots.fill(Slot::Empty);
+                    self.bind(members, slots);
+                    self.fill_from_slots(slots, context, &items, &mut entries)
                 }
             };
             filled.map_err(|error| Refusal::of_row(row, error))?;
@@ -122,12 +108,13 @@ impl Columns {
 
     /// The error for a cell of the column at this position.
     pub fn fault(&self, column: usize, cause: &str) -> Error {
-        let place = format!("column {}", quoted(&self.header.names[column]));
+        let place = format!("column {}", quoted(&self.binder.names()[column]));
         Error::row(place, cause)
     }
 
     fn fill_from_array<'q>(&self, cells: &[Item<'q>], entries: &mut Vec<Entry<'q>>) -> Result<()> {
-        let (given, inputs) = (cells.len(), self.inputs);
+        let given = cells.len();
+        let inputs = self.inputs;
         if !self.takes_arrays {
             let shape = r#"this model takes an object like {"column": "value"}, not an array"#;
             return Err(Error::data(shape.to_owned()));
@@ -140,53 +127,36 @@ impl Columns {
         Ok(())
     }
 
-    fn fill_from_slots<'q>(&self, slots: &[Slot<'q>], entries: &mut Vec<Entry<'q>>) -> Result<()> {
-        for (column, slot) in slots.iter().enumerate() {
+    /// A row's own value for a column beats the context's.
+    fn fill_from_slots<'q>(
+        &self,
+        row: &[ValueSlot<'q>],
+        context: &[ValueSlot<'q>],
+        items: &'q [Item],
+        entries: &mut Vec<Entry<'q>>,
+    ) -> Result<()> {
+        for (column, (own, shared)) in row.iter().zip(context).enumerate() {
+            let slot = if matches!(own, Slot::Empty) { shared } else { own };
             let entry = match *slot {
-                Some((_, entry)) => entry,
-                None if column < self.inputs => Err("the row lacks it; give null if it is missing"),
-                None => Err("the row lacks it, and cannot be learned without"),
+                Slot::Bound { value: Value::One(scalar), .. } => Ok(scalar.cell().into()),
+                Slot::Bound { value: Value::List(range), .. } => {
+                    Ok(Entry::List(&items[range.clone()]))
+                }
+                Slot::Bound { value: Value::Unusable(cause), .. } => Err(*cause),
+                Slot::Ambiguous { .. } => Err("it is given twice"),
+                Slot::Empty if column < self.inputs => {
+                    Err("the row lacks it; give null if it is missing")
+                }
+                Slot::Empty => Err("the row lacks it, and cannot be learned without"),
             };
             entries.push(entry.map_err(|cause| self.fault(column, cause))?);
         }
         Ok(())
     }
 
-    fn bind<'q>(
-        &self,
-        members: &'q [Member],
-        items: &'q [Item],
-        in_row: bool,
-        slots: &mut [Slot<'q>],
-    ) {
-        let mut next = 0;
-        for Member { key, value } in members {
-            let found = key.as_ref().and_then(|key| self.find(key, next));
-            let Some((column, is_exact)) = found else { continue };
-            let claim = Claim { in_row, is_exact };
-            let entry = match value {
-                Value::One(scalar) => Ok(scalar.cell().into()),
-                Value::List(range) => Ok(Entry::List(&items[range.clone()])),
-                Value::Unusable(cause) => Err(*cause),
-            };
-            match slots[column] {
-                Some((best, _)) if best > claim => {}
-                Some((best, _)) if best == claim => {
-                    slots[column] = Some((claim, Err("it is given twice")))
-                }
-                _ => slots[column] = Some((claim, entry)),
-            }
-            next = column + 1;
-        }
-    }
-
-    /// The column that a key names, and whether in its exact spelling. Keys mostly come in the
-    /// columns' order, so it is `likely` the one after the last.
-    fn find(&self, key: &str, likely: usize) -> Option<(usize, bool)> {
-        if self.header.names.get(likely).is_some_and(|name| name == key) {
-            return Some((likely, true));
-        }
-        let exact = self.exact.get(key.trim()).map(|&column| (column, true));
-        exact.or_else(|| Some((self.header.find(key).ok()??, false)))
+    fn bind<'q>(&self, members: &'q [Member], slots: &mut [ValueSlot<'q>]) {
+        let keyed =
+            members.iter().filter_map(|Member { key, value }| Some((key.as_deref()?, value)));
+        self.binder.bind(keyed, slots);
     }
 }
