@@ -1,0 +1,167 @@
+//! From the cells of a label column to the numbers that an objective takes.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use pairnet_core::cell::{ABSENT, Cell, Missing};
+use pairnet_core::objective::Objective;
+
+use super::spelling::{is_missing_label, is_usual_negative};
+use super::{Target, class_key, class_name, is_usual_positive, label_position};
+use crate::Result;
+use crate::flag::POSITIVE;
+use crate::table::{Fault, Table, read_cells};
+use crate::text::{listed, quoted, spelling};
+
+const NO_LABEL: &str = "the label is missing";
+
+/// Reads the labels of one run. Any number of threads can share it.
+#[derive(Debug)]
+pub(crate) struct LabelReader<'a> {
+    target: &'a Target,
+    missing: Missing<'a>,
+    /// Of two classes, the first negative label. Any other one is a third class.
+    negative: OnceLock<String>,
+    /// The values of a negative and a positive cell that have been checked, to pass the rest fast.
+    checked: [AtomicU32; 2],
+    /// Of many classes that the target does not know yet, the number that each has been given.
+    found: Mutex<HashMap<String, u32>>,
+}
+
+impl<'a> LabelReader<'a> {
+    pub fn new(target: &'a Target, missing: Missing<'a>) -> Self {
+        let negative = match (&target.positive, &target.negative) {
+            (Some(_), Some(negative)) => OnceLock::from(negative.clone()),
+            _ => OnceLock::new(),
+        };
+        Self { target, missing, negative, checked: Default::default(), found: Mutex::default() }
+    }
+
+    /// Whether tables can be read in any order from here on. Until the first negative of two classes
+    /// they cannot, since it decides which later labels are a third class.
+    pub fn is_settled(&self) -> bool {
+        self.target.objective != Objective::Binary || self.negative.get().is_some()
+    }
+
+    /// The first negative label.
+    pub fn negative(&self) -> Option<&str> {
+        self.negative.get().map(String::as_str)
+    }
+
+    /// How many classes have been found that the target did not know.
+    pub fn found_count(&self) -> usize {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+
+    /// Those classes, each with the label that it was read as. The labels depend on which thread
+    /// came first, so the caller numbers them anew.
+    pub fn found(&self) -> HashMap<String, u32> {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The label of each row of a table. A cell that is no label adds a fault.
+    pub fn read_column(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<f32>> {
+        let position = label_position(table, self.target.column.as_deref())?;
+        let mut malformed = table.faults().iter().peekable();
+        let mut classes = HashMap::<Vec<u8>, f32>::new();
+        let read = |row: usize, cell: Cell| {
+            // What stands in a malformed row must not be taken for a class.
+            if malformed.next_if(|fault| fault.row == row).is_some() {
+                return Ok(0.0);
+            }
+            if self.target.objective == Objective::Binary {
+                return self.read(cell);
+            }
+            let remembered = cell.spell(|spelling| {
+                if let Some(&label) = classes.get(spelling) {
+                    return Ok(label);
+                }
+                let label = self.read(cell)?;
+                classes.insert(spelling.to_vec(), label);
+                Ok(label)
+            });
+            remembered.map_err(|error| error.to_string())?
+        };
+        read_cells(table, position, read, faults)
+    }
+
+    /// The label in a cell, or why it is none.
+    #[inline(always)]
+    pub fn read(&self, cell: Cell) -> Result<f32, String> {
+        match self.target.objective {
+            Objective::Binary => self.is_positive(cell).map(f32::from),
+            Objective::Multiclass => self.class_of(cell).map(|class| class as f32),
+        }
+    }
+
+    #[inline(always)]
+    fn is_positive(&self, cell: Cell) -> Result<bool, String> {
+        let value = cell.category(Missing::default()).unwrap_or(ABSENT);
+        let is_negative = self.checked[0].load(Relaxed) == value;
+        let is_positive = self.checked[1].load(Relaxed) == value;
+        // Which of the two it is cannot be foreseen, so that is not branched on.
+        if (is_negative | is_positive) & (value != ABSENT) {
+            return Ok(is_positive);
+        }
+        let is_positive = self.check(cell)?;
+        self.checked[usize::from(is_positive)].store(value, Relaxed);
+        Ok(is_positive)
+    }
+
+    #[cold]
+    fn check(&self, cell: Cell) -> Result<bool, String> {
+        let text = spelling(cell);
+        let key = class_key(&text);
+        let positive = self.target.positive.as_deref();
+        match positive {
+            Some(positive) if class_key(positive) == key => return Ok(true),
+            _ if is_missing_label(cell, self.missing) => return Err(NO_LABEL.to_owned()),
+            None if is_usual_positive(&key) => return Ok(true),
+            None if !is_usual_negative(&key) => {
+                return Err(format!(
+                    "the label {} is none of 0/1, -1/1, true/false and yes/no; for two other classes, name one with {POSITIVE}",
+                    quoted(&text)
+                ));
+            }
+            _ => {}
+        }
+        let negative = self.negative.get_or_init(|| text.clone());
+        let first = class_key(negative);
+        let is_third = match positive {
+            Some(_) => first != key,
+            // Of the usual negatives, only 0 and -1 are ever different classes.
+            None => matches!((&*first, &*key), ("0", "-1") | ("-1", "0")),
+        };
+        if is_third {
+            return Err(format!(
+                "the label {} is a third class, after {} and {}",
+                quoted(&text),
+                quoted(negative),
+                quoted(positive.unwrap_or("1"))
+            ));
+        }
+        Ok(false)
+    }
+
+    fn class_of(&self, cell: Cell) -> Result<u32, String> {
+        let name = class_name(cell);
+        let known = &self.target.classes;
+        if let Some(class) = known.iter().position(|class| *class == name) {
+            return Ok(class as u32);
+        }
+        if is_missing_label(cell, self.missing) {
+            return Err(NO_LABEL.to_owned());
+        }
+        if !known.is_empty() {
+            return Err(format!(
+                "the label {} is none of the model's classes, {}",
+                quoted(&name),
+                listed(known)
+            ));
+        }
+        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = found.len() as u32;
+        Ok(*found.entry(name).or_insert(next))
+    }
+}
