@@ -19,6 +19,9 @@ pub enum Error {
     /// The data cannot be used as it is.
     #[error("{0}")]
     Data(Message),
+    /// The data can be read, but learning it would ruin the model.
+    #[error("{0}")]
+    Harmful(Message),
     /// One row cannot be used, though the others may be.
     #[error("{place}: {cause}")]
     Row {
@@ -72,7 +75,7 @@ impl Error {
     /// What it says, for a front end that spells options its own way.
     pub fn message(&self) -> Message {
         match self {
-            Self::Usage(message) | Self::Data(message) => message.clone(),
+            Self::Usage(message) | Self::Data(message) | Self::Harmful(message) => message.clone(),
             Self::Row { place, cause } => format!("{place}: {}", cause.as_part()).into(),
             other => other.to_string().into(),
         }

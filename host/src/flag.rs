@@ -74,6 +74,7 @@ flags! {
     L2 = "l2",
     LABEL = "label",
     LABEL_FILE = "label-file",
+    LEARN = "learn",
     LEARNING_RATE = "learning-rate",
     MAX_VALUES = "max-values",
     MISSING = "missing",

@@ -65,6 +65,8 @@ pub mod inspect;
 
 pub mod train;
 
+pub mod live;
+
 pub use backend::backend;
 pub use error::{Error, Result};
 pub use flag::Message;

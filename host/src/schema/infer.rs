@@ -13,8 +13,9 @@ use super::sample::{Sample, single_cell};
 use super::{Origin, Schema, Syntax, Tables};
 use crate::flag::USE;
 use crate::options::{SchemaOptions, markers};
+use crate::read::confirm_header;
 use crate::table::{Format, Header, Table, rejoin, resolve};
-use crate::target::{LabelReader, Target};
+use crate::target::{LabelReader, Target, is_usual};
 use crate::text::{quoted, spelling};
 use crate::{Error, Result};
 
@@ -38,7 +39,7 @@ pub(crate) fn infer(
     let mut target = Target::default();
     let mut positives = Vec::new();
     if let Some(position) = label_at {
-        sample.check_header(position)?;
+        confirm_header(tables, options.sample_len(), position, is_usual)?;
         target = infer_target(&sample, position, options.positive.as_deref(), missing)?;
         let labels = LabelReader::new(&target, missing);
         sample.entries(position, |entries| {

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use pairnet_core::cell::{Cell, MISSING, Missing};
 
 use super::profile::FEW_NUMBERS;
-use crate::flag::{CATEGORICAL, DECIMAL, LABEL, NO_HEADER};
+use crate::flag::{CATEGORICAL, DECIMAL};
 use crate::read::Notation;
 use crate::table::{Entry, Format, Header, Table};
-use crate::target::is_usual;
 use crate::text::{quoted, spelling};
 use crate::{Error, Result};
 
@@ -65,34 +64,6 @@ impl<'a> Sample<'a> {
                     cell => visit(place, cell),
                 }
             }
-        }
-        Ok(())
-    }
-
-    /// Fails if what passed for a header is a row like the others, whose label cell happens to be
-    /// the label's name.
-    pub fn check_header(&self, label: usize) -> Result<()> {
-        let Header { source, names, dialect, .. } = &*self.header;
-        let recurs = |position: usize| {
-            let name = Cell::from(&*names[position]).category(Missing::default());
-            let is_name = |cell: Cell| cell.category(Missing::default()) == name;
-            self.entries(position, |entries| entries.map(single_cell).any(is_name)).unwrap_or(false)
-        };
-        // A data frame without names numbers its columns.
-        let counts_from = |first: usize| {
-            let named = names.iter().filter(|name| !name.is_empty());
-            named.zip(first..).all(|(name, number)| name.parse() == Ok(number))
-        };
-        let most_recur = || 2 * (0..names.len()).filter(|&at| recurs(at)).count() > names.len();
-        let has_header = dialect.delimiter.is_some() && !dialect.headerless;
-        if has_header
-            && !(counts_from(0) || counts_from(1))
-            && (is_usual(&names[label]) || recurs(label) && most_recur())
-        {
-            return Err(Error::data(format!(
-                "{source}: the first row looks like data, not like the names of columns; add {NO_HEADER} {}",
-                LABEL.with(label + 1)
-            )));
         }
         Ok(())
     }

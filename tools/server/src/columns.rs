@@ -2,7 +2,7 @@
 
 use pairnet::table::{Binder, Entry, Item, Slot};
 use pairnet::text::quoted;
-use pairnet::{Error, Result, Rows, Schema, dense};
+use pairnet::{Error, Result, Rows, Schema};
 
 use crate::json::{Member, Query, Value};
 use crate::refusal::{Answer, Refusal};
@@ -24,19 +24,14 @@ pub struct Columns {
 type ValueSlot<'q> = Slot<&'q Value<'q>>;
 
 impl Columns {
-    /// The columns of a sparse model, and then `others`.
-    pub fn sparse<'a>(schema: &'a Schema, others: impl IntoIterator<Item = &'a str>) -> Self {
-        let others = others.into_iter().map(String::from);
-        let names = schema.columns().iter().cloned().chain(others).collect();
-        Self { inputs: schema.columns().len(), ..Self::new(names) }
-    }
-
-    pub fn dense(schema: &dense::Schema) -> Self {
-        Self { takes_arrays: !schema.is_listed(), ..Self::new(schema.columns().to_vec()) }
-    }
-
-    fn new(names: Vec<String>) -> Self {
-        Self { inputs: names.len(), binder: Binder::new(names), takes_arrays: false }
+    /// The columns of a model, and then `others`.
+    pub fn new<'a>(schema: &'a Schema, others: impl IntoIterator<Item = &'a str>) -> Self {
+        let names = schema.columns().iter().cloned().chain(others.into_iter().map(String::from));
+        Self {
+            binder: Binder::new(names.collect()),
+            inputs: schema.columns().len(),
+            takes_arrays: schema.takes_numbers(),
+        }
     }
 
     /// The names of those that a row for `other` need not give.
@@ -45,7 +40,7 @@ impl Columns {
     }
 
     /// Calls `visit` on each row's position, with an entry for each column.
-    pub fn for_each_row(
+    fn for_each_row(
         &self,
         query: &Query,
         mut visit: impl FnMut(usize, &[Entry]) -> Answer<()>,

@@ -3,19 +3,18 @@
 //!
 //! Requests are answered on a pool of threads, each from whichever model is being served when it
 //! arrives. A model that is being served never changes. All that does change happens on one other
-//! thread, the *keeper*, which learns, saves and reloads in turn, and publishes each result by
+//! thread, which learns, saves and reloads in turn, and publishes each result by
 //! swapping a pointer. So a prediction waits for none of the three, and they cannot race one another.
 
 mod access;
 mod columns;
 mod connections;
 mod json;
-mod keeper;
-mod learning;
 mod metrics;
 mod refusal;
 mod routes;
 mod served;
+mod updates;
 
 use std::io;
 use std::net::SocketAddr;
@@ -30,8 +29,8 @@ use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::access::Access;
-use crate::keeper::Keeper;
 use crate::routes::Routes;
+use crate::updates::Updates;
 
 /// How to serve.
 pub struct Options {
@@ -88,7 +87,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     routes: Routes,
-    keeper: Keeper,
+    updates: Updates,
     /// One for each thread. Reading a body makes a task wake itself, and in a shared runtime that
     /// rouses a second thread, which costs more than the prediction.
     runtimes: Vec<Runtime>,
@@ -99,14 +98,15 @@ impl Server {
     /// `rayon` pool has, and `tell` the operator of each reload and each trouble.
     pub fn bind(model: &Path, options: Options, tell: fn(&str)) -> Result<Self> {
         const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-        let (access, limits) = (Access::new(&options)?, options.limits);
+        let access = Access::new(&options)?;
+        let limits = options.limits;
         if limits.timeout.is_zero() || limits.timeout > DAY {
             return Err(Error::usage("--timeout must be above 0, and at most a day"));
         }
-        let (lessons, inbox) = mpsc::channel();
-        let lessons = matches!(options.mode, Mode::Learn { .. }).then_some(lessons);
-        let keeper = Keeper::new(model, options.mode, limits, inbox, tell)?;
-        let routes = Routes { access, limits, shared: keeper.shared(), lessons };
+        let (to_learn, inbox) = mpsc::channel();
+        let to_learn = matches!(options.mode, Mode::Learn { .. }).then_some(to_learn);
+        let updates = Updates::new(model, &options.mode, limits, inbox, tell)?;
+        let routes = Routes { access, limits, shared: updates.shared.clone(), to_learn };
         let runtime = |_| Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtimes =
             (0..rayon::current_num_threads()).map(runtime).collect::<io::Result<Vec<_>>>();
@@ -115,7 +115,7 @@ impl Server {
         let listener =
             runtimes[0].block_on(TcpListener::bind(options.listen)).map_err(Error::io(&wanted))?;
         let address = listener.local_addr().map_err(Error::io(&wanted))?;
-        Ok(Self { listener, address, routes, keeper, runtimes })
+        Ok(Self { listener, address, routes, updates, runtimes })
     }
 
     /// The address that it got.
@@ -128,6 +128,6 @@ impl Server {
         let threads = self.runtimes.iter().map(|runtime| runtime.handle().clone()).collect();
         let serving =
             self.runtimes[0].spawn(connections::serve(self.listener, self.routes, threads, stop));
-        self.keeper.run(|| serving.is_finished())
+        self.updates.run(|| serving.is_finished())
     }
 }

@@ -38,6 +38,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
             Error::Core(pairnet::core::Error::NotFinite(row)) => Self::of_row(row, error),
+            Error::Harmful(_) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error),
             _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
         }
     }

@@ -15,8 +15,8 @@ use tokio::sync::oneshot;
 use crate::Limits;
 use crate::access::Access;
 use crate::json::Query;
-use crate::keeper::{Lesson, Shared};
 use crate::refusal::{Answer, Refusal};
+use crate::updates::{LearnRequest, Shared};
 
 /// A larger body takes long enough that its thread should first hand its other connections on.
 const LARGE_BODY: usize = 128 << 10;
@@ -55,8 +55,8 @@ pub struct Routes {
     pub access: Access,
     pub limits: Limits,
     pub shared: Arc<Shared>,
-    /// The way to the keeper, if it learns.
-    pub lessons: Option<mpsc::Sender<Lesson>>,
+    /// The way to the thread that learns, if the server does.
+    pub to_learn: Option<mpsc::Sender<LearnRequest>>,
 }
 
 impl Routes {
@@ -65,7 +65,8 @@ impl Routes {
         request: Request<Incoming>,
         on_loopback: bool,
     ) -> Response<Full<Bytes>> {
-        let (start, path) = (Instant::now(), request.uri().path());
+        let start = Instant::now();
+        let path = request.uri().path();
         let route = Route::ALL.into_iter().find(|route| route.path() == path);
         let route = route.unwrap_or(Route::Unknown);
         let (status, body) = match self.answer(route, request, on_loopback).await {
@@ -134,12 +135,12 @@ impl Routes {
         let off = || {
             Refusal::new(StatusCode::FORBIDDEN, "learning is off; start the server with --learn")
         };
-        let lessons = self.lessons.as_ref().ok_or_else(off)?;
+        let to_learn = self.to_learn.as_ref().ok_or_else(off)?;
         self.access.admit_to_learn(request.headers())?;
         let body = self.read(request.into_body()).await?;
         let (reply, outcome) = oneshot::channel();
-        // If the keeper has gone, the lesson is dropped, and its reply with it.
-        _ = lessons.send(Lesson { body, reply });
+        // If that thread has gone, the request is dropped, and its reply with it.
+        _ = to_learn.send(LearnRequest { body, reply });
         outcome.await.map_err(|_| {
             Refusal::new(
                 StatusCode::SERVICE_UNAVAILABLE,

@@ -3,8 +3,11 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use pairnet::core::objective::most_likely;
+use pairnet::live::Snapshot;
+use pairnet::table::{Entry, example_weight};
 use pairnet::text::push_float;
-use pairnet::{Learner, Model, Predictor, Result, Rows, Scratch, Unseen, dense};
+use pairnet::{Drift, Predictor, Result, Rows, Scratch};
 use serde_json::json;
 
 use crate::columns::{Columns, MAX_VALUES};
@@ -16,28 +19,31 @@ thread_local! {
 }
 
 /// The fewest rows that the share of unseen values is taken over, once there are so many.
-const WINDOW: u64 = 1024;
+const WINDOW: usize = 1024;
 
-/// The unseen values in predicted rows: those of this window, of the one before, and of all others.
+/// The drift of predicted rows: of this window, of the one before, and of all others.
 #[derive(Default)]
 struct Counts {
-    latest: Unseen,
-    earlier: Unseen,
-    past: Unseen,
+    latest: Drift,
+    latest_rows: usize,
+    earlier: Drift,
+    past: Drift,
 }
 
 impl Counts {
     fn count(&mut self, predictor: &Predictor, rows: &Rows) {
         if !rows.is_empty() {
-            predictor.count_unseen(rows, &mut self.latest);
+            predictor.count_drift(rows, &mut self.latest);
+            self.latest_rows += rows.len();
         }
-        if self.latest.rows >= WINDOW {
+        if self.latest_rows >= WINDOW {
             self.past.add(&self.earlier);
             self.earlier = std::mem::take(&mut self.latest);
+            self.latest_rows = 0;
         }
     }
 
-    fn recent(&self) -> Unseen {
+    fn recent(&self) -> Drift {
         let mut recent = self.earlier.clone();
         recent.add(&self.latest);
         recent
@@ -52,65 +58,34 @@ pub struct UnseenField {
     pub share: f64,
 }
 
-pub enum Source {
-    File(Box<Model>),
-    Learner(Arc<Learner>),
-}
-
+#[derive(Clone)]
 pub struct Served {
-    source: Source,
-    /// These two last from one reload to the next, however much is learned in between.
+    model: Snapshot,
+    /// These last from one reload to the next, however much is learned in between.
     pub columns: Arc<Columns>,
-    unseen: Arc<Mutex<Counts>>,
+    /// The same columns, then the label and any weight.
+    labelled_columns: Arc<Columns>,
+    counts: Arc<Mutex<Counts>>,
 }
 
 impl Served {
-    pub fn new(source: Source) -> Result<Self> {
-        let columns = match &source {
-            Source::File(model) if model.is_dense() => {
-                Columns::dense(model.dense_predictor()?.schema())
-            }
-            Source::File(model) => Columns::sparse(model.predictor()?.schema(), []),
-            Source::Learner(learner) => Columns::sparse(learner.schema(), []),
-        };
-        Ok(Self { columns: columns.into(), source, unseen: Arc::default() })
+    pub fn new(model: Snapshot) -> Result<Self> {
+        let schema = model.predictor()?.schema();
+        let label = schema.target().column.as_deref().unwrap_or("label");
+        let columns = Columns::new(schema, []).into();
+        let labelled_columns =
+            Columns::new(schema, [label].into_iter().chain(schema.weight_column())).into();
+        Ok(Self { model, columns, labelled_columns, counts: Arc::default() })
     }
 
     /// The same model, once it has learned some more.
-    pub fn succeeded_by(&self, learner: Arc<Learner>) -> Self {
-        let (columns, unseen) = (self.columns.clone(), self.unseen.clone());
-        Self { source: Source::Learner(learner), columns, unseen }
+    pub fn succeeded_by(&self, model: Snapshot) -> Self {
+        Self { model, ..self.clone() }
     }
 
     /// The answer to `/predict`.
     pub fn predict(&self, query: &Query) -> Answer<Vec<u8>> {
-        let mut answer = Vec::with_capacity(32 + 12 * query.len());
-        answer.extend_from_slice(b"{\"predictions\":");
-        match &self.source {
-            Source::File(model) if model.is_dense() => {
-                self.classify(model.dense_predictor()?, query, &mut answer)?;
-            }
-            _ => {
-                // Whole rows, since summing the context once would round differently from the command.
-                let predictor = self.predictor()?;
-                BUFFERS.with_borrow_mut(|(rows, scratch)| {
-                    self.columns.encode(query, predictor.schema(), rows, |_, _| Ok(()))?;
-                    push_floats(&mut answer, predictor.predict_rows(rows, scratch)?);
-                    self.unseen().count(&predictor, rows);
-                    Answer::Ok(())
-                })?;
-            }
-        }
-        answer.extend_from_slice(b"}\n");
-        Ok(answer)
-    }
-
-    fn classify(
-        &self,
-        predictor: dense::Predictor,
-        query: &Query,
-        answer: &mut Vec<u8>,
-    ) -> Answer<()> {
+        let predictor = self.model.predictor()?;
         let classes = predictor.classes();
         if query.proba && query.len() * classes.len() > MAX_VALUES {
             let message = format!(
@@ -118,62 +93,78 @@ impl Served {
             );
             return Err(Refusal::too_large(message));
         }
-        let (mut scratch, mut best, mut all) = (dense::Scratch::default(), Vec::new(), Vec::new());
-        self.columns.for_each_row(query, |row, entries| {
-            let prediction = predictor
-                .predict_row(entries, &mut scratch)
-                .map_err(|error| Refusal::of_row(row, error))?;
-            best.push(&classes[prediction.class]);
-            all.extend(prediction.probabilities.iter().filter(|_| query.proba));
+        let mut answer = Vec::with_capacity(32 + 12 * query.len());
+        answer.extend_from_slice(b"{\"predictions\":");
+        BUFFERS.with_borrow_mut(|(rows, scratch)| {
+            // Whole rows, since summing the context once would round differently from the command.
+            self.columns.encode(query, predictor.schema(), rows, |_, _| Ok(()))?;
+            let outputs = predictor.predict_rows(rows, scratch)?;
+            if classes.is_empty() {
+                push_floats(&mut answer, outputs);
+            } else {
+                push_classes(&mut answer, classes, outputs, query.proba);
+            }
+            self.counts().count(&predictor, rows);
+            Answer::Ok(())
+        })?;
+        answer.extend_from_slice(b"}\n");
+        Ok(answer)
+    }
+
+    /// The rows of a request to `/learn`.
+    pub fn labelled_rows(&self, query: &Query) -> Answer<Rows> {
+        let schema = self.model.predictor()?.schema();
+        let columns = &self.labelled_columns;
+        let mut encoded = Rows::default();
+        columns.encode(query, schema, &mut encoded, |others, rows| {
+            let fault = |at: usize, cause: &str| columns.fault(schema.columns().len() + at, cause);
+            let cell = |at: usize| match others[at] {
+                Entry::Cell(cell) => Ok(cell),
+                Entry::List(_) => Err(fault(at, "it cannot be a list")),
+            };
+            rows.labels.push(schema.read_label(cell(0)?)?);
+            if schema.weight_column().is_some() {
+                rows.weights.push(example_weight(cell(1)?).map_err(|cause| fault(1, &cause))?);
+            }
             Ok(())
         })?;
-        answer.extend(json!(best).to_string().bytes());
-        if query.proba {
-            answer.extend(format!(",\"classes\":{},\"probabilities\":", json!(classes)).bytes());
-            push_array(answer, all.chunks(classes.len()), push_floats);
-        }
-        Ok(())
+        Ok(encoded)
     }
 
     /// The answer to `/model`.
     pub fn describe(&self) -> Result<serde_json::Value> {
-        let mut description = match &self.source {
-            Source::File(model) if model.is_dense() => json!(model.dense_info()?),
-            Source::File(model) => json!(model.info()?),
-            Source::Learner(learner) => json!(learner.info()),
-        };
-        let warnings =
-            self.predictor().map(|sparse| sparse.unseen_warnings(&self.unseen().recent()));
-        description["learning"] = matches!(self.source, Source::Learner(_)).into();
-        description["warnings"] = warnings.unwrap_or_default().into();
+        let mut description = json!(self.model.info()?);
+        description["learning"] = matches!(self.model, Snapshot::Learner(_)).into();
+        description["warnings"] =
+            json!(self.model.predictor()?.drift_warnings(&self.counts().recent()));
         Ok(description)
     }
 
-    /// A dense model has no fields.
     pub fn unseen_by_field(&self) -> Vec<UnseenField> {
-        let Ok(predictor) = self.predictor() else { return Vec::new() };
-        let counts = self.unseen();
+        let Ok(predictor) = self.model.predictor() else { return Vec::new() };
+        let counts = self.counts();
         let recent = counts.recent();
-        let field = |field: usize| {
-            let of = |unseen: &Unseen| unseen.values.get(field).copied().unwrap_or(0);
-            UnseenField {
-                name: predictor.schema().field_name(field),
-                total: of(&counts.past) + of(&recent),
-                share: of(&recent) as f64 / recent.rows.max(1) as f64,
-            }
+        let field = |(field, name): (usize, String)| {
+            let of = |drift: &Drift| drift.unseen.values.get(field).copied().unwrap_or(0);
+            let share = of(&recent) as f64 / recent.unseen.rows.max(1) as f64;
+            UnseenField { name, total: of(&counts.past) + of(&recent), share }
         };
-        (0..predictor.schema().fields()).map(field).collect()
+        predictor.schema().field_names().into_iter().enumerate().map(field).collect()
     }
 
-    fn predictor(&self) -> Result<Predictor<'_>> {
-        match &self.source {
-            Source::File(model) => model.predictor(),
-            Source::Learner(learner) => Ok(learner.predictor()),
-        }
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().expect("counting does not panic")
     }
+}
 
-    fn unseen(&self) -> MutexGuard<'_, Counts> {
-        self.unseen.lock().expect("counting does not panic")
+/// Appends each row's most likely class, and perhaps the keys that give `all` probabilities.
+fn push_classes(out: &mut Vec<u8>, classes: &[String], probabilities: &[f32], all: bool) {
+    let rows = probabilities.chunks(classes.len());
+    let likeliest: Vec<_> = rows.clone().map(|row| &classes[most_likely(row)]).collect();
+    out.extend(json!(likeliest).to_string().bytes());
+    if all {
+        out.extend(format!(",\"classes\":{},\"probabilities\":", json!(classes)).bytes());
+        push_array(out, rows, push_floats);
     }
 }
 
