@@ -3,8 +3,8 @@
 mod support;
 
 use pairnet_core::dense::{
-    Activation, Batch, Input, Learner, Method, PIECE, Piece, Predictor, Scaling, Settings, Shape,
-    Span, Targets,
+    Activation, Batch, Input, Learner, MICROBATCH, Method, Microbatch, Predictor, Scaling,
+    Settings, Shape, Span, Targets,
 };
 use pairnet_core::file::{File, Writer};
 use pairnet_core::memory::Arena;
@@ -65,15 +65,18 @@ fn learner(shape: Shape, settings: Settings, backend: Backend) -> Learner<Arena<
 /// Takes one step over all of `data`, and returns the sum of its losses.
 fn step(learner: &mut Learner<Arena<'static>>, data: &Data) -> f32 {
     let mut memory = arena();
-    let mut pieces = Vec::new();
-    let targets = data.labels.chunks(PIECE).zip(data.weights.chunks(PIECE));
-    for (spans, (labels, weights)) in data.spans.chunks(PIECE).zip(targets) {
-        let mut piece = Piece::new(&mut memory, learner, learner.shape().inputs()).unwrap();
-        piece.pass(learner, Batch { spans, ..data.batch() }, Targets { labels, weights }).unwrap();
-        pieces.push(piece);
+    let mut microbatches = Vec::new();
+    let targets = data.labels.chunks(MICROBATCH).zip(data.weights.chunks(MICROBATCH));
+    for (spans, (labels, weights)) in data.spans.chunks(MICROBATCH).zip(targets) {
+        let mut microbatch =
+            Microbatch::new(&mut memory, learner, learner.shape().inputs()).unwrap();
+        microbatch
+            .pass(learner, Batch { spans, ..data.batch() }, Targets { labels, weights })
+            .unwrap();
+        microbatches.push(microbatch);
     }
-    learner.step(&pieces, |part| part.update(&pieces));
-    pieces.iter().map(Piece::loss).sum()
+    learner.step(&microbatches, |part| part.update(&microbatches));
+    microbatches.iter().map(Microbatch::loss).sum()
 }
 
 fn widened(learner: &Learner<Arena>) -> Vec<f64> {

@@ -1,6 +1,6 @@
 //! The one kernel: a weighted sum of a table's rows, held in registers.
 
-use super::{Batch, Input, PIECE};
+use super::{Batch, Input, MICROBATCH};
 use crate::simd::{LINE, Simd, prefetch, prefetch_span};
 
 /// The registers that hold sums: enough to hide the latency of two multiply-add units.
@@ -63,7 +63,7 @@ macro_rules! for_width {
 }
 pub(super) use for_width;
 
-/// [`add_rows`] for each of up to [`PIECE`] lists, whose totals are `stride` apart. All lists go
+/// [`add_rows`] for each of up to [`MICROBATCH`] lists, whose totals are `stride` apart. All lists go
 /// through one band of the table before any goes on to the next.
 #[inline(always)]
 pub(super) fn multiply<S: Simd, W: Weight>(
@@ -77,8 +77,8 @@ pub(super) fn multiply<S: Simd, W: Weight>(
     let band = BAND / size_of::<W>() / width * width;
     let banded = S::LANES > 1 && width > LINE && table.len() <= MOST_BANDS * band;
     // Another core may have written the next band, so each of many lists prefetches a share of it.
-    let share = if banded && batch.spans.len() > PIECE / 2 { band / PIECE } else { 0 };
-    let mut used = [0u32; PIECE];
+    let share = if banded && batch.spans.len() > MICROBATCH / 2 { band / MICROBATCH } else { 0 };
+    let mut used = [0u32; MICROBATCH];
     let mut end = 0;
     while end < table.len() {
         end = if banded { table.len().min(end + band) } else { table.len() };

@@ -5,7 +5,7 @@ use bytemuck::{bytes_of, cast_slice};
 use super::optimizer::Optimizer;
 use super::part::PART_ROWS;
 use super::sections::{self, Training};
-use super::{Activation, Method, Part, Piece, Predictor, Scaling, Settings, Shape, Weights};
+use super::{Activation, Method, Microbatch, Part, Predictor, Scaling, Settings, Shape, Weights};
 use crate::Error;
 use crate::cell::hash;
 use crate::file::{Emit, File};
@@ -17,8 +17,8 @@ pub(super) const NO_ROOM: Error = Error::Full("the network");
 
 /// Learns batch by batch, in buffers from `M`.
 ///
-/// A step has two halves, each of which a host can spread over threads: [`Piece::pass`] for every
-/// piece of the batch, then [`Part::update`] for every part that [`Learner::step`] names.
+/// A step has two halves, each of which a host can spread over threads: [`Microbatch::pass`] for every
+/// microbatch of the batch, then [`Part::update`] for every part that [`Learner::step`] names.
 pub struct Learner<M: Memory> {
     sizes: M::Buffer<u32>,
     activation: Activation,
@@ -158,12 +158,14 @@ impl<M: Memory> Learner<M> {
         finite(&self.weights) && finite(&self.moments)
     }
 
-    /// Counts a step over `pieces`, and hands out the parts that are each to be updated from them.
-    pub fn step<'a>(&'a mut self, pieces: &[Piece<M>], mut each: impl FnMut(Part<'a>)) {
+    /// Counts a step over `microbatches`, and hands out the parts that are each to be updated from them.
+    pub fn step<'a>(&'a mut self, microbatches: &[Microbatch<M>], mut each: impl FnMut(Part<'a>)) {
         let optimizer = Optimizer::new(self.settings, self.steps);
         let backend = self.backend;
         self.steps = self.steps.saturating_add(1);
-        self.rows = self.rows.saturating_add(pieces.iter().map(|piece| piece.rows() as u64).sum());
+        self.rows = self
+            .rows
+            .saturating_add(microbatches.iter().map(|microbatch| microbatch.rows() as u64).sum());
         let shape = Shape { sizes: &self.sizes, activation: self.activation };
         let mut all_weights = &mut self.weights[..];
         let mut all_moments = &mut self.moments[..];

@@ -17,16 +17,16 @@
 //! | `batch` | Lists of non-zero numbers, and how they are made |
 //! | `kernel`, `activation` | The weighted sum; the units' functions |
 //! | `predictor` | The forward pass |
-//! | `piece`, `part` | The backward pass over some rows; the step of some weights |
+//! | `microbatch`, `part` | The backward pass over some rows; the step of some weights |
 //! | `learner`, `optimizer` | What learning keeps, and its update rules |
 
 mod activation;
 mod batch;
 mod kernel;
 mod learner;
+mod microbatch;
 mod optimizer;
 mod part;
-mod piece;
 mod predictor;
 pub mod sections;
 mod shape;
@@ -34,8 +34,8 @@ mod shape;
 pub use activation::Activation;
 pub use batch::{Batch, Input, Scaling, Span, compact};
 pub use learner::{Learner, saved_settings};
+pub use microbatch::{MICROBATCH, Microbatch, Targets};
 pub use optimizer::{Method, Settings};
 pub use part::Part;
-pub use piece::{PIECE, Piece, Targets};
 pub use predictor::{Predictor, Weights};
 pub use shape::{Layer, MAX_WEIGHTS, Panel, Shape};

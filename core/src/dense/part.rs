@@ -1,13 +1,13 @@
 //! The second half of a step: the gradient of a *part* of the weights, and their update.
 //!
-//! A part's gradient is summed over the pieces in their order and used at once, so the
+//! A part's gradient is summed over the microbatches in their order and used at once, so the
 //! gradient of a whole layer is never stored.
 
 use super::kernel::{add_rows, for_width};
+use super::microbatch::GradientTerm;
 use super::optimizer::Optimizer;
-use super::piece::GradientTerm;
 use super::shape::PANEL;
-use super::{Layer, Panel, Piece};
+use super::{Layer, Microbatch, Panel};
 use crate::memory::Memory;
 use crate::simd::{Backend, Job, LINE, Line, Simd, floats_mut, prefetch_span};
 
@@ -31,15 +31,15 @@ pub struct Part<'a> {
 }
 
 impl Part<'_> {
-    /// Steps these weights against their gradient over `pieces`.
-    pub fn update<M: Memory>(self, pieces: &[Piece<M>]) {
-        self.backend.run(Update { part: self, pieces });
+    /// Steps these weights against their gradient over `microbatches`.
+    pub fn update<M: Memory>(self, microbatches: &[Microbatch<M>]) {
+        self.backend.run(Update { part: self, microbatches });
     }
 }
 
 struct Update<'a, M: Memory> {
     part: Part<'a>,
-    pieces: &'a [Piece<M>],
+    microbatches: &'a [Microbatch<M>],
 }
 
 impl<M: Memory> Job for Update<'_, M> {
@@ -58,10 +58,10 @@ impl<M: Memory> Update<'_, M> {
         let Part { below, layer, panel, first_input, optimizer, .. } = self.part;
         let mut gradients = [Line::ZERO; PART_ROWS * PANEL / LINE];
         let gradients = &mut floats_mut(&mut gradients)[..self.part.weights.len()];
-        // Only one piece's errors at a time fit the nearest cache.
-        for piece in self.pieces.iter().filter(|piece| piece.rows() > 0) {
-            let errors = &piece.errors(layer)[panel.first..];
-            let term = piece.gradient_term(below);
+        // Only one microbatch's errors at a time fit the nearest cache.
+        for microbatch in self.microbatches.iter().filter(|microbatch| microbatch.rows() > 0) {
+            let errors = &microbatch.errors(layer)[panel.first..];
+            let term = microbatch.gradient_term(below);
             for row in errors.chunks(layer.stride()) {
                 prefetch_span(row.as_ptr(), width, false);
             }

@@ -6,7 +6,7 @@ use xxhash_rust::xxh32::xxh32;
 use super::batch::{compact, compact_rows};
 use super::kernel::{Weight, for_width, multiply};
 use super::sections::{self, Head};
-use super::{Activation, Batch, Input, Layer, PIECE, Panel, Scaling, Shape, Span};
+use super::{Activation, Batch, Input, Layer, MICROBATCH, Panel, Scaling, Shape, Span};
 use crate::Error;
 use crate::file::{Emit, File};
 use crate::objective::{Objective, most_likely};
@@ -149,7 +149,7 @@ impl<'a> Predictor<'a> {
         Ok(most_likely(probabilities))
     }
 
-    /// Gives each of up to [`PIECE`] rows a logit for each class.
+    /// Gives each of up to [`MICROBATCH`] rows a logit for each class.
     pub fn score(
         &self,
         batch: Batch,
@@ -158,7 +158,7 @@ impl<'a> Predictor<'a> {
     ) -> Result<(), Error> {
         let rows = batch.spans.len();
         let classes = self.shape.classes();
-        if rows > PIECE || logits.len() != rows * classes {
+        if rows > MICROBATCH || logits.len() != rows * classes {
             return Err(Error::BadBatch);
         }
         let mut scratch = Scratch::split(self.shape, rows, scratch)?;

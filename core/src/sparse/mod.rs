@@ -26,7 +26,7 @@ pub mod sections;
 pub use batch::{Batch, Extra, FRESH};
 pub use index::values::Vocabulary;
 pub use kernel::gather::{Weights, row_scale};
-pub use layout::connections::{Connections, Group, Kind, MAX_ORDER, RowLayout, Shape, Unit};
+pub use layout::connections::{Connections, Geometry, Group, Kind, MAX_ORDER, RowLayout, Unit};
 pub use layout::design::{Design, MAX_FIELDS, Size};
 pub(crate) use learn::learner::arena_lines;
 pub use learn::learner::{Learner, saved_settings};

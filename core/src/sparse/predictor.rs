@@ -47,7 +47,7 @@ impl<'a> Predictor<'a> {
         }
         let layouts = file.section(sections::LAYOUTS)?;
         let units = file.section(sections::UNITS)?;
-        let connections = Connections::new(head.shape, layouts, units)?;
+        let connections = Connections::new(head.geometry, layouts, units)?;
         let parameters = file.section(sections::PARAMETERS)?;
         let buckets = file.unverified_section(sections::BUCKETS)?;
         let index = Index::new(layouts.len(), file.section(sections::REGIONS)?, buckets)?;
@@ -59,7 +59,7 @@ impl<'a> Predictor<'a> {
         } else {
             Weights::Floats(file.unverified_section(sections::FLOAT_WEIGHTS)?)
         };
-        if parameters.len() != head.shape.parameter_lines()
+        if parameters.len() != head.geometry.parameter_lines()
             || weights.count() < connections.longest_row()
         {
             return Err(Error::Malformed("section length"));
@@ -77,7 +77,7 @@ impl<'a> Predictor<'a> {
         self.backend
     }
 
-    /// The shape, the bias and the number of rows learned from.
+    /// The geometry, the bias and the number of rows learned from.
     pub fn head(&self) -> &Head {
         &self.head
     }
@@ -108,7 +108,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// Gives the first sections of a model file: the head, the connection table and the parameters.
-    pub fn frame_sections(&self, emit: Emit) {
+    pub fn fixed_sections(&self, emit: Emit) {
         emit(sections::HEAD, bytes_of(&self.head));
         emit(sections::LAYOUTS, cast_slice(self.connections.layouts));
         emit(sections::UNITS, cast_slice(self.connections.units));
@@ -141,7 +141,7 @@ impl<'a> Predictor<'a> {
         if let Weights::Floats(weights) = self.weights
             && let Some(first) = batch.addresses.get(..self.connections.fields())
         {
-            prefetch_rows(&self.connections, weights, first, self.head.shape.granule());
+            prefetch_rows(&self.connections, weights, first, self.head.geometry.granule());
         }
         Ok(())
     }
@@ -177,7 +177,11 @@ impl<'a> Predictor<'a> {
             return Err(Error::BadBatch);
         }
         let scratch = self.split_scratch(scratch, !batch.extras().is_empty())?;
-        dispatch(self.backend, self.head.shape, Scoring { predictor: self, batch, scratch, logits })
+        dispatch(
+            self.backend,
+            self.head.geometry,
+            Scoring { predictor: self, batch, scratch, logits },
+        )
     }
 
     /// Names every part of the index and the weights on which the logits of a batch depend.
@@ -188,8 +192,8 @@ impl<'a> Predictor<'a> {
         for (field, value) in plain.chain(extras) {
             let table = self.index.table(field);
             if let Some((at, slot)) = probe(table, value, |bucket| visit(bytes_of(bucket))) {
-                let start =
-                    (table[at].addresses[slot] as usize).saturating_mul(self.head.shape.granule());
+                let start = (table[at].addresses[slot] as usize)
+                    .saturating_mul(self.head.geometry.granule());
                 visit(self.weights.bytes(start, self.connections.layouts[field].len.into()));
             }
         }
@@ -210,7 +214,7 @@ impl<'a> Predictor<'a> {
         for (unit, sum) in self.connections.units.iter().skip(first).zip(contributions) {
             let line = core::slice::from_ref(unit);
             let width = self.connections.width_of(unit);
-            *sum = match self.head.shape.kind() {
+            *sum = match self.head.geometry.kind() {
                 Kind::Relu => table::forward::<Relu>(pass, line, width, floats(weights)),
                 Kind::Product | Kind::Logistic => {
                     table::forward::<Product>(pass, line, width, floats(weights))

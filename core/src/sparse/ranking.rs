@@ -32,7 +32,8 @@ impl<'a> Ranker<'a> {
         let Weights::Floats(weights) = predictor.weights else { return None };
         let is_valid =
             varying.is_sorted_by(|a, b| a < b) && *varying.last()? < predictor.connections.fields();
-        if !is_valid || varying.len() > MOST_VARYING || predictor.head.shape.kind() == Kind::Relu {
+        if !is_valid || varying.len() > MOST_VARYING || predictor.head.geometry.kind() == Kind::Relu
+        {
             return None;
         }
         let mut ranker =
@@ -146,8 +147,8 @@ impl Job for Candidates<'_> {
     type Output = ();
 
     fn run<S: Simd>(self, simd: S) {
-        let shape = self.ranker.predictor.head.shape;
-        match (shape.is_tiled(), shape.width() >= Wide::LANES) {
+        let geometry = self.ranker.predictor.head.geometry;
+        match (geometry.is_tiled(), geometry.width() >= Wide::LANES) {
             (true, true) => simd.vectorize(
                 #[inline(always)]
                 || self.score::<_, LINE>(simd, Wide),
@@ -177,7 +178,7 @@ impl Candidates<'_> {
         let mut starts = [0; MOST_VARYING];
         for (logit, addresses) in self.logits.iter_mut().zip(self.addresses.chunks_exact(count)) {
             let later = later.next().unwrap_or_default();
-            prefetch_rows(connections, weights, later, RUN.max(connections.shape.granule()));
+            prefetch_rows(connections, weights, later, RUN.max(connections.geometry.granule()));
             let mut linear = simd.splat(0.0);
             for ((start, &address), own) in starts.iter_mut().zip(addresses).zip(&coefficients) {
                 *start = connections.start(address);
@@ -201,7 +202,7 @@ impl Ranker<'_> {
         let load =
             |lines, at: usize| simd.load(unsafe { floats(lines).get_unchecked(at..at + S::LANES) });
         let mut sum = simd.splat(0.0);
-        for lane in (0..self.predictor.head.shape.width() / S::LANES).map(|at| at * S::LANES) {
+        for lane in (0..self.predictor.head.geometry.width() / S::LANES).map(|at| at * S::LANES) {
             for unit in &self.units[..self.unit_count] {
                 let [a, b] = [0, 1].map(|member| {
                     let start = starts[unit.group.field(member) % MOST_VARYING];

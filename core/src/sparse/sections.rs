@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Shape;
+use super::Geometry;
 use crate::Objective;
 use crate::file::Tag;
 
@@ -29,14 +29,14 @@ pub const SUMS: Tag = *b"SUMS";
 /// The gradients of the parameters that have not been applied yet.
 pub const PENDING: Tag = *b"PEND";
 
-/// The shape, and the output neuron's own numbers.
+/// The geometry, and the output neuron's own numbers.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Head {
     /// The rows learned from.
     pub rows: u64,
     /// The sizes of the network.
-    pub shape: Shape,
+    pub geometry: Geometry,
     /// The output neuron's bias.
     pub bias: f32,
     /// Added to every predicted logit, but not while learning: it makes up for dropped negatives.

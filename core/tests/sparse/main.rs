@@ -131,7 +131,7 @@ fn check_against_reference(design: &Design, lists: bool) {
     let states: Vec<_> = (0..design.fields)
         .flat_map(|field| {
             let predictor = learner.predictor();
-            let granule = predictor.head().shape.granule();
+            let granule = predictor.head().geometry.granule();
             let state = predictor.connections().layouts()[field].state;
             predictor
                 .index()

@@ -38,7 +38,7 @@ fn merged(base: Weight, copies: [Weight; 2], stretched: bool) -> Weight {
 fn row(learner: &Learner<Arena>, field: usize, value: u32) -> Vec<Weight> {
     let predictor = learner.predictor();
     let layout = predictor.connections().layouts()[field];
-    let start = predictor.index().find(field, value) as usize * predictor.head().shape.granule();
+    let start = predictor.index().find(field, value) as usize * predictor.head().geometry.granule();
     let mut row = Numbers::of(&predictor).weights[start..][..layout.len.into()].to_vec();
     let sum = row.remove(layout.state.into());
     row.into_iter().map(|value| Weight { value, sum }).collect()
@@ -71,7 +71,7 @@ fn merged_weights_follow_the_formula() {
 
     let models = [&base, &copies[0], &copies[1]].map(saved);
     let views = models.each_ref().map(|model| Trained::open_verified(&file(model)).unwrap());
-    assert!(views[1].may_come_of(&views[0]) && !views[0].may_come_of(&views[1]));
+    assert!(views[1].may_descend_from(&views[0]) && !views[0].may_descend_from(&views[1]));
     let merge = Merge { base: Some(views[0]), copies: &views[1..] };
     let mut result = clone();
     merge.parameters(&mut result);

@@ -47,7 +47,7 @@ impl Reference {
                 .map(|(value, factor)| (predictor.index().find(field, value) as usize, factor));
             located
                 .filter(|row| row.0 != 0)
-                .map(|(address, factor)| (address * connections.shape().granule(), factor))
+                .map(|(address, factor)| (address * connections.geometry().granule(), factor))
                 .collect()
         };
         let rows: Vec<Vec<_>> = (0..connections.fields()).map(rows_of).collect();
@@ -63,7 +63,7 @@ impl Reference {
                 units.push(Hidden { inputs, output: unit.output as usize + lane });
             }
         }
-        let kind = connections.shape().kind();
+        let kind = connections.geometry().kind();
         let bias = predictor.head().bias.into();
         Self { kind, bias, units, numbers: Numbers::of(predictor) }
     }

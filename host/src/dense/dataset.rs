@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pairnet_core::Error::Full;
-use pairnet_core::dense::{Input, PIECE, Scaling, Span, compact};
+use pairnet_core::dense::{Input, MICROBATCH, Scaling, Span, compact};
 use pairnet_core::memory::{Buffer, Memory};
 
 use super::scaling;
@@ -142,7 +142,7 @@ impl Dataset {
             }
             rows
         };
-        examples.chunks(4 * PIECE).map(batch).collect()
+        examples.chunks(4 * MICROBATCH).map(batch).collect()
     }
 
     /// The scalings that suit these unscaled `examples`, one for each input.

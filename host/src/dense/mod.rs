@@ -6,7 +6,7 @@ pub(crate) mod scaling;
 pub(crate) mod step;
 
 use pairnet_core::Error::NotFinite;
-use pairnet_core::dense::{self, Batch, PIECE};
+use pairnet_core::dense::{self, Batch, MICROBATCH};
 use pairnet_core::simd::Line;
 
 use crate::heap::Heap;
@@ -21,13 +21,15 @@ pub(crate) fn score(
     lines: &mut Vec<Line>,
     logits: &mut [f32],
 ) -> Result<(), pairnet_core::Error> {
-    let needed = predictor.batch_lines(batch.spans.len().min(PIECE));
+    let needed = predictor.batch_lines(batch.spans.len().min(MICROBATCH));
     lines.resize(lines.len().max(needed), Line::ZERO);
-    let pieces =
-        batch.spans.chunks(PIECE).zip(logits.chunks_mut(PIECE * predictor.shape().classes()));
-    for (number, (spans, logits)) in pieces.enumerate() {
+    let microbatches = batch
+        .spans
+        .chunks(MICROBATCH)
+        .zip(logits.chunks_mut(MICROBATCH * predictor.shape().classes()));
+    for (number, (spans, logits)) in microbatches.enumerate() {
         predictor.score(Batch { spans, ..batch }, lines, logits).map_err(|error| match error {
-            NotFinite(row) => NotFinite(number * PIECE + row),
+            NotFinite(row) => NotFinite(number * MICROBATCH + row),
             other => other,
         })?;
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use pairnet_core::dense::{Batch, Input, PIECE, Piece, Span, Targets};
+use pairnet_core::dense::{Batch, Input, MICROBATCH, Microbatch, Span, Targets};
 use rayon::prelude::*;
 
 use super::Network;
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// Takes the steps of one run.
 pub(crate) struct Stepper<'a> {
     inputs: &'a [Input],
-    pieces: Vec<Piece<Heap>>,
+    microbatches: Vec<Microbatch<Heap>>,
     sharing: Sharing,
 }
 
@@ -21,9 +21,10 @@ impl<'a> Stepper<'a> {
     pub fn new(network: &Network, inputs: &'a [Input], examples: &[Example]) -> Result<Self> {
         let longest = examples.iter().map(|Example { span, .. }| span.end - span.start).max();
         let rows = examples.len().min(network.settings().batch_size as usize);
-        let piece = |_| Piece::new(&mut Heap, network, longest.unwrap_or(0) as usize);
-        let pieces = (0..rows.div_ceil(PIECE)).map(piece).collect::<Result<_, _>>()?;
-        Ok(Self { inputs, pieces, sharing: Sharing::default() })
+        let microbatch = |_| Microbatch::new(&mut Heap, network, longest.unwrap_or(0) as usize);
+        let microbatches =
+            (0..rows.div_ceil(MICROBATCH)).map(microbatch).collect::<Result<_, _>>()?;
+        Ok(Self { inputs, microbatches, sharing: Sharing::default() })
     }
 
     /// The steps that it has taken.
@@ -36,40 +37,40 @@ impl<'a> Stepper<'a> {
         let started = Instant::now();
         let is_shared = self.sharing.shares_work();
         let inputs = self.inputs;
-        let pieces = &mut self.pieces[..batch.len().div_ceil(PIECE)];
-        let pass = |(piece, examples): (&mut Piece<Heap>, &[Example])| {
-            pass(piece, network, inputs, examples).err()
+        let microbatches = &mut self.microbatches[..batch.len().div_ceil(MICROBATCH)];
+        let pass = |(microbatch, examples): (&mut Microbatch<Heap>, &[Example])| {
+            pass(microbatch, network, inputs, examples).err()
         };
         let first_error = if is_shared {
-            pieces.par_iter_mut().zip(batch.par_chunks(PIECE)).find_map_first(pass)
+            microbatches.par_iter_mut().zip(batch.par_chunks(MICROBATCH)).find_map_first(pass)
         } else {
-            pieces.iter_mut().zip(batch.chunks(PIECE)).find_map(pass)
+            microbatches.iter_mut().zip(batch.chunks(MICROBATCH)).find_map(pass)
         };
         if let Some(error) = first_error {
             return Err(error);
         }
         if is_shared {
             let mut parts = Vec::new();
-            network.step(pieces, |part| parts.push(part));
-            parts.into_par_iter().for_each(|part| part.update(pieces));
+            network.step(microbatches, |part| parts.push(part));
+            parts.into_par_iter().for_each(|part| part.update(microbatches));
         } else {
-            network.step(pieces, |part| part.update(pieces));
+            network.step(microbatches, |part| part.update(microbatches));
         }
         self.sharing.record(is_shared, started.elapsed());
-        Ok(pieces.iter().map(|piece| f64::from(piece.loss())).sum())
+        Ok(microbatches.iter().map(|microbatch| f64::from(microbatch.loss())).sum())
     }
 }
 
-/// The forward and backward passes over up to [`PIECE`] examples.
+/// The forward and backward passes over up to [`MICROBATCH`] examples.
 fn pass(
-    piece: &mut Piece<Heap>,
+    microbatch: &mut Microbatch<Heap>,
     network: &Network,
     inputs: &[Input],
     examples: &[Example],
 ) -> Result<()> {
-    let mut spans = [Span::default(); PIECE];
-    let mut labels = [0.0; PIECE];
-    let mut weights = [0.0; PIECE];
+    let mut spans = [Span::default(); MICROBATCH];
+    let mut labels = [0.0; MICROBATCH];
+    let mut weights = [0.0; MICROBATCH];
     for (row, example) in examples.iter().enumerate() {
         spans[row] = example.span;
         labels[row] = example.label;
@@ -78,7 +79,7 @@ fn pass(
     let rows = ..examples.len();
     let batch = Batch { inputs, spans: &spans[rows] };
     let targets = Targets { labels: &labels[rows], weights: &weights[rows] };
-    piece.pass(network, batch, targets).map_err(|error| match error {
+    microbatch.pass(network, batch, targets).map_err(|error| match error {
         pairnet_core::Error::NotFinite(row) => {
             let place = format!("row {}", u64::from(examples[row].row) + 1);
             Error::diverged(&place, "its prediction is not finite")

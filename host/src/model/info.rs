@@ -167,7 +167,7 @@ fn of_sparse(
     training: Option<(sparse::Settings, u32)>,
 ) -> Info {
     let connections = core.connections();
-    let shape = connections.shape();
+    let shape = connections.geometry();
     let is_logistic = shape.kind() == sparse::Kind::Logistic;
     let is_i8 = matches!(core.weights(), sparse::Weights::Bytes(_));
     let field = |(field, region): (usize, &sparse::index::Region)| FieldInfo {

@@ -32,7 +32,7 @@ pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
     let copies: Vec<_> = models.iter().copied().map(trained).collect::<Result<_>>()?;
     let merge = Merge { base: base.map(trained).transpose()?, copies: &copies };
     if let Some((base, trained)) = base.zip(merge.base)
-        && let Some(at) = copies.iter().position(|copy| !copy.may_come_of(&trained))
+        && let Some(at) = copies.iter().position(|copy| !copy.may_descend_from(&trained))
     {
         return Err(Error::data(format!(
             "{} was not trained from {}, which has learned more; {BASE} is the model that the others were resumed from",
@@ -81,14 +81,14 @@ fn difference(a: &Model, b: &Model, trained: [&Trained; 2]) -> Result<Option<Str
     }
     let [a, b] = trained.map(|model| model.predictor().connections());
     let [ours, theirs] = trained.map(Trained::settings);
-    let (kind, width) = ([a, b].map(|c| c.shape().kind()), [a, b].map(|c| c.shape().width()));
+    let (kind, width) = ([a, b].map(|c| c.geometry().kind()), [a, b].map(|c| c.geometry().width()));
     Ok(Some(if kind[0] != kind[1] {
         format!("their kind ({} and {})", kind[0].name(), kind[1].name())
     } else if width[0] != width[1] {
         format!("their width ({} and {})", width[0], width[1])
     } else if (ours.method == Method::Ftrl) != (theirs.method == Method::Ftrl) {
         format!("their optimizer ({} and {})", ours.method.name(), theirs.method.name())
-    } else if (a.shape(), a.layouts(), a.units()) != (b.shape(), b.layouts(), b.units()) {
+    } else if (a.geometry(), a.layouts(), a.units()) != (b.geometry(), b.layouts(), b.units()) {
         "the groups of fields that have units".to_owned()
     } else if ours.seed != theirs.seed && kind[0] != Kind::Logistic {
         format!("their seed ({} and {}), which decides the first weights", ours.seed, theirs.seed)

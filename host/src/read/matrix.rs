@@ -56,7 +56,7 @@ impl Matrix {
 
 /// How many rows of `width` numbers make a table.
 pub(super) fn table_rows(width: usize) -> usize {
-    (TABLE_NUMBERS / width).next_multiple_of(pairnet_core::dense::PIECE).clamp(1, 4096)
+    (TABLE_NUMBERS / width).next_multiple_of(pairnet_core::dense::MICROBATCH).clamp(1, 4096)
 }
 
 /// The header of a matrix that has so many side columns.

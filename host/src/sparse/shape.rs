@@ -128,7 +128,7 @@ pub(crate) fn check_shape(
     schema: &Schema,
     saved: &Connections,
 ) -> Result<()> {
-    let shape = saved.shape();
+    let shape = saved.geometry();
     let is_logistic = shape.kind() == sparse::Kind::Logistic;
     let given = groups(options, schema)?;
     let has: BTreeSet<_> = saved.units().iter().map(|unit| unit.group).collect();

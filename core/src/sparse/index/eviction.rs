@@ -4,7 +4,7 @@
 //! at no cost to the others, so a flood of one-off ids leaves frequent values alone. If the sample
 //! has no such value, its counts are halved, so that values that were frequent long ago can go too.
 
-use super::{Bucket, Entry, SLOTS, home, next_bucket};
+use super::{Bucket, IndexEntry, SLOTS, home, next_bucket};
 
 /// How many values are compared when one must give up its row.
 const SAMPLE: usize = 16;
@@ -52,7 +52,7 @@ fn halve_counts(table: &mut [Bucket], first: usize, end: usize) {
 
 /// Takes a value out. A search ends at the first bucket that is not full, so any value that had
 /// overflowed past the hole is moved back into it.
-fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> Entry {
+fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> IndexEntry {
     let buckets = table.len();
     let mut overflowed = table[bucket].is_full();
     let removed = take(&mut table[bucket], slot);
@@ -62,7 +62,7 @@ fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> Entry {
         overflowed = table[at].is_full();
         let distance_from = |bucket: usize| (at + buckets - bucket) % buckets;
         let passed_hole =
-            |entry: Entry| distance_from(home(entry.value, buckets)) >= distance_from(hole);
+            |entry: IndexEntry| distance_from(home(entry.value, buckets)) >= distance_from(hole);
         let displaced = table[at].entries().position(passed_hole);
         if let Some(slot) = displaced {
             let entry = take(&mut table[at], slot);
@@ -75,11 +75,11 @@ fn remove(table: &mut [Bucket], bucket: usize, slot: usize) -> Entry {
 }
 
 /// Takes a value out of one bucket, and keeps the others packed to the front.
-fn take(bucket: &mut Bucket, slot: usize) -> Entry {
+fn take(bucket: &mut Bucket, slot: usize) -> IndexEntry {
     let entry = bucket.get(slot);
     let last = bucket.len() - 1;
     bucket.set(slot, bucket.get(last));
-    bucket.set(last, Entry::default());
+    bucket.set(last, IndexEntry::default());
     entry
 }
 
@@ -108,7 +108,7 @@ mod tests {
                     let freed = evict(&mut table, value);
                     prop_assert!(held.remove(&freed).is_some());
                 }
-                insert(&mut table, Entry { value, address, count: value as u8 % 3 }).unwrap();
+                insert(&mut table, IndexEntry { value, address, count: value as u8 % 3 }).unwrap();
                 held.insert(address, value);
                 prop_assert!(held.values().all(|&value| position(&table, value).is_some()));
                 prop_assert_eq!(table.iter().flat_map(Bucket::entries).count(), held.len());

@@ -35,7 +35,7 @@ pub struct Bucket {
 
 /// A value that has a weight row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
+pub struct IndexEntry {
     /// The hashed value.
     pub value: u32,
     /// The address of its row.
@@ -75,18 +75,22 @@ impl Bucket {
         self.slot_of(ABSENT).unwrap_or(SLOTS)
     }
 
-    pub(crate) fn get(&self, slot: usize) -> Entry {
-        Entry { value: self.values[slot], address: self.addresses[slot], count: self.counts[slot] }
+    pub(crate) fn get(&self, slot: usize) -> IndexEntry {
+        IndexEntry {
+            value: self.values[slot],
+            address: self.addresses[slot],
+            count: self.counts[slot],
+        }
     }
 
-    pub(crate) fn set(&mut self, slot: usize, entry: Entry) {
+    pub(crate) fn set(&mut self, slot: usize, entry: IndexEntry) {
         self.values[slot] = entry.value;
         self.addresses[slot] = entry.address;
         self.counts[slot] = entry.count;
     }
 
     /// The values that it holds.
-    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = IndexEntry> {
         (0..self.len()).map(|slot| self.get(slot))
     }
 }
@@ -130,7 +134,7 @@ pub(crate) fn position(table: &[Bucket], value: u32) -> Option<(usize, usize)> {
 }
 
 /// Adds a value that one field's table does not hold yet. Returns `None` if the table is full.
-pub fn insert(table: &mut [Bucket], entry: Entry) -> Option<()> {
+pub fn insert(table: &mut [Bucket], entry: IndexEntry) -> Option<()> {
     let mut at = home(entry.value, table.len());
     for _ in 0..table.len() {
         if let Some(free) = table[at].slot_of(ABSENT) {
@@ -206,7 +210,7 @@ impl<'a> Index<'a> {
     }
 
     /// The values of one field, in no useful order.
-    pub fn entries(&self, field: usize) -> impl Iterator<Item = Entry> + use<'a> {
+    pub fn entries(&self, field: usize) -> impl Iterator<Item = IndexEntry> + use<'a> {
         self.table(field).iter().flat_map(Bucket::entries)
     }
 
@@ -218,7 +222,7 @@ impl<'a> Index<'a> {
 
     /// A value's entry, if it has a row.
     #[inline(always)]
-    pub fn entry(&self, field: usize, value: u32) -> Option<Entry> {
+    pub fn entry(&self, field: usize, value: u32) -> Option<IndexEntry> {
         let table = self.table(field);
         position(table, value).map(|(bucket, slot)| table[bucket].get(slot))
     }

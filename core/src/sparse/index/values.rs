@@ -6,7 +6,7 @@
 use bytemuck::{bytes_of, cast_slice};
 
 use super::eviction::evict;
-use super::{Bucket, Entry, Index, Region, SLOTS, insert, position, prefetch_home};
+use super::{Bucket, Index, IndexEntry, Region, SLOTS, insert, position, prefetch_home};
 use crate::Error;
 use crate::cell::ABSENT;
 use crate::file::Emit;
@@ -193,7 +193,7 @@ impl<M: Memory> Vocabulary<M> {
             self.end - self.strides[field]
         };
         let table = &mut self.buckets[self.regions[field].range()];
-        insert(table, Entry { value, address, count: 0 }).ok_or(NO_ROOM)?;
+        insert(table, IndexEntry { value, address, count: 0 }).ok_or(NO_ROOM)?;
         Ok(address)
     }
 

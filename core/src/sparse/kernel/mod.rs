@@ -18,7 +18,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::simd::{Backend, HAS_VECTORS, Job, LINE, Line, Simd, floats, floats_mut, prefetch};
-use crate::sparse::{Batch, Connections, FRESH, Kind, Shape};
+use crate::sparse::{Batch, Connections, FRESH, Geometry, Kind};
 use unit::{Formula, Product, Relu};
 
 /// What both passes read, besides the weight rows.
@@ -37,7 +37,7 @@ impl<'a> Pass<'a> {
     /// `parameters` are the output weights followed by the biases.
     #[inline(always)]
     pub fn new(connections: &Connections, parameters: &'a [Line], starts: &'a [usize]) -> Self {
-        let (outputs, biases) = parameters.split_at(connections.shape.output_lines as usize);
+        let (outputs, biases) = parameters.split_at(connections.geometry.output_lines as usize);
         Self { fields: connections.fields(), outputs, biases, starts }
     }
 }
@@ -90,7 +90,7 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
             table::forward::<F>(pass, connections.singles(), 1, floats(weights))
         };
         if let rest @ [_, ..] = connections.groups_after_tiles(P > 0) {
-            logit += table::forward::<F>(pass, rest, connections.shape.width(), floats(weights));
+            logit += table::forward::<F>(pass, rest, connections.geometry.width(), floats(weights));
         }
         logit
     }
@@ -127,7 +127,7 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
             table::backward::<F>(
                 pass,
                 rest,
-                connections.shape.width(),
+                connections.geometry.width(),
                 floats_mut(weights),
                 gradients,
             );
@@ -150,7 +150,7 @@ impl<S: Simd, F: Formula, const P: usize> Kernel<S, F, P> {
         }
         let fields = connections.fields();
         let ahead = if connections.longest_row() <= LINE { 4 } else { 2 };
-        let granule = if P > 0 { LINE } else { connections.shape.granule() };
+        let granule = if P > 0 { LINE } else { connections.geometry.granule() };
         let later = batch.addresses.get((row + ahead) * fields..(row + ahead + 1) * fields);
         prefetch_rows(connections, weights, later.unwrap_or_default(), granule);
         let first_extra = extras.start + ahead * extras.len();
@@ -199,14 +199,14 @@ pub(crate) trait KernelJob {
     fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output;
 }
 
-/// Runs `work` on the kernel for `shape`. This is the one dispatch of a batch.
+/// Runs `work` on the kernel for `geometry`. This is the one dispatch of a batch.
 #[inline]
-pub(crate) fn dispatch<W: KernelJob>(backend: Backend, shape: Shape, work: W) -> W::Output {
-    backend.run(ChooseKernel { shape, work })
+pub(crate) fn dispatch<W: KernelJob>(backend: Backend, geometry: Geometry, work: W) -> W::Output {
+    backend.run(ChooseKernel { geometry, work })
 }
 
 struct ChooseKernel<W> {
-    shape: Shape,
+    geometry: Geometry,
     work: W,
 }
 
@@ -215,7 +215,7 @@ impl<W: KernelJob> Job for ChooseKernel<W> {
 
     #[inline]
     fn run<S: Simd>(self, simd: S) -> W::Output {
-        match self.shape.kind() {
+        match self.geometry.kind() {
             Kind::Product => self.with_formula::<S, Product>(simd),
             Kind::Relu => self.with_formula::<S, Relu>(simd),
             Kind::Logistic => self.with_tiles::<S, Product<true>, 0>(simd),
@@ -226,10 +226,10 @@ impl<W: KernelJob> Job for ChooseKernel<W> {
 impl<W: KernelJob> ChooseKernel<W> {
     #[inline]
     fn with_formula<S: Simd, F: Formula>(self, simd: S) -> W::Output {
-        if const { !HAS_VECTORS } || !self.shape.is_tiled() {
+        if const { !HAS_VECTORS } || !self.geometry.is_tiled() {
             return self.with_tiles::<S, F, 0>(simd);
         }
-        match self.shape.tile_side() {
+        match self.geometry.tile_side() {
             1 => self.with_tiles::<S, F, 1>(simd),
             2 => self.with_tiles::<S, F, 2>(simd),
             4 => self.with_tiles::<S, F, 4>(simd),

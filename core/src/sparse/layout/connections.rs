@@ -110,7 +110,7 @@ pub struct RowLayout {
 /// The sizes that hold for a whole network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Shape {
+pub struct Geometry {
     pub(crate) kind: u32,
     pub(crate) width: u32,
     pub(crate) tiled: u32,
@@ -120,7 +120,7 @@ pub struct Shape {
     pub(crate) output_lines: u32,
 }
 
-impl Shape {
+impl Geometry {
     /// The kind of unit.
     #[inline(always)]
     pub fn kind(self) -> Kind {
@@ -170,7 +170,7 @@ impl Shape {
 /// A checked connection table.
 #[derive(Clone, Copy, Debug)]
 pub struct Connections<'a> {
-    pub(crate) shape: Shape,
+    pub(crate) geometry: Geometry,
     pub(crate) layouts: &'a [RowLayout],
     pub(crate) units: &'a [Unit],
     pub(crate) longest_row: u16,
@@ -180,31 +180,36 @@ pub struct Connections<'a> {
 
 impl<'a> Connections<'a> {
     /// Checks that every weight that a kernel will touch lies within its row or block.
-    pub fn new(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Result<Self, Error> {
+    pub fn new(
+        geometry: Geometry,
+        layouts: &'a [RowLayout],
+        units: &'a [Unit],
+    ) -> Result<Self, Error> {
         let fields = layouts.len();
-        let width = shape.width();
-        let kind = [Kind::Product, Kind::Relu, Kind::Logistic].get(shape.kind as usize);
+        let width = geometry.width();
+        let kind = [Kind::Product, Kind::Relu, Kind::Logistic].get(geometry.kind as usize);
         kind.ok_or(Error::Malformed("shape"))?.check_built()?;
-        let least_granule = if shape.is_tiled() { LINE } else { 1 };
-        let valid_shape = (1..=MAX_FIELDS).contains(&fields)
+        let least_granule = if geometry.is_tiled() { LINE } else { 1 };
+        let valid_geometry = (1..=MAX_FIELDS).contains(&fields)
             && width.is_power_of_two()
             && width <= LINE
-            && shape.granule().is_power_of_two()
-            && (least_granule..=LINE).contains(&shape.granule())
-            && shape.output_lines < 1 << 26
-            && shape.output_lines as usize >= shape.tile_output_lines(fields)
-            && !(shape.kind() == Kind::Logistic && (shape.is_tiled() || units.len() > fields));
-        if !valid_shape {
+            && geometry.granule().is_power_of_two()
+            && (least_granule..=LINE).contains(&geometry.granule())
+            && geometry.output_lines < 1 << 26
+            && geometry.output_lines as usize >= geometry.tile_output_lines(fields)
+            && !(geometry.kind() == Kind::Logistic
+                && (geometry.is_tiled() || units.len() > fields));
+        if !valid_geometry {
             return Err(Error::Malformed("shape"));
         }
         let tile_floats =
-            if shape.is_tiled() { fields.div_ceil(shape.tile_side()) * LINE } else { 0 };
+            if geometry.is_tiled() { fields.div_ceil(geometry.tile_side()) * LINE } else { 0 };
         let valid_layout = |layout: &RowLayout| {
             layout.single.max(layout.state) < layout.len
                 && layout.higher <= layout.len
-                && (shape.kind() != Kind::Logistic || (layout.single, layout.state) == (0, 1))
+                && (geometry.kind() != Kind::Logistic || (layout.single, layout.state) == (0, 1))
                 && usize::from(layout.len) >= tile_floats
-                && usize::from(layout.len).is_multiple_of(shape.granule())
+                && usize::from(layout.len).is_multiple_of(geometry.granule())
         };
         let valid_unit = |(position, unit): (usize, &Unit)| {
             let width = if position < fields { 1 } else { width };
@@ -214,39 +219,41 @@ impl<'a> Connections<'a> {
             };
             (unit.group.order() == 1) == (position < fields)
                 && unit.group.fields().iter().zip(&unit.offsets).all(within_row)
-                && (unit.output as usize) < shape.output_lines as usize * LINE + 1 - width
+                && (unit.output as usize) < geometry.output_lines as usize * LINE + 1 - width
         };
-        let least_units = if shape.is_tiled() { fields * (fields + 1) / 2 } else { fields };
+        let least_units = if geometry.is_tiled() { fields * (fields + 1) / 2 } else { fields };
         let valid = layouts.iter().all(valid_layout)
             && units.len() >= least_units
             && units.iter().enumerate().all(valid_unit);
         if valid {
-            Ok(Self::trusted(shape, layouts, units))
+            Ok(Self::trusted(geometry, layouts, units))
         } else {
             Err(Error::Malformed("connection table"))
         }
     }
 
     /// Views a table that has been checked before, or was built here.
-    pub(crate) fn trusted(shape: Shape, layouts: &'a [RowLayout], units: &'a [Unit]) -> Self {
+    pub(crate) fn trusted(geometry: Geometry, layouts: &'a [RowLayout], units: &'a [Unit]) -> Self {
         let lens = layouts.iter().map(|layout| layout.len);
         let longest_row = lens.clone().max().unwrap_or(0);
         let gathered: usize = lens.chain([longest_row]).map(usize::from).sum();
-        Self { shape, layouts, units, longest_row, gathered_lines: gathered.div_ceil(LINE) }
+        Self { geometry, layouts, units, longest_row, gathered_lines: gathered.div_ceil(LINE) }
     }
 
     /// Fails unless a row of any field at `address` would lie within a block of so many `weights`.
     #[inline(always)]
     pub(crate) fn check_address(&self, address: u32, weights: usize) -> Result<(), Error> {
         match weights.checked_sub(self.longest_row()) {
-            Some(last) if address as usize <= last >> self.shape.granule.trailing_zeros() => Ok(()),
+            Some(last) if address as usize <= last >> self.geometry.granule.trailing_zeros() => {
+                Ok(())
+            }
             _ => Err(Error::Malformed("row address")),
         }
     }
 
     /// The sizes that hold for the whole network.
-    pub fn shape(&self) -> Shape {
-        self.shape
+    pub fn geometry(&self) -> Geometry {
+        self.geometry
     }
 
     /// The number of fields.
@@ -273,19 +280,19 @@ impl<'a> Connections<'a> {
     /// How many hidden units a line of the table stands for.
     #[inline(always)]
     pub fn width_of(&self, unit: &Unit) -> usize {
-        if unit.group.order() == 1 { 1 } else { self.shape.width() }
+        if unit.group.order() == 1 { 1 } else { self.geometry.width() }
     }
 
     /// The difference between the addresses of neighbouring rows of `len` floats.
     #[inline(always)]
     pub fn stride(&self, len: u16) -> u32 {
-        u32::from(len) >> self.shape.granule.trailing_zeros()
+        u32::from(len) >> self.geometry.granule.trailing_zeros()
     }
 
     /// Where in the weight block the row at `address` starts.
     #[inline(always)]
     pub(crate) fn start(&self, address: u32) -> usize {
-        (address as usize) << self.shape.granule.trailing_zeros()
+        (address as usize) << self.geometry.granule.trailing_zeros()
     }
 
     /// Each field's single.

@@ -5,7 +5,7 @@
 
 use crate::Error;
 use crate::simd::{LINE, Line};
-use crate::sparse::{Group, Kind, MAX_ORDER, RowLayout, Shape, Unit};
+use crate::sparse::{Geometry, Group, Kind, MAX_ORDER, RowLayout, Unit};
 
 /// The most fields that a model can have.
 pub const MAX_FIELDS: usize = 4096;
@@ -98,16 +98,16 @@ impl Design<'_> {
         (u64::from(self.base_layout(field).len) + untiled).next_multiple_of(self.granule() as u64)
     }
 
-    /// Fills in a layout for each field and [`Size::units`] units, and returns the shape.
-    pub(crate) fn build(&self, layouts: &mut [RowLayout], units: &mut [Unit]) -> Shape {
-        let mut shape = Shape {
+    /// Fills in a layout for each field and [`Size::units`] units, and returns the geometry.
+    pub(crate) fn build(&self, layouts: &mut [RowLayout], units: &mut [Unit]) -> Geometry {
+        let mut geometry = Geometry {
             kind: self.kind as u32,
             width: self.width as u32,
             tiled: self.is_tiled().into(),
             granule: self.granule() as u32,
             output_lines: 0,
         };
-        let mut next_output = (shape.tile_output_lines(self.fields) * LINE).max(self.fields);
+        let mut next_output = (geometry.tile_output_lines(self.fields) * LINE).max(self.fields);
         for (field, layout) in layouts.iter_mut().enumerate() {
             *layout = self.base_layout(field);
         }
@@ -152,8 +152,8 @@ impl Design<'_> {
         for layout in layouts {
             layout.len = layout.len.next_multiple_of(self.granule() as u16);
         }
-        shape.output_lines = (next_output * size_of::<f32>()).div_ceil(size_of::<Line>()) as u32;
-        shape
+        geometry.output_lines = (next_output * size_of::<f32>()).div_ceil(size_of::<Line>()) as u32;
+        geometry
     }
 
     fn is_tiled(&self) -> bool {

@@ -135,7 +135,7 @@ impl<M: Memory> Learner<M> {
             counters: self.network.fixed.counters,
             reserved: 0,
         };
-        self.predictor().frame_sections(emit);
+        self.predictor().fixed_sections(emit);
         self.network.sections(emit);
         emit(sections::TRAINING, bytes_of(&training));
         front(emit);
@@ -201,6 +201,6 @@ pub(crate) fn arena_lines(saved: &Predictor, max_values: u32) -> usize {
 /// follows them, so that one comparison shows any address to be safe for any field.
 fn last_end(connections: &Connections, lines: usize) -> u32 {
     let addresses =
-        lines.saturating_mul(LINE / connections.shape.granule()).min(FRESH as usize - 1);
+        lines.saturating_mul(LINE / connections.geometry.granule()).min(FRESH as usize - 1);
     (addresses as u32).saturating_sub(connections.stride(connections.longest_row))
 }

@@ -30,7 +30,7 @@ use crate::file::File;
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Descent;
 use crate::simd::{floats, floats_mut};
-use crate::sparse::index::Entry;
+use crate::sparse::index::IndexEntry;
 use crate::sparse::sections::{self, Counters, Training};
 use crate::sparse::{Learner, Predictor, Settings};
 
@@ -70,7 +70,7 @@ impl<'a> Trained<'a> {
     }
 
     /// Whether it can have been trained on from `base`, judged by the counts that never fall.
-    pub fn may_come_of(&self, base: &Self) -> bool {
+    pub fn may_descend_from(&self, base: &Self) -> bool {
         self.predictor.head.rows >= base.predictor.head.rows
             && self.sums.iter().zip(base.sums).all(|(sum, first)| sum >= first)
     }
@@ -78,8 +78,8 @@ impl<'a> Trained<'a> {
     /// A value's weight row and count, if it has them.
     fn row(&self, field: usize, value: u32) -> Option<(&'a [f32], u8)> {
         let Predictor { index, connections, .. } = &self.predictor;
-        let Entry { address, count, .. } = index.entry(field, value)?;
-        let row = self.weights.get(address as usize * connections.shape.granule()..)?;
+        let IndexEntry { address, count, .. } = index.entry(field, value)?;
+        let row = self.weights.get(address as usize * connections.geometry.granule()..)?;
         Some((row.get(..connections.layouts[field].len.into())?, count))
     }
 }
@@ -160,7 +160,7 @@ impl Blender {
     }
 }
 
-/// The models to merge. They must have one shape, and so must the learner that takes the result.
+/// The models to merge. They must have one geometry, and so must the learner that takes the result.
 #[derive(Clone, Copy, Debug)]
 pub struct Merge<'a> {
     /// The model that every copy went on from; without one, each began untrained.
@@ -250,7 +250,7 @@ impl Merge<'_> {
 
         let address = vocabulary.place(field, value, count)?;
         network.weights.grow(block_lines(&connections, address)).ok_or(NO_ROOM)?;
-        let start = address as usize * connections.shape.granule();
+        let start = address as usize * connections.geometry.granule();
         let row = &mut floats_mut(&mut network.weights)[start..][..len];
         let state_of = |weights| WeightState::<&[f32]> { weights, sum: weights[state] };
         // Without a base, nothing shows which part of a move the copies share, so none is stretched.

@@ -40,14 +40,14 @@ impl<M: Memory> FixedPart<M> {
         }
         let mut layouts = memory.allocate(design.fields).ok_or(NO_ROOM)?;
         let mut units = memory.allocate(size.units as usize).ok_or(NO_ROOM)?;
-        let shape = design.build(&mut layouts, &mut units);
-        let mut parameters = memory.allocate(shape.parameter_lines()).ok_or(NO_ROOM)?;
-        let mut sums = memory.allocate(shape.parameter_lines()).ok_or(NO_ROOM)?;
-        let pending = memory.allocate(shape.parameter_lines()).ok_or(NO_ROOM)?;
-        let connections = Connections::trusted(shape, &layouts, &units);
-        let recipe = Recipe::new(shape.kind(), shape.width(), &settings);
+        let geometry = design.build(&mut layouts, &mut units);
+        let mut parameters = memory.allocate(geometry.parameter_lines()).ok_or(NO_ROOM)?;
+        let mut sums = memory.allocate(geometry.parameter_lines()).ok_or(NO_ROOM)?;
+        let pending = memory.allocate(geometry.parameter_lines()).ok_or(NO_ROOM)?;
+        let connections = Connections::trusted(geometry, &layouts, &units);
+        let recipe = Recipe::new(geometry.kind(), geometry.width(), &settings);
         recipe.start_parameters(&connections, floats_mut(&mut parameters), floats_mut(&mut sums));
-        let head = Head { shape, ..Head::zeroed() };
+        let head = Head { geometry, ..Head::zeroed() };
         let counters = Counters::zeroed();
         let mut fixed =
             Self { head, counters, settings, layouts, units, parameters, sums, pending };
@@ -93,17 +93,17 @@ impl<M: Memory> FixedPart<M> {
     }
 
     pub fn connections(&self) -> Connections<'_> {
-        Connections::trusted(self.head.shape, &self.layouts, &self.units)
+        Connections::trusted(self.head.geometry, &self.layouts, &self.units)
     }
 
     pub fn recipe(&self) -> Recipe {
-        Recipe::new(self.head.shape.kind(), self.head.shape.width(), &self.settings)
+        Recipe::new(self.head.geometry.kind(), self.head.geometry.width(), &self.settings)
     }
 
     fn check(&self, settings: Settings) -> Result<(), Error> {
         settings.check()?;
-        let ftrl_rows = self.head.shape.kind() == Kind::Logistic
-            && self.head.shape.granule() == 1
+        let ftrl_rows = self.head.geometry.kind() == Kind::Logistic
+            && self.head.geometry.granule() == 1
             && self.layouts.iter().all(|row| row.len == 3);
         if ftrl_rows != (settings.method == Method::Ftrl) {
             return Err(Error::Design(
@@ -137,7 +137,7 @@ pub struct Network<M: Memory> {
 }
 
 impl<M: Memory> Network<M> {
-    /// The shape, the bias and the number of rows learned from.
+    /// The geometry, the bias and the number of rows learned from.
     pub fn head(&self) -> &Head {
         &self.fixed.head
     }
@@ -192,7 +192,7 @@ impl<M: Memory> Network<M> {
     ) -> Result<(), Error> {
         let FixedPart { head, counters, settings, layouts, units, parameters, sums, pending } =
             &mut self.fixed;
-        let connections = Connections::trusted(head.shape, layouts, units);
+        let connections = Connections::trusted(head.geometry, layouts, units);
         let rows = batch.rows(connections.fields())?;
         batch.check_labels(head.objective(), rows)?;
         if logits.len() != rows {
@@ -206,7 +206,7 @@ impl<M: Memory> Network<M> {
         let weights = &mut *self.weights;
         connections.check_address(greatest, weights.len() * LINE)?;
         let stepper = Stepper {
-            recipe: Recipe::new(head.shape.kind(), head.shape.width(), settings),
+            recipe: Recipe::new(head.geometry.kind(), head.geometry.width(), settings),
             scratch: StepScratch::new(&connections, scratch, !batch.extras().is_empty())?,
             weights,
             connections,
@@ -242,5 +242,5 @@ impl<M: Memory> Network<M> {
 /// The lines of a weight block in which a row of any field can start at `address`.
 pub(super) fn block_lines(connections: &Connections, address: u32) -> usize {
     let end = address + connections.stride(connections.longest_row);
-    (end as usize * connections.shape.granule()).div_ceil(LINE)
+    (end as usize * connections.geometry.granule()).div_ceil(LINE)
 }

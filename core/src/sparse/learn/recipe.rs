@@ -19,7 +19,7 @@ pub(super) const UNUSED: f32 = -1.0;
 /// get there sooner than merging assumes, because all the fields of a row correct the same error.
 pub(super) const MOST_STRETCH: f64 = 1.8;
 
-/// How a learner learns. Unlike its shape, these may change between runs.
+/// How a learner learns. Unlike its geometry, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     /// The update rule.
@@ -212,7 +212,7 @@ impl Recipe {
             }
         }
         sums.fill(UNUSED);
-        let biases = connections.shape.output_lines as usize * LINE;
+        let biases = connections.geometry.output_lines as usize * LINE;
         for unit in connections.units {
             let width = connections.width_of(unit);
             for output in unit.output as usize..unit.output as usize + width {

@@ -134,7 +134,11 @@ impl Stepper<'_> {
         logits: &mut [f32],
         scored: bool,
     ) -> Result<(), Error> {
-        dispatch(backend, self.connections.shape, Learning { stepper: self, batch, logits, scored })
+        dispatch(
+            backend,
+            self.connections.geometry,
+            Learning { stepper: self, batch, logits, scored },
+        )
     }
 
     /// Points scratch at a row's weights, treating fresh values as unseen, and says whether there are

@@ -6,7 +6,7 @@ use bytemuck::{Zeroable, cast_slice};
 use pairnet_core::Error::Malformed;
 use pairnet_core::file::Emit;
 use pairnet_core::simd::{LINE, floats};
-use pairnet_core::sparse::index::{self, Bucket, Entry, Region};
+use pairnet_core::sparse::index::{self, Bucket, IndexEntry, Region};
 use pairnet_core::sparse::{Weights, row_scale, sections};
 
 use serde::Serialize;
@@ -43,7 +43,7 @@ pub(crate) struct Shrunk {
 #[derive(Clone, Copy)]
 struct Value<'a> {
     field: usize,
-    entry: Entry,
+    entry: IndexEntry,
     row: &'a [f32],
     /// The row's sum of squared gradients, which grows with how often the value is seen.
     evidence: f64,
@@ -78,7 +78,7 @@ impl<'a> Source<'a> {
         let mut values = Vec::new();
         for (field, layout) in connections.layouts().iter().enumerate() {
             for entry in core.index().entries(field) {
-                let start = entry.address as usize * connections.shape().granule();
+                let start = entry.address as usize * connections.geometry().granule();
                 let row = floats(block).get(start..start + usize::from(layout.len));
                 let row = row.ok_or(Malformed("row address"))?;
                 let evidence = row[usize::from(layout.state)].into();
@@ -135,8 +135,8 @@ impl<'a> Source<'a> {
         let null_row = connections.longest_row() * weight_size(precision);
         let mut block = vec![0; null_row];
         for value in &values {
-            let address = block.len() / weight_size(precision) / connections.shape().granule();
-            let entry = Entry { address: address as u32, ..value.entry };
+            let address = block.len() / weight_size(precision) / connections.geometry().granule();
+            let entry = IndexEntry { address: address as u32, ..value.entry };
             index::insert(&mut buckets[regions[value.field].range()], entry)
                 .expect("a table has more slots than values");
             self.push_row(value, precision, &mut block);
@@ -145,7 +145,7 @@ impl<'a> Source<'a> {
 
         let novelty = novelty.with_dropped(self.dropped_shares(kept));
         let bytes = model_bytes(|emit| {
-            core.frame_sections(emit);
+            core.fixed_sections(emit);
             (self.front)(&novelty, emit);
             emit(sections::REGIONS, cast_slice(&regions));
             emit(sections::BUCKETS, cast_slice(&buckets));

@@ -56,7 +56,7 @@ impl Slopes {
                 let v = Moments::constant(outputs[unit.output as usize + lane].into());
                 for member in members.clone() {
                     let partners = members.clone().filter(|&other| other != member).map(typical);
-                    slopes[member.0][member.1] = Some(match connections.shape().kind() {
+                    slopes[member.0][member.1] = Some(match connections.geometry().kind() {
                         Kind::Relu => v.times(GATE),
                         Kind::Product | Kind::Logistic => partners.fold(v, Moments::times),
                     });

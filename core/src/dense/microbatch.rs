@@ -1,6 +1,7 @@
-//! The first half of a step: the forward and backward passes over a *piece* of a batch's rows.
+//! The first half of a step: the forward and backward passes over a *microbatch*, which is
+//! up to 64 of a batch's rows.
 //!
-//! Pieces have a fixed size and share nothing, so any number of threads gives the same result.
+//! Microbatches have a fixed size and share nothing, so any number of threads gives the same result.
 
 use bytemuck::cast_slice_mut;
 
@@ -15,10 +16,10 @@ use crate::memory::Memory;
 use crate::simd::{Job, LINE, Line, Simd, floats, floats_mut};
 use crate::{Error, Objective};
 
-/// The most rows in a piece.
-pub const PIECE: usize = 64;
+/// The most rows in a microbatch.
+pub const MICROBATCH: usize = 64;
 
-/// What the rows of a piece should be classified as.
+/// What the rows of a microbatch should be classified as.
 #[derive(Clone, Copy, Debug)]
 pub struct Targets<'a> {
     /// The position of each row's class.
@@ -28,7 +29,7 @@ pub struct Targets<'a> {
 }
 
 /// What the passes over some rows leave behind: every unit's errors, and every layer's inputs.
-pub struct Piece<M: Memory> {
+pub struct Microbatch<M: Memory> {
     rows: usize,
     loss: f32,
     /// A [`Scratch`], whose sums end up as the errors.
@@ -38,7 +39,7 @@ pub struct Piece<M: Memory> {
     panel: M::Buffer<Line>,
 }
 
-/// For each input of each layer, its non-zero values down the piece.
+/// For each input of each layer, its non-zero values down the microbatch.
 struct Columns<M: Memory> {
     data: M::Buffer<Input>,
     data_spans: M::Buffer<Span>,
@@ -49,7 +50,7 @@ struct Columns<M: Memory> {
     hidden_spans: M::Buffer<Span>,
 }
 
-/// What a piece adds to the gradient of a layer's weights.
+/// What a microbatch adds to the gradient of a layer's weights.
 pub(super) enum GradientTerm<'a> {
     /// The gradient itself, as `[input][unit]`.
     Summed(&'a [f32]),
@@ -57,30 +58,30 @@ pub(super) enum GradientTerm<'a> {
     Columns(Batch<'a>),
 }
 
-impl<M: Memory> Piece<M> {
+impl<M: Memory> Microbatch<M> {
     /// Room for rows that have up to `longest_row` non-zero inputs.
     pub fn new(memory: &mut M, learner: &Learner<M>, longest_row: usize) -> Result<Self, Error> {
         let shape = learner.shape();
-        let lines = learner.predictor().batch_lines(PIECE);
+        let lines = learner.predictor().batch_lines(MICROBATCH);
         let narrow = shape.sizes[1] as usize <= LINE;
         let hidden = shape.hidden().iter().map(|&units| units as usize).sum::<usize>();
         let widest = shape.widest_hidden().max(shape.classes());
         let mut allocate = || {
             let columns = Columns {
-                data: memory.allocate(if narrow { 0 } else { PIECE * longest_row })?,
+                data: memory.allocate(if narrow { 0 } else { MICROBATCH * longest_row })?,
                 data_spans: memory.allocate(if narrow { 0 } else { shape.inputs() })?,
                 gradient: memory.allocate(if narrow { shape.inputs() } else { 0 })?,
-                hidden: memory.allocate(PIECE * hidden)?,
+                hidden: memory.allocate(MICROBATCH * hidden)?,
                 hidden_spans: memory.allocate(shape.units())?,
             };
             let scratch = memory.allocate(lines)?;
-            let panel = memory.allocate((PIECE + widest) * PANEL / LINE)?;
+            let panel = memory.allocate((MICROBATCH + widest) * PANEL / LINE)?;
             Some(Self { rows: 0, loss: 0.0, scratch, columns, panel })
         };
         allocate().ok_or(NO_ROOM)
     }
 
-    /// Runs both passes over up to [`PIECE`] rows. [`Learner::step`] then learns from them.
+    /// Runs both passes over up to [`MICROBATCH`] rows. [`Learner::step`] then learns from them.
     pub fn pass(
         &mut self,
         learner: &Learner<M>,
@@ -92,7 +93,7 @@ impl<M: Memory> Piece<M> {
         let shape = predictor.shape;
         self.rows = 0;
         self.loss = 0.0;
-        if rows > PIECE || targets.labels.len() != rows || targets.weights.len() != rows {
+        if rows > MICROBATCH || targets.labels.len() != rows || targets.weights.len() != rows {
             return Err(Error::BadBatch);
         }
         let objective = predictor.objective();
@@ -248,7 +249,7 @@ impl<M: Memory> Backward<'_, M> {
         for panel in layer.panels() {
             let width = panel.width;
             let activation = self.shape.activation;
-            let (totals, transposed) = self.panel.split_at_mut(PIECE * PANEL);
+            let (totals, transposed) = self.panel.split_at_mut(MICROBATCH * PANEL);
             let totals = &mut totals[..rows * width];
             let transposed = &mut transposed[..above.units * width];
             transpose_panel(self.weights, above, panel, transposed);
