@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 
-use pairnet::dense::{Activation, Matrix, Precision, Scratch, Training};
-use pairnet::{Model, Result};
+use pairnet::export::{ExportOptions, Precision};
+use pairnet::options::Activation;
+use pairnet::{Kind, Matrix, Model, Result, Scratch, Training};
 use serde_json::{Value, json};
 
 use crate::timing;
@@ -31,19 +32,20 @@ pub fn latency() -> Result<Vec<Value>> {
         ("784-50-50-10, sigmoid", vec![50, 50], Activation::Sigmoid),
         ("784-512-256-10, relu", vec![512, 256], Activation::Relu),
     ] {
-        let training = Training {
-            hidden: Some(hidden),
-            activation: Some(activation),
-            epochs: Some(1),
-            ..Training::default()
-        };
+        let mut training = Training { epochs: Some(1), ..Training::default() };
+        training.network.kind = Some(Kind::Mlp);
+        training.network.hidden = Some(hidden);
+        training.network.activation = Some(activation);
         let (learner, _) = training.run(&data)?;
+        let trained = Model::from_bytes(&learner.to_bytes())?;
         for (suffix, precision) in [("", Precision::F32), (", i8", Precision::I8)] {
-            let model = Model::from_bytes(&learner.predictor().export(precision)?)?;
-            let (predictor, mut scratch) = (model.dense_predictor()?, Scratch::default());
+            let options = ExportOptions { precision: Some(precision), max_bytes: None };
+            let model = Model::from_bytes(&trained.export(options)?.bytes)?;
+            let predictor = model.predictor()?;
+            let mut scratch = Scratch::default();
             let [median, p99, _] = timing::latency(pixels.chunks(PIXELS), |image| {
                 predictor
-                    .predict_numbers(black_box(image), &mut scratch)
+                    .outputs_of_numbers(black_box(image), &mut scratch)
                     .map(|scores| _ = black_box(scores))
             })?;
             let case = format!("{name}{suffix}");

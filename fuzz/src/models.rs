@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use pairnet::core::file::{Emit, Writer};
 use pairnet::export::{ExportOptions, Precision};
-use pairnet::{Data, Kind, Method, Model, Result, Scratch, Training, dense};
+use pairnet::options::{Optimizer, Unit};
+use pairnet::{Data, Kind, Model, Result, Scratch, Training};
 
 use crate::{assert_probabilities, on_one_thread};
 
@@ -20,7 +21,9 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         change(&mut training);
         training.run(&Data::bytes(ROWS)).unwrap().0.to_bytes()
     };
-    let training = dense::Training { hidden: Some(vec![3]), epochs: Some(1), ..Default::default() };
+    let mut training = Training { epochs: Some(1), ..Training::default() };
+    training.network.kind = Some(Kind::Mlp);
+    training.network.hidden = Some(vec![3]);
     let (dense, _) = training.run(&Data::bytes(ROWS)).unwrap();
     let small = ExportOptions { precision: Some(Precision::I8), max_bytes: None };
     vec![
@@ -28,15 +31,15 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         sparse(|training| training.network.order = Some(3)),
         sparse(|training| {
             training.network.kind = Some(Kind::Logistic);
-            training.learning.optimizer = Some(Method::Ftrl);
+            training.learning.optimizer = Some(Optimizer::Ftrl);
         }),
         sparse(|training| {
-            training.network.kind = Some(Kind::Relu);
+            training.network.unit = Some(Unit::Relu);
             training.schema.multi = vec![("a".to_owned(), "+".to_owned())];
             training.schema.crosses = vec![vec!["a".to_owned(), "c".to_owned()]];
         }),
         dense.to_bytes(),
-        dense.predictor().export(Precision::I8).unwrap(),
+        Model::from_bytes(&dense.to_bytes()).unwrap().export(small).unwrap().bytes,
         Model::from_bytes(&sparse(|_| {})).unwrap().export(small).unwrap().bytes,
     ]
 });
@@ -98,10 +101,6 @@ pub fn sealed_model(input: &[u8]) {
 }
 
 fn predictions(model: &Model) -> Result<Vec<f32>> {
-    if model.is_dense() {
-        model.dense_info()?;
-        return Ok(model.dense_predictor()?.predict(&Data::bytes(ROWS))?.0);
-    }
     model.info()?;
     let predictor = model.predictor()?;
     let mut scratch = Scratch::default();
@@ -111,16 +110,8 @@ fn predictions(model: &Model) -> Result<Vec<f32>> {
 
 fn resumed(model: &Model) -> Result<Vec<u8>> {
     let data = Data::bytes(format!("{ROWS}1,4,9.5,10\n"));
-    if model.is_dense() {
-        let mut learner = model.dense_learner()?;
-        dense::Training { epochs: Some(1), ..Default::default() }.resume(
-            &mut learner,
-            &data,
-            &mut (),
-        )?;
-        return Ok(learner.to_bytes());
-    }
     let mut learner = model.learner()?;
-    Training::default().resume(&mut learner, &data, &mut ())?;
+    let training = Training { epochs: Some(1), ..Training::default() };
+    training.resume(&mut learner, &data, &mut ())?;
     Ok(learner.to_bytes())
 }

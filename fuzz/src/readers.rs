@@ -5,10 +5,9 @@ use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use pairnet::core::cell::Missing;
-use pairnet::dense::Config;
 use pairnet::read::{self, Bytes, Expected, Format, ReadOptions};
 use pairnet::table::{Entry, Table};
-use pairnet::train::Observer;
+use pairnet::train::{Config, Observer};
 use pairnet::{Data, Kind, Model, Result, Training};
 
 use crate::{assert_probabilities, on_one_thread};
@@ -151,9 +150,10 @@ pub fn xml(content: &[u8]) {
         let config =
             Config::parse(content, Path::new("run.xml")).map_err(|error| error.to_string());
         config.map(|Config { data, training, save_path }| {
-            assert!(training.rate.is_none_or(|rate| rate.is_finite() && rate > 0.0));
-            let schedule = (training.rate, training.batch_size, training.epochs);
-            (data.inputs[0].name(), save_path, training.hidden, schedule)
+            let learning = training.learning;
+            assert!(learning.learning_rate.is_none_or(|rate| rate.is_finite() && rate > 0.0));
+            let schedule = (learning.learning_rate, learning.batch_size, training.epochs);
+            (data.inputs[0].name(), save_path, training.network.hidden, schedule)
         })
     };
     let plain = meaning(content);

@@ -1,7 +1,7 @@
 use std::path::Path;
 
-use pairnet::dense::{Activation, Config, MAX_CONFIG, Method};
-use pairnet::train::Validation;
+use pairnet::options::{Activation, Declared, Optimizer};
+use pairnet::train::{Config, MAX_CONFIG};
 
 use super::*;
 
@@ -11,15 +11,12 @@ const EXAMPLE: &str = include_str!("../../../examples/mnist-mlp.xml");
 fn meaning(content: impl AsRef<[u8]>) -> pairnet::Result<String> {
     let Config { data, training, save_path } =
         Config::parse(content.as_ref(), Path::new("runs/a.xml"))?;
-    let Training { hidden, rate, batch_size, epochs, declared, .. } = &training;
-    assert_eq!(
-        (training.activation, training.optimizer),
-        (Some(Activation::Sigmoid), Some(Method::Sgd))
-    );
-    let valid = training.validation.iter().filter_map(|valid| match valid {
-        Validation::Data(data) => Some(data),
-        Validation::Holdout(_) => None,
-    });
+    let Training { network, learning, epochs, declared, valid, .. } = &training;
+    assert_eq!(network.activation, Some(Activation::Sigmoid));
+    assert_eq!(learning.optimizer, Some(Optimizer::Sgd));
+    let hidden = &network.hidden;
+    let rate = learning.learning_rate;
+    let batch_size = learning.batch_size;
     let files = [&data]
         .into_iter()
         .chain(valid)
@@ -98,7 +95,7 @@ fn each_fault_is_named_with_its_line() {
 #[test]
 fn declared_sizes_are_checked_against_the_data() {
     let run = |[inputs, classes]: [Option<usize>; 2]| {
-        let declared = pairnet::dense::Declared { inputs, classes };
+        let declared = Declared { inputs, classes };
         Training { declared, ..network(&[], 1) }.run(&image_data(50))
     };
     assert!(run([Some(36), Some(3)]).is_ok());

@@ -1,6 +1,5 @@
 use std::io::Write;
 
-use pairnet::dense::Matrix;
 use pairnet::read::idx::from_bytes;
 
 use super::*;
@@ -97,7 +96,7 @@ fn bytes_and_floats_give_the_same_predictions_whatever_the_scaling() {
     let shifted = Matrix::floats((0..36 * 4).map(|at| 100.0 + at as f32).collect(), 36).unwrap();
     for data in [image_data(50), shifted.labelled(&["a", "b", "a", "b"], None).unwrap()] {
         let learner = trained(&network(&[], 1), &data);
-        let predict = |data: &_| learner.predictor().predict(data).unwrap().0;
+        let predict = |data: &_| learner.predictor().predict(data).unwrap();
         assert_eq!(predict(&bytes), predict(&floats().unlabelled()));
     }
 }

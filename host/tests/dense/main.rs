@@ -5,8 +5,7 @@ mod idx;
 mod tables;
 mod training;
 
-use pairnet::Data;
-use pairnet::dense::{Learner, Training};
+use pairnet::{Data, Kind, Learner, Matrix, Message, Model, Scratch, Training};
 
 /// Images of 6 × 6 pixels. The class says which two of the lines are bright; the rest is noise.
 fn images(count: usize) -> (Vec<u8>, Vec<u8>) {
@@ -36,7 +35,10 @@ fn image_data(count: u32) -> Data {
 }
 
 fn network(hidden: &[u32], epochs: usize) -> Training {
-    Training { hidden: Some(hidden.to_vec()), epochs: Some(epochs), ..Training::default() }
+    let mut training = Training { epochs: Some(epochs), ..Training::default() };
+    training.network.kind = Some(Kind::Mlp);
+    training.network.hidden = Some(hidden.to_vec());
+    training
 }
 
 fn trained(training: &Training, data: &Data) -> Learner {
@@ -45,6 +47,10 @@ fn trained(training: &Training, data: &Data) -> Learner {
 
 fn accuracy(learner: &Learner, data: &Data) -> f64 {
     learner.predictor().evaluate(data, None).unwrap().metrics.accuracy
+}
+
+fn text_of(messages: &[Message]) -> String {
+    messages.iter().map(Message::to_string).collect()
 }
 
 #[track_caller]

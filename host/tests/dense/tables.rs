@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use pairnet::dense::{Matrix, Scratch};
+use pairnet::Cell;
+use pairnet::info::Family;
 use pairnet::read::{Dialect, Input, Piece, ReadOptions};
 use pairnet::table::{Column, Entry, Header, Item, Table};
-use pairnet::{Cell, Model};
 
 use super::*;
 
@@ -22,8 +22,10 @@ fn flowers() -> String {
 #[test]
 fn a_sorted_table_in_any_units_trains_with_no_settings() {
     let data = Data::bytes(flowers());
-    for hidden in [None, Some(Vec::new())] {
-        let learner = trained(&Training { hidden, ..Training::default() }, &data);
+    for kind in [Kind::Mlp, Kind::Softmax] {
+        let mut training = Training::default();
+        training.network.kind = Some(kind);
+        let learner = trained(&training, &data);
         assert_eq!(learner.predictor().classes(), ["aster", "iris", "rose"]);
         assert_eq!(accuracy(&learner, &data), 1.0);
     }
@@ -33,26 +35,23 @@ fn a_sorted_table_in_any_units_trains_with_no_settings() {
 fn every_way_to_give_a_row_gives_the_same_bits() {
     let model =
         Model::from_bytes(&trained(&network(&[9], 2), &Data::bytes(flowers())).to_bytes()).unwrap();
-    let (predictor, scratch) = (model.dense_predictor().unwrap(), &mut Scratch::default());
+    let (predictor, scratch) = (model.predictor().unwrap(), &mut Scratch::default());
     let expected =
-        predictor.predict(&Data::bytes("Wild;id;width;mass\nTRUE;7;NA;500310,5\n")).unwrap().0;
+        predictor.predict(&Data::bytes("Wild;id;width;mass\nTRUE;7;NA;500310,5\n")).unwrap();
     let numbers = [500_310.5, f32::NAN, 1.0];
     assert_eq!(
-        predictor.predict(&Matrix::floats(numbers.into(), 3).unwrap().unlabelled()).unwrap().0,
+        predictor.predict(&Matrix::floats(numbers.into(), 3).unwrap().unlabelled()).unwrap(),
         expected
     );
-    assert_eq!(predictor.predict_numbers(&numbers, scratch).unwrap().probabilities, expected);
-    assert_eq!(
-        predictor.predict_row(&["500310.5", "", "1"], scratch).unwrap().probabilities,
-        expected
-    );
+    assert_eq!(predictor.outputs_of_numbers(&numbers, scratch).unwrap(), expected);
+    assert_eq!(predictor.outputs_of_row(&["500310.5", "", "1"], scratch).unwrap(), expected);
     let cells = [500_310.5.into(), Cell::Missing, Cell::from(true)];
-    assert_eq!(predictor.predict_row(&cells, scratch).unwrap().probabilities, expected);
+    assert_eq!(predictor.outputs_of_row(&cells, scratch).unwrap(), expected);
     assert_fails(
-        predictor.predict_row(&["1", "tall", "1"], scratch),
+        predictor.outputs_of_row(&["1", "tall", "1"], scratch),
         "column 'width': 'tall' is not a finite number",
     );
-    assert_fails(model.predictor(), "needs a sparse model");
+    assert_fails(predictor.predict_row(&cells, scratch), "needs a sparse model");
 }
 
 #[test]
@@ -64,7 +63,7 @@ fn a_bad_row_stops_the_run_or_leaves_no_trace() {
     assert_eq!((report.rows, report.skipped.rows), (180, 3));
     assert_eq!(learner.to_bytes(), trained(&network(&[], 1), &Data::bytes(flowers())).to_bytes());
     let mut out = Vec::new();
-    learner.predictor().write_predictions(&dirty, &[], false, &mut out).unwrap();
+    learner.predictor().write_predictions(&dirty, &Default::default(), &mut out).unwrap();
     let empty = String::from_utf8(out).unwrap().lines().map(str::is_empty).collect::<Vec<_>>();
     assert_eq!(empty, [&[false; 180][..], &[true, false, true]].concat());
     let unknown = Data::bytes("mass,width,wild,class\n1,1,1,tulip\n");
@@ -88,7 +87,7 @@ fn classes_that_are_numbers_are_ordered_by_size_however_spelled() {
 
 #[test]
 fn a_misspelt_class_is_pointed_out() {
-    let advice = |text: String| network(&[], 1).run(&Data::bytes(text)).unwrap().1.advice.concat();
+    let advice = |text: String| text_of(&network(&[], 1).run(&Data::bytes(text)).unwrap().1.advice);
     assert!(advice(flowers() + "5e5,0,true,Rose\n").contains("the label 'Rose'"));
     assert_eq!(advice(flowers()), "");
 }
@@ -98,12 +97,12 @@ fn metrics_count_what_was_predicted() {
     let learner = trained(&network(&[], 200), &Data::bytes("x,y\n-1,a\n1,b\n"));
     let rows = Data::bytes("x,y,site\n-1,a,n\n-2,a,n\n1,a,s\n2,b,n\n");
     let evaluation = learner.predictor().evaluate(&rows, Some("site")).unwrap();
-    assert_eq!(evaluation.confusion, [[2, 1], [0, 1]]);
+    assert_eq!(evaluation.confusion.0, [[2, 1], [0, 1]]);
     let shares: Vec<_> =
         evaluation.classes.iter().map(|class| (class.precision, class.recall)).collect();
     assert_eq!(shares, [(Some(1.0), Some(2.0 / 3.0)), (Some(0.5), Some(1.0))]);
     assert_eq!((evaluation.metrics.accuracy, evaluation.metrics.auc), (0.75, Some(1.0)));
-    let own = learner.predictor().predict(&rows).unwrap().0;
+    let own = learner.predictor().predict(&rows).unwrap();
     let loss = [0, 2, 4, 7].map(|at| -f64::from(own[at]).ln()).iter().sum::<f64>() / 4.0;
     assert!((evaluation.metrics.log_loss - loss).abs() < 1e-6);
     let by: Vec<_> =
@@ -154,11 +153,13 @@ fn a_list_column_gives_an_input_for_each_index() {
     let row = |at: i32| (at % 3, vec![((900 + at % 3).into(), 50.0), ("4".into(), at as f32)]);
     let data = listed((0..300).map(row).collect());
     let learner = trained(&network(&[20], 10), &data);
-    assert_eq!((learner.info().sizes, accuracy(&learner, &data)), (vec![903, 20, 3], 1.0));
+    let Family::Dense { sizes, .. } = learner.info().family else { panic!("a sparse model") };
+    assert_eq!(sizes, [903, 20, 3]);
+    assert_eq!(accuracy(&learner, &data), 1.0);
     let with_unseen = [(5000.into(), 1.0), (901.into(), 50.0), (4.into(), 1.0)];
     let scratch = &mut Scratch::default();
-    let alone = learner.predictor().predict_row(&[Entry::List(&with_unseen)], scratch).unwrap();
-    assert_eq!(alone.probabilities, &learner.predictor().predict(&data).unwrap().0[3..6]);
+    let alone = learner.predictor().outputs_of_row(&[Entry::List(&with_unseen)], scratch).unwrap();
+    assert_eq!(alone, &learner.predictor().predict(&data).unwrap()[3..6]);
     for (list, words) in
         [(["1", "1"], "listed twice"), (["1", "x"], "'x' is not"), (["1", "1e9"], "to 16777215")]
     {
@@ -175,7 +176,7 @@ fn a_row_counter_is_pointed_out_and_a_measurement_is_no_label() {
         let row = |at: usize| format!("{},{},{}\n", at % 7, at + 1, label(at));
         Data::bytes(format!("x,Id,y\n{}", String::from_iter((0..100).map(row))))
     };
-    let advice = network(&[], 1).run(&table(|at| at / 50)).unwrap().1.advice.concat();
+    let advice = text_of(&network(&[], 1).run(&table(|at| at / 50)).unwrap().1.advice);
     assert!(advice.contains("add --ignore Id"), "{advice}");
     assert_fails(network(&[], 1).run(&table(|at| at % 90)), "90 classes in 100 rows");
 }
@@ -197,7 +198,7 @@ fn text_for_a_model_of_images_must_say_where_its_label_is() {
         Data::bytes(header.to_owned() + &String::from_iter(rows))
             .with(ReadOptions { format, ..ReadOptions::default() })
     };
-    let predict = |data: &Data| learner.predictor().predict(data).map(|(found, _)| found);
+    let predict = |data: &Data| learner.predictor().predict(data);
     let (names, expected) = (joined(&Vec::from_iter(1..=36)), predict(&image_data(300)).unwrap());
     let mut label_first = text("", |row, label| format!("{label},{row}\n"));
     assert_fails(predict(&label_first), "with --columns");
@@ -218,7 +219,7 @@ fn numbers_in_another_unit_are_warned_of() {
     let warnings = |factor: f32| {
         let numbers = images(50).0.into_iter().map(|pixel| f32::from(pixel) * factor).collect();
         let data = Matrix::floats(numbers, 36).unwrap().unlabelled();
-        learner.predictor().predict(&data).unwrap().1.warnings.concat()
+        text_of(&learner.predictor().predict_summarized(&data).unwrap().1.warnings)
     };
     assert_eq!(warnings(1.0), "");
     assert!(warnings(1.0 / 255.0).contains("far smaller"));

@@ -1,32 +1,28 @@
-use pairnet::Model;
-use pairnet::core::dense::Weights;
-use pairnet::dense::{Activation, Matrix, Method, Precision, Scratch};
-use pairnet::train::{Observer, Validation};
+use pairnet::core::dense::{self, Weights};
+use pairnet::export::{ExportOptions, Precision};
+use pairnet::options::{Activation, Optimizer};
+use pairnet::train::Observer;
 
 use super::*;
 
 #[test]
 fn every_optimizer_learns_and_resumes_to_the_bytes_of_an_unbroken_run() {
     let (data, unseen) = (image_data(1000), image_data(200));
-    for (optimizer, activation) in Method::ALL.into_iter().zip(Activation::ALL.into_iter().cycle())
-    {
-        let (optimizer, activation, validation) =
-            (Some(optimizer), Some(activation), Some(Validation::Holdout(0.1)));
-        let training = |epochs| Training {
-            optimizer,
-            activation,
-            seed: Some(5),
-            validation: validation.clone(),
-            ..network(&[20, 70], epochs)
+    let optimizers =
+        dense::Method::ALL.map(|method| Optimizer::try_from(method.name().to_owned()).unwrap());
+    for (optimizer, &activation) in optimizers.into_iter().zip(Activation::ALL.iter().cycle()) {
+        let training = |epochs| {
+            let mut training = Training { holdout: Some(0.1), ..network(&[20, 70], epochs) };
+            training.network.activation = Some(activation);
+            training.learning.optimizer = Some(optimizer);
+            training.learning.seed = Some(5);
+            training
         };
         let whole = trained(&training(5), &data);
         assert!(accuracy(&whole, &unseen) > 0.98, "{optimizer:?}");
-        let mut resumed = Model::from_bytes(&trained(&training(2), &data).to_bytes())
-            .unwrap()
-            .dense_learner()
-            .unwrap();
-        let rest =
-            Training { epochs: Some(3), validation: validation.clone(), ..Training::default() };
+        let mut resumed =
+            Model::from_bytes(&trained(&training(2), &data).to_bytes()).unwrap().learner().unwrap();
+        let rest = Training { epochs: Some(3), holdout: Some(0.1), ..Training::default() };
         rest.resume(&mut resumed, &data, &mut ()).unwrap();
         assert!(resumed.to_bytes() == whole.to_bytes(), "{optimizer:?}");
         assert_fails(
@@ -39,7 +35,9 @@ fn every_optimizer_learns_and_resumes_to_the_bytes_of_an_unbroken_run() {
 #[test]
 fn the_seed_decides_the_model_and_the_thread_count_does_not() {
     let model = |threads, seed| {
-        let training = Training { batch_size: Some(200), seed: Some(seed), ..network(&[100], 2) };
+        let mut training = network(&[100], 2);
+        training.learning.batch_size = Some(200);
+        training.learning.seed = Some(seed);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| trained(&training, &image_data(5000)).to_bytes())
     };
@@ -49,10 +47,11 @@ fn the_seed_decides_the_model_and_the_thread_count_does_not() {
 
 #[test]
 fn sigmoid_networks_start_uniform_within_four_times_glorots_bound() {
-    let still =
-        Training { activation: Some(Activation::Sigmoid), rate: Some(1e-20), ..network(&[64], 1) };
-    let learner = trained(&still, &image_data(10));
-    let core = *learner.predictor().core();
+    let mut still = network(&[64], 1);
+    still.network.activation = Some(Activation::Sigmoid);
+    still.learning.learning_rate = Some(1e-20);
+    let model = Model::from_bytes(&trained(&still, &image_data(10)).to_bytes()).unwrap();
+    let core = dense::Predictor::open(model.file()).unwrap();
     let (Weights::Floats(weights), Some(layer)) = (core.weights(), core.shape().layers().next())
     else {
         panic!()
@@ -77,13 +76,10 @@ fn divergence_stops_the_run_and_saves_no_checkpoint_of_it() {
     };
     for (hidden, rate, rows) in [(&[30, 30][..], 1e12, 2000), (&[], 1e4, 2000), (&[], 1e4, 150)] {
         let checkpoints = Some((folder.path().join("model"), std::time::Duration::ZERO));
-        let training = Training {
-            optimizer: Some(Method::Sgd),
-            rate: Some(rate),
-            batch_size: Some(100),
-            checkpoints,
-            ..network(hidden, 2)
-        };
+        let mut training = Training { checkpoints, ..network(hidden, 2) };
+        training.learning.optimizer = Some(Optimizer::Sgd);
+        training.learning.learning_rate = Some(rate);
+        training.learning.batch_size = Some(100);
         assert_fails(training.run(&noise(rows)), "training has diverged at ");
         assert!(!folder.path().join("model").exists());
     }
@@ -96,14 +92,11 @@ fn sample_weights_shift_the_probabilities_whatever_their_unit() {
             .unwrap()
             .labelled(&["a", "b", "c"], Some(&weights))
             .unwrap();
-        let learner =
-            trained(&Training { optimizer: Some(Method::Sgd), ..network(&[], 400) }, &data);
+        let mut training = network(&[], 400);
+        training.learning.optimizer = Some(Optimizer::Sgd);
+        let learner = trained(&training, &data);
         assert_eq!(learner.predictor().classes(), ["a", "b"]);
-        learner
-            .predictor()
-            .predict_numbers(&[1.0f32], &mut Scratch::default())
-            .unwrap()
-            .probabilities[1]
+        learner.predictor().outputs_of_numbers(&[1.0f32], &mut Scratch::default()).unwrap()[1]
     };
     assert!((chance_of_b([1.0, 3.0, 0.0]) - 0.75).abs() < 1e-3);
     assert!((chance_of_b([4e6, 1e6, 0.0]) - 0.2).abs() < 1e-3);
@@ -120,7 +113,9 @@ fn batches_fed_one_by_one_equal_a_run_in_order() {
             .unwrap()
     };
     let classes = ["z", "y", "x", "never"].map(String::from).to_vec();
-    let training = Training { classes, in_order: true, batch_size: Some(32), ..network(&[10], 1) };
+    let mut training = Training { no_shuffle: true, ..network(&[10], 1) };
+    training.schema.classes = classes;
+    training.learning.batch_size = Some(32);
     let mut learner = trained(&training, &rows(0, 32));
     training.resume(&mut learner, &rows(32, 96), &mut ()).unwrap();
     assert!(learner.to_bytes() == trained(&training, &rows(0, 96)).to_bytes());
@@ -137,7 +132,8 @@ fn an_observer_can_stop_a_run_between_batches() {
             self.1
         }
     }
-    let training = Training { batch_size: Some(10), ..network(&[], 9) };
+    let mut training = network(&[], 9);
+    training.learning.batch_size = Some(10);
     let (learner, report) = training.run_observed(&image_data(100), &mut After(30, false)).unwrap();
     assert_eq!((report.stopped, report.epochs.len(), learner.info().rows), (true, 1, 30));
 }
@@ -146,10 +142,12 @@ fn an_observer_can_stop_a_run_between_batches() {
 fn exports_predict_like_their_model_and_cannot_learn() {
     let data = image_data(500);
     let learner = trained(&network(&[70, 20], 3), &data);
-    let expected = learner.predictor().predict(&data).unwrap().0;
+    let expected = learner.predictor().predict(&data).unwrap();
+    let whole = Model::from_bytes(&learner.to_bytes()).unwrap();
     let sizes = [(Precision::F32, 0.0), (Precision::I8, 0.02)].map(|(precision, tolerance)| {
-        let model = Model::from_bytes(&learner.predictor().export(precision).unwrap()).unwrap();
-        let found = model.dense_predictor().unwrap().predict(&data).unwrap().0;
+        let options = ExportOptions { precision: Some(precision), max_bytes: None };
+        let model = Model::from_bytes(&whole.export(options).unwrap().bytes).unwrap();
+        let found = model.predictor().unwrap().predict(&data).unwrap();
         assert_eq!(found.len(), expected.len());
         assert!(
             found
@@ -157,7 +155,7 @@ fn exports_predict_like_their_model_and_cannot_learn() {
                 .zip(&expected)
                 .all(|(found, expected)| (found - expected).abs() <= tolerance)
         );
-        assert_fails(model.dense_learner(), "is an export");
+        assert_fails(model.learner(), "is an export");
         model.bytes().len()
     });
     assert!(sizes[1] * 3 < sizes[0] && sizes[0] * 2 < learner.to_bytes().len());
@@ -167,7 +165,9 @@ fn exports_predict_like_their_model_and_cannot_learn() {
 fn a_sound_model_that_a_short_resumed_run_ruins_has_diverged() {
     let data = image_data(300);
     let mut learner = trained(&network(&[30, 30], 3), &data);
-    let wild = Training { rate: Some(1.0), batch_size: Some(100), ..network(&[30, 30], 1) };
+    let mut wild = network(&[30, 30], 1);
+    wild.learning.learning_rate = Some(1.0);
+    wild.learning.batch_size = Some(100);
     assert_fails(
         wild.resume(&mut learner, &data, &mut ()),
         "step 3, in epoch 1: the log loss has gone from",
@@ -177,8 +177,9 @@ fn a_sound_model_that_a_short_resumed_run_ruins_has_diverged() {
 #[test]
 fn a_batch_is_no_larger_than_the_data() {
     let model = |size| {
-        let training =
-            Training { optimizer: Some(Method::Sgd), batch_size: Some(size), ..network(&[], 3) };
+        let mut training = network(&[], 3);
+        training.learning.optimizer = Some(Optimizer::Sgd);
+        training.learning.batch_size = Some(size);
         trained(&training, &image_data(50)).to_bytes()
     };
     assert!(model(5000) == model(50));

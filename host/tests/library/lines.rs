@@ -1,7 +1,7 @@
 //! Vowpal Wabbit, libffm and libsvm.
 
 use pairnet::read::{Format, ReadOptions};
-use pairnet::{Data, Kind, Training, dense};
+use pairnet::{Data, Kind, Training};
 
 use crate::reading::{assert_fails, described, predictions, rows_of, tables};
 use crate::support;
@@ -181,7 +181,7 @@ fn an_absent_field_adds_nothing_and_an_unknown_one_draws_a_warning() {
     assert_ne!(predict("|A x").0, predict("|a NA |A x").0);
     let (probabilities, summary) = predict("|a x |new z");
     assert_eq!(probabilities, predict("|a x").0);
-    assert_eq!(summary.warnings, ["the model has no field for 'new', which added nothing"]);
+    assert_eq!(summary.warnings, ["the model has no field for 'new', which added nothing".into()]);
 }
 
 #[test]
@@ -224,8 +224,8 @@ fn libsvm_is_for_the_models_that_need_no_fields() {
     let probabilities = predictions(&training, &libsvm, &libsvm);
     assert!(probabilities[0] > 0.7 && probabilities[1] < 0.3);
 
-    let softmax =
-        dense::Training { hidden: Some(Vec::new()), epochs: Some(9), ..Default::default() };
+    let mut softmax = Training { epochs: Some(9), ..Training::default() };
+    softmax.network.kind = Some(Kind::Softmax);
     let (learner, _) = softmax.run(&libsvm).unwrap();
     assert_eq!(learner.predictor().evaluate(&libsvm, None).unwrap().metrics.accuracy, 1.0);
     assert_fails(softmax.run(&data(Format::Vw, "1 |a 1:2\n")), "holds fields of categories");

@@ -1,6 +1,6 @@
 //! One row at a time, batches and candidates all agree with whole files.
 
-use pairnet::schema::SchemaOptions;
+use pairnet::options::{SchemaOptions, Unit};
 use pairnet::table::Entry;
 use pairnet::{Cell, Kind, Learner, Rows, Schema, Scratch, Training};
 
@@ -8,7 +8,7 @@ use crate::support::{cells, data, rows, trained};
 
 const VARIANTS: [fn(&mut Training); 6] = [
     |_| (),
-    |training| training.network.kind = Some(Kind::Relu),
+    |training| training.network.unit = Some(Unit::Relu),
     |training| training.network.kind = Some(Kind::Logistic),
     |training| training.network.order = Some(3),
     |training| training.schema.crosses = vec![vec!["a".into(), "e".into()]],

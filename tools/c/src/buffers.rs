@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 
-use pairnet::{Rows, Scratch, dense};
+use pairnet::{Rows, Scratch};
 
 /// cbindgen:ignore
 #[derive(Default)]
 pub struct Buffers {
-    pub sparse: Scratch,
-    pub dense: dense::Scratch,
+    pub scratch: Scratch,
     pub batch: Rows,
 }
 

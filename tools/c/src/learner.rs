@@ -57,6 +57,7 @@ pub unsafe extern "C" fn pairnet_learner_resume(
     let resume = || {
         // SAFETY: C passes a model that it has not freed.
         let model = unsafe { item(model) }?;
+        model.predictor().check_one_output()?;
         Ok(Learner(model.host().learner()?))
     };
     // SAFETY: C passes a place for the new learner's address.

@@ -14,9 +14,9 @@ use crate::string::{path, to_c_string};
 /// The rows of a batch that are scored together, so that their values stay in the cache.
 const CHUNK_ROWS: usize = 256;
 
-/// A sparse model's predictor. It is kept, because making one would add a twentieth to each call.
+/// A model's predictor. It is kept, because making one would add a twentieth to each call.
 /// cbindgen:ignore
-type View<'a> = Option<pairnet::Predictor<'a>>;
+type View<'a> = pairnet::Predictor<'a>;
 
 self_cell::self_cell!(
     struct Opened {
@@ -35,15 +35,10 @@ pub struct Model {
 
 impl Model {
     fn new(model: pairnet::Model) -> Result<Self> {
-        let columns;
-        let mut classes = Vec::new();
-        if let Ok(dense) = model.dense_predictor() {
-            columns = to_c_strings(dense.schema().columns());
-            classes = to_c_strings(dense.classes());
-        } else {
-            columns = to_c_strings(model.predictor()?.schema().columns());
-        }
-        let opened = Opened::new(model, |model| model.predictor().ok());
+        let opened = Opened::try_new(model, |model| model.predictor())?;
+        let predictor = opened.borrow_dependent();
+        let columns = to_c_strings(predictor.schema().columns());
+        let classes = to_c_strings(predictor.classes());
         Ok(Self { opened, columns, classes })
     }
 
@@ -51,9 +46,8 @@ impl Model {
         self.opened.borrow_owner()
     }
 
-    fn predictor(&self) -> Result<&pairnet::Predictor<'_>> {
-        let view = self.opened.borrow_dependent().as_ref();
-        view.ok_or_else(|| pairnet_core::Error::WrongFamily("sparse").into())
+    pub fn predictor(&self) -> &pairnet::Predictor<'_> {
+        self.opened.borrow_dependent()
     }
 }
 
@@ -142,7 +136,7 @@ pub unsafe extern "C" fn pairnet_predict(
 ) -> Status {
     guard(|| {
         // SAFETY: C passes a model that it has not freed.
-        let predictor = unsafe { item(model) }?.predictor()?;
+        let predictor = unsafe { item(model) }?.predictor();
         // SAFETY: C passes a row of `columns` cells, and a place for one probability.
         unsafe { predict(predictor, row, columns, probability) }
     })
@@ -161,7 +155,7 @@ pub unsafe fn predict(
     probability: *mut f32,
 ) -> Result {
     let mut loan = Loan::default();
-    let scratch = &mut loan.buffers().sparse;
+    let scratch = &mut loan.buffers().scratch;
     // SAFETY: The caller promises the row.
     let prediction = if let Some(row) = unsafe { text_cells(row, columns) } {
         predictor.predict_row(row, scratch)?
@@ -186,14 +180,15 @@ pub unsafe extern "C" fn pairnet_predict_batch(
 ) -> Status {
     guard(|| {
         // SAFETY: C passes a model that it has not freed.
-        let predictor = unsafe { item(model) }?.predictor()?;
+        let predictor = unsafe { item(model) }?.predictor();
+        predictor.check_one_output()?;
         // SAFETY: C passes `rows` × `columns` cells. A product that overflows is refused as too large.
         let table = unsafe { items(table, rows.saturating_mul(columns)) }?;
         // SAFETY: C passes room for `rows` probabilities.
         let probabilities = unsafe { items_mut(probabilities, rows) }?;
 
         let mut loan = Loan::default();
-        let Buffers { sparse: scratch, batch, .. } = loan.buffers();
+        let Buffers { scratch, batch } = loan.buffers();
         for (index, chunk) in probabilities.chunks_mut(CHUNK_ROWS).enumerate() {
             let first = index * CHUNK_ROWS;
             batch.clear();
@@ -227,7 +222,7 @@ pub unsafe extern "C" fn pairnet_predict_candidates(
 ) -> Status {
     guard(|| {
         // SAFETY: C passes a model that it has not freed.
-        let predictor = unsafe { item(model) }?.predictor()?;
+        let predictor = unsafe { item(model) }?.predictor();
         // SAFETY: C passes room for `count` probabilities.
         let probabilities = unsafe { items_mut(probabilities, count) }?;
         // SAFETY: C passes `context_columns` cells.
@@ -239,7 +234,7 @@ pub unsafe extern "C" fn pairnet_predict_candidates(
         let candidates = unsafe { cells(candidates, count.saturating_mul(varying_columns)) }?;
 
         let mut loan = Loan::default();
-        let scratch = &mut loan.buffers().sparse;
+        let scratch = &mut loan.buffers().scratch;
         let predictions = predictor.predict_candidates(context, varying, candidates, scratch)?;
         probabilities.copy_from_slice(predictions);
         Ok(())
@@ -257,19 +252,18 @@ pub unsafe extern "C" fn pairnet_classify(
 ) -> Status {
     guard(|| {
         // SAFETY: C passes a model that it has not freed.
-        let predictor = unsafe { item(model) }?.host().dense_predictor()?;
+        let predictor = unsafe { item(model) }?.predictor();
         // SAFETY: C passes `inputs` numbers.
         let numbers = unsafe { items(numbers, inputs) }?;
-        if classes != predictor.classes().len() {
-            return Err(Fault::Argument("there must be one probability for each class"));
-        }
         // SAFETY: C passes room for `classes` probabilities.
         let probabilities = unsafe { items_mut(probabilities, classes) }?;
 
         let mut loan = Loan::default();
-        let scratch = &mut loan.buffers().dense;
-        let prediction = predictor.predict_numbers(numbers, scratch)?;
-        probabilities.copy_from_slice(prediction.probabilities);
+        let outputs = predictor.outputs_of_numbers(numbers, &mut loan.buffers().scratch)?;
+        if classes != outputs.len() {
+            return Err(Fault::Argument("there must be one probability for each class"));
+        }
+        probabilities.copy_from_slice(outputs);
         Ok(())
     })
 }
