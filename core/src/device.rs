@@ -95,8 +95,8 @@ impl<'a> Learner<'a> {
         Ok(Self { schema, notes: &[], core, scratch })
     }
 
-    /// Copies a saved learner into `ram`, which needs [`learner_lines`] and room for new values. The
-    /// schema and the notes stay where they lie.
+    /// Copies a saved learner into `ram`, which needs [`learner_lines`] and room for new values.
+    /// The schema and the notes stay where they lie.
     pub fn resume(bytes: &'a [u8], max_values: u32, ram: &'a mut [Line]) -> Result<Self, Error> {
         let file = File::parse(bytes)?;
         let schema = Schema::open(&file)?;

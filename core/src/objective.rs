@@ -1,4 +1,5 @@
-//! What a model's outputs and a row's label mean: the link, the loss, its gradient and its curvature.
+//! What a model's outputs and a row's label mean: the link, the loss, its gradient and its
+//! curvature.
 //!
 //! A model gives each row one or more *logits*. The *link* turns them into *predictions*, and the
 //! *loss* measures those against the *label*. Every formula here holds for any finite logit.
@@ -6,7 +7,8 @@
 use crate::math::{at_least, exp, ln_1p};
 use crate::simd::{LINE, Scalar, Simd};
 
-/// The softmax takes no logit to be further below the greatest, so that no probability is subnormal.
+/// The softmax takes no logit to be further below the greatest, so that no probability is
+/// subnormal.
 const LEAST_EXPONENT: f32 = -70.0;
 
 /// What a model predicts.

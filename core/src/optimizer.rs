@@ -36,8 +36,9 @@ pub struct Descent {
     pub first_sum: Option<f32>,
     /// The share of the sum that outlives a step: 1 to forget nothing.
     pub keep: f32,
-    /// A rare value needs long steps, which only add noise to a frequent one. So as the sum grows to
-    /// `1 / settling`, AdaGrad's steps ease down to half their usual length. Zero turns that off.
+    /// A rare value needs long steps, which only add noise to a frequent one. So as the sum grows
+    /// to `1 / settling`, AdaGrad's steps ease down to half their usual length. Zero turns that
+    /// off.
     pub settling: f32,
 }
 
@@ -47,7 +48,8 @@ impl Descent {
     /// SGD keeps the sum too, since merging and shrinking models weigh rows by it.
     #[inline(always)]
     pub fn step<S: Simd>(self, simd: S, sum: &mut S::Vector, gradient: S::Vector) -> S::Vector {
-        // The next row waits for this step, so what does not depend on the gradient is worked out first.
+        // The next row waits for this step, so what does not depend on the gradient is worked out
+        // first.
         let kept = simd.mul_add(*sum, simd.splat(self.keep), simd.splat(LEAST_SUM));
         *sum = simd.mul_add(gradient, gradient, kept);
         let step = simd.splat(self.rate) * gradient;

@@ -199,7 +199,8 @@ const GUARD: usize = if cfg!(fuzzing) { 4096 } else { 0 };
 /// mapping. By itself it knows only the bounds of what `malloc` gave.
 fn set_accessible(map: &MmapMut, bytes: usize) {
     #[cfg(fuzzing)]
-    // SAFETY: both ranges are within the mapping, and the calls change only the sanitizer's records.
+    // SAFETY: both ranges are within the mapping, and the calls change only the sanitizer's
+    // records.
     unsafe {
         unsafe extern "C" {
             fn __asan_poison_memory_region(start: *const u8, len: usize);
@@ -217,7 +218,8 @@ fn set_accessible(map: &MmapMut, bytes: usize) {
 struct PagePrefaulter {
     /// The offset up to which pages have been asked for.
     end: usize,
-    /// Whether the jobs that were given out have been cancelled. A job holds this lock while it works.
+    /// Whether the jobs that were given out have been cancelled. A job holds this lock while it
+    /// works.
     cancelled: Arc<RwLock<bool>>,
 }
 
@@ -240,7 +242,8 @@ impl PagePrefaulter {
             rayon::spawn(move || {
                 let cancelled = cancelled.read().unwrap_or_else(PoisonError::into_inner);
                 if !*cancelled {
-                    // SAFETY: the page stays mapped until `cancel` returns, which waits for this lock.
+                    // SAFETY: the page stays mapped until `cancel` returns, which waits for this
+                    // lock.
                     unsafe { fault_in(address) };
                 }
             });

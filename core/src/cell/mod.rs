@@ -30,8 +30,8 @@ const TIMES: bool = cfg!(feature = "times");
 /// The value of a canonical spelling.
 #[inline(always)]
 pub const fn hash(spelling: &[u8]) -> u32 {
-    // The two functions agree on short input. The first is faster there, since it is always inlined,
-    // but that would put a copy of it at every call in firmware.
+    // The two functions agree on short input. The first is faster there, since it is always
+    // inlined, but that would put a copy of it at every call in firmware.
     let hash = if HAS_VECTORS && spelling.len() <= 16 {
         rapidhash_v3_inline::<true, true, false>(spelling, &DEFAULT_RAPID_SECRETS)
     } else {
@@ -170,16 +170,16 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
         }
         Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)
     }
-    /// A quick test that no byte of two words sorts before `0`, as spaces, points and dashes do. It may
-    /// say no for other bytes too.
+    /// A quick test that no byte of two words sorts before `0`, as spaces, points and dashes do. It
+    /// may say no for other bytes too.
     #[inline(always)]
     fn has_no_punctuation(first: u64, last: u64) -> bool {
         const ONES: u64 = u64::MAX / 0xFF;
         let zeros = ONES * u64::from(b'0');
         (first.wrapping_sub(zeros) | last.wrapping_sub(zeros)) & (ONES << 7) == 0
     }
-    // The hash branches on the same three ranges of length and reads the same words. Each arm inlines
-    // its own copy of it, so that the test and the hash share those branches and loads.
+    // The hash branches on the same three ranges of length and reads the same words. Each arm
+    // inlines its own copy of it, so that the test and the hash share those branches and loads.
     match text.len() {
         8..=16
             if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())

@@ -3,7 +3,8 @@
 use crate::math::{at_least, exp};
 use crate::simd::Simd;
 
-/// Past this, a sigmoid is within 2·10⁻⁹ of 0 or 1; going further would only produce subnormals, which are slow.
+/// Past this, a sigmoid is within 2·10⁻⁹ of 0 or 1; going further would only produce subnormals,
+/// which are slow.
 const SATURATED: f32 = 20.0;
 /// An error below this teaches nothing. As a zero it is skipped, and cannot lead to subnormals.
 const NEGLIGIBLE: f32 = 1e-9;

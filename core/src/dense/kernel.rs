@@ -36,8 +36,8 @@ impl Weight for i8 {
     }
 }
 
-/// Runs `$body` compiled for `$simd`, with a panel's `$width` as a constant, so that its loops unroll
-/// and its sums stay in registers. Without vectors, small code matters more.
+/// Runs `$body` compiled for `$simd`, with a panel's `$width` as a constant, so that its loops
+/// unroll and its sums stay in registers. Without vectors, small code matters more.
 macro_rules! for_width {
     ($simd:ident: $S:ty, $width:ident, $body:expr) => {
         if const { <$S>::LANES == 1 } {
@@ -63,8 +63,8 @@ macro_rules! for_width {
 }
 pub(super) use for_width;
 
-/// [`add_rows`] for each of up to [`MICROBATCH`] lists, whose totals are `stride` apart. All lists go
-/// through one band of the table before any goes on to the next.
+/// [`add_rows`] for each of up to [`MICROBATCH`] lists, whose totals are `stride` apart. All lists
+/// go through one band of the table before any goes on to the next.
 #[inline(always)]
 pub(super) fn multiply<S: Simd, W: Weight>(
     simd: S,
@@ -119,7 +119,8 @@ pub(super) fn add_rows<S: Simd, W: Weight>(
         };
         let table = &table[first..];
         let total = &mut total[first..][..vectors * S::LANES];
-        // A narrow panel would leave registers idle, so its inputs go to several sets of sums in turn.
+        // A narrow panel would leave registers idle, so its inputs go to several sets of sums in
+        // turn.
         let sets = (SUMS / vectors).min(4);
         let mut sums = [simd.splat(0.0); SUMS];
         for at in 0..vectors {

@@ -17,8 +17,9 @@ pub(super) const NO_ROOM: Error = Error::Full("the network");
 
 /// Learns batch by batch, in buffers from `M`.
 ///
-/// A step has two halves, each of which a host can spread over threads: [`Microbatch::pass`] for every
-/// microbatch of the batch, then [`Part::update`] for every part that [`Learner::step`] names.
+/// A step has two halves, each of which a host can spread over threads: [`Microbatch::pass`] for
+/// every microbatch of the batch, then [`Part::update`] for every part that [`Learner::step`]
+/// names.
 pub struct Learner<M: Memory> {
     sizes: M::Buffer<u32>,
     activation: Activation,
@@ -158,7 +159,8 @@ impl<M: Memory> Learner<M> {
         finite(&self.weights) && finite(&self.moments)
     }
 
-    /// Counts a step over `microbatches`, and hands out the parts that are each to be updated from them.
+    /// Counts a step over `microbatches`, and hands out the parts that are each to be updated from
+    /// them.
     pub fn step<'a>(&'a mut self, microbatches: &[Microbatch<M>], mut each: impl FnMut(Part<'a>)) {
         let optimizer = Optimizer::new(self.settings, self.steps);
         let backend = self.backend;

@@ -1,7 +1,8 @@
 //! The first half of a step: the forward and backward passes over a *microbatch*, which is
 //! up to 64 of a batch's rows.
 //!
-//! Microbatches have a fixed size and share nothing, so any number of threads gives the same result.
+//! Microbatches have a fixed size and share nothing, so any number of threads gives the same
+//! result.
 
 use bytemuck::cast_slice_mut;
 
@@ -201,7 +202,8 @@ impl<M: Memory> Backward<'_, M> {
         let Targets { labels, weights } = self.targets;
         let last = self.last;
         let sums = &mut self.scratch.sums[labels.len() * last.first_unit..];
-        // Padding gets the lowest logit and so no probability, which lets the loops run in whole lines.
+        // Padding gets the lowest logit and so no probability, which lets the loops run in whole
+        // lines.
         for logits in sums.chunks_mut(last.stride()) {
             logits[last.units..].fill(f32::MIN);
         }

@@ -2,8 +2,8 @@
 //! without hidden layers.
 //!
 //! Most pixels are zero, and so are most ReLU units and their errors. So all three products of
-//! backpropagation take one form here, a sum of rows of a table weighted by a list of the *non-zero*
-//! numbers, and one kernel serves them all:
+//! backpropagation take one form here, a sum of rows of a table weighted by a list of the
+//! *non-zero* numbers, and one kernel serves them all:
 //!
 //! | Product | List | Table |
 //! | --- | --- | --- |

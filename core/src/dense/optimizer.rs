@@ -107,7 +107,8 @@ impl Optimizer {
         let mut rate = settings.rate_after(steps_before);
         let mut epsilon = EPSILON;
         if settings.method == Method::Adam {
-            // Adam's bias correction: both running means start at zero, and so are too small at first.
+            // Adam's bias correction: both running means start at zero, and so are too small at
+            // first.
             let filled = |keep: f32| 1.0 - libm::powf(keep, steps_before as f32 + 1.0);
             let root = libm::sqrtf(filled(KEEP_SQUARE));
             rate = rate * root / filled(KEEP_MEAN);

@@ -1,8 +1,8 @@
 //! The sizes of a network, and where each layer's numbers lie.
 //!
 //! A layer's units are padded to whole lines and cut into *panels* of up to 64. A panel holds one
-//! weight row for each input, then a row of biases: it is as much of the layer as fits a core's cache,
-//! and its sums fit the registers.
+//! weight row for each input, then a row of biases: it is as much of the layer as fits a core's
+//! cache, and its sums fit the registers.
 
 use super::Activation;
 use crate::Error;
@@ -144,8 +144,8 @@ impl Layer {
         self.units.next_multiple_of(LINE)
     }
 
-    /// The distance from one row's sums to the next row's. It is an odd number of lines, so that the
-    /// rows of one panel fall in different sets of a cache and do not evict one another.
+    /// The distance from one row's sums to the next row's. It is an odd number of lines, so that
+    /// the rows of one panel fall in different sets of a cache and do not evict one another.
     #[inline]
     pub(super) fn stride(self) -> usize {
         if self.units == 0 { 0 } else { self.padded() | LINE }

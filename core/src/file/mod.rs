@@ -36,9 +36,11 @@ pub const NOTES: Tag = *b"NOTE";
 struct Header {
     magic: [u8; 8],
     version: u32,
-    /// The checksum of all that follows, to the end of the section table. It seeds the block checksums.
+    /// The checksum of all that follows, to the end of the section table. It seeds the block
+    /// checksums.
     checksum: u32,
-    /// The checksum of the first section. It differs between models, so their blocks cannot be mixed.
+    /// The checksum of the first section. It differs between models, so their blocks cannot be
+    /// mixed.
     stamp: u32,
     sections: u32,
     reserved: u64,

@@ -134,15 +134,15 @@ pub(super) fn known(address: u32) -> u32 {
     if address & FRESH == 0 { address } else { 0 }
 }
 
-/// The lines that hold where each field's weight row starts, padded to whole tiles. They are as many on
-/// any machine, so that a host can tell what a device needs.
+/// The lines that hold where each field's weight row starts, padded to whole tiles. They are as
+/// many on any machine, so that a host can tell what a device needs.
 pub(super) fn start_lines(fields: usize) -> usize {
     fields.div_ceil(LINE) * size_of::<u64>() / size_of::<f32>()
 }
 
 /// Fills `starts` with where the known weight rows of one row of data start, and pads them with the
-/// null row. Returns whether any is fresh. `addresses` go on into later rows, so that whole lines can
-/// be read.
+/// null row. Returns whether any is fresh. `addresses` go on into later rows, so that whole lines
+/// can be read.
 #[inline(always)]
 pub(super) fn find_starts(
     connections: &Connections,

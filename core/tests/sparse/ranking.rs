@@ -1,4 +1,5 @@
-//! Candidates that share a context, against whole rows. A `Ranker` has no other path to fall back on.
+//! Candidates that share a context, against whole rows. A `Ranker` has no other path to fall back
+//! on.
 
 use pairnet_core::cell::ABSENT;
 use pairnet_core::sparse::{Batch, Design, Kind, Ranker};

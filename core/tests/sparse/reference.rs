@@ -5,7 +5,8 @@ use pairnet_core::sparse::{Batch, Kind, Predictor, Weights};
 
 /// One hidden unit, as one row of data feeds it.
 struct Hidden {
-    /// For each field that feeds it, the places in the weight block that are summed, with their factors.
+    /// For each field that feeds it, the places in the weight block that are summed, with their
+    /// factors.
     inputs: Vec<Vec<(usize, f64)>>,
     /// The place of its output weight among the parameters.
     output: usize,

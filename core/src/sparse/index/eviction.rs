@@ -1,8 +1,9 @@
 //! Making room in a field that has as many values as it may keep.
 //!
-//! The rarest of a small random sample gives up its weight row. A value that was seen only once goes
-//! at no cost to the others, so a flood of one-off ids leaves frequent values alone. If the sample
-//! has no such value, its counts are halved, so that values that were frequent long ago can go too.
+//! The rarest of a small random sample gives up its weight row. A value that was seen only once
+//! goes at no cost to the others, so a flood of one-off ids leaves frequent values alone. If the
+//! sample has no such value, its counts are halved, so that values that were frequent long ago can
+//! go too.
 
 use super::{Bucket, IndexEntry, SLOTS, home, next_bucket};
 

@@ -61,8 +61,8 @@ impl Bucket {
         self.values[SLOTS - 1] != ABSENT
     }
 
-    /// Adds one to a slot's count, if its value was `seen`. It writes all the counts, because a store
-    /// whose address depends on the slot would hold up the lookups that follow.
+    /// Adds one to a slot's count, if its value was `seen`. It writes all the counts, because a
+    /// store whose address depends on the slot would hold up the lookups that follow.
     #[inline(always)]
     pub(crate) fn add_to_count(&mut self, slot: usize, seen: bool) {
         let widen = |bytes: [u8; 8]| bytemuck::cast::<_, u8x16>([bytes, [0; 8]]);

@@ -1,7 +1,7 @@
 //! The growing side of the value index: the values that a learner knows, and their weight rows.
 //!
-//! Nothing here reads a weight, so a host can admit one batch while it learns from the last. Nothing
-//! depends on where a batch ends, so a resumed run gives the bytes of an unbroken one.
+//! Nothing here reads a weight, so a host can admit one batch while it learns from the last.
+//! Nothing depends on where a batch ends, so a resumed run gives the bytes of an unbroken one.
 
 use bytemuck::{bytes_of, cast_slice};
 
@@ -89,7 +89,8 @@ impl<M: Memory> Vocabulary<M> {
 
     /// Fills in the addresses of a batch, giving each unseen value a row marked [`FRESH`].
     ///
-    /// Batches must reach [`Network::learn`](crate::sparse::Network::learn) in the order of their admission.
+    /// Batches must reach [`Network::learn`](crate::sparse::Network::learn) in the order of their
+    /// admission.
     pub fn admit(&mut self, batch: &mut Batch) -> Result<(), Error> {
         let rows = batch.rows(self.regions.len())?;
         Backend::best().vectorize(
@@ -158,7 +159,8 @@ impl<M: Memory> Vocabulary<M> {
         Ok(address)
     }
 
-    /// Looks a value up. If its row of data is `learned`, the value is counted, or added if it is new.
+    /// Looks a value up. If its row of data is `learned`, the value is counted, or added if it is
+    /// new.
     #[inline(always)]
     fn address_of(&mut self, field: usize, value: u32, learned: bool) -> Result<u32, Error> {
         let table = &mut self.buckets[self.regions[field].range()];
@@ -174,7 +176,8 @@ impl<M: Memory> Vocabulary<M> {
         }
     }
 
-    /// Gives a new value a row: the next unused one, or that of a rare value if the field is at its cap.
+    /// Gives a new value a row: the next unused one, or that of a rare value if the field is at its
+    /// cap.
     #[inline(never)]
     fn add(&mut self, field: usize, value: u32) -> Result<u32, Error> {
         let Region { values, buckets, evicted, .. } = self.regions[field];
@@ -227,7 +230,8 @@ impl<M: Memory> Vocabulary<M> {
 }
 
 /// The fast path of admitting. From `first` on, while each value is found in its home bucket, this
-/// counts it and replaces the bucket's number in `addresses` with its address. Returns where it stopped.
+/// counts it and replaces the bucket's number in `addresses` with its address. Returns where it
+/// stopped.
 #[inline(always)]
 fn count_known(
     buckets: &mut [Bucket],

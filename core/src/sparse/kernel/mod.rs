@@ -234,7 +234,8 @@ impl<W: KernelJob> ChooseKernel<W> {
             2 => self.with_tiles::<S, F, 2>(simd),
             4 => self.with_tiles::<S, F, 4>(simd),
             8 => self.with_tiles::<S, F, 8>(simd),
-            // With 512-bit registers, a 16 × 16 tile would spill to memory and compute its padding too.
+            // With 512-bit registers, a 16 × 16 tile would spill to memory and compute its padding
+            // too.
             _ if const { S::LANES == LINE } => self.with_tiles::<_, F, 16>(simd.halved()),
             _ => self.with_tiles::<S, F, 16>(simd),
         }

@@ -122,8 +122,8 @@ pub(crate) fn forward<F: Formula>(
     }
 }
 
-/// Adds each field's step × ∂logit/∂weight to its weights in those units, and the gradients of their
-/// output weights and biases to those that are pending.
+/// Adds each field's step × ∂logit/∂weight to its weights in those units, and the gradients of
+/// their output weights and biases to those that are pending.
 #[inline(never)]
 pub(crate) fn backward<F: Formula>(
     pass: Pass,

@@ -2,8 +2,8 @@
 //!
 //! A line of a weight row holds the weights for `P = 16 / width` partners, in slots of `width`
 //! lanes. Fields are taken `P` at a time, so the pairs form a grid of `P × P` tiles. Within a line,
-//! field `i` keeps its weights for partner `j` in slot `i XOR j`. Both weights of a pair are then in
-//! the same lanes, and a few lane-wise selects do what would otherwise be a matrix transpose:
+//! field `i` keeps its weights for partner `j` in slot `i XOR j`. Both weights of a pair are then
+//! in the same lanes, and a few lane-wise selects do what would otherwise be a matrix transpose:
 //!
 //! ```text
 //!            slot 0  1  2  3                       slot 0  1  2  3
@@ -14,9 +14,9 @@
 //! ```
 //!
 //! The same order holds for any aligned part of a tile. A back end whose registers hold only `Q`
-//! slots works on `Q × Q` *blocks*, and passes over those below the diagonal or past the last field.
-//! A field's single is lane 0 of the slot in which it faces itself. Lanes that belong to no unit, or
-//! to the mirror image of a pair, have an output weight of zero.
+//! slots works on `Q × Q` *blocks*, and passes over those below the diagonal or past the last
+//! field. A field's single is lane 0 of the slot in which it faces itself. Lanes that belong to no
+//! unit, or to the mirror image of a pair, have an output weight of zero.
 
 use super::unit::Formula;
 use super::{Gradients, Pass};
@@ -135,7 +135,8 @@ impl<const P: usize> Tile<'_, P> {
         weights.wrapping_add(self.row).cast::<f32>().wrapping_add(self.highs[field]) as _
     }
 
-    /// For each low field of a block, the high fields' weights that face its own. A single faces none.
+    /// For each low field of a block, the high fields' weights that face its own. A single faces
+    /// none.
     ///
     /// # Safety
     /// The tile's lines must be within `weights`.
@@ -217,7 +218,8 @@ impl Block {
 /// `Σ v · hidden(a, b)` over all singles and pairs.
 ///
 /// # Safety
-/// Each of the pass's starts must be that of a line of `weights`, with one for each side from there on.
+/// Each of the pass's starts must be that of a line of `weights`, with one for each side from there
+/// on.
 #[inline(always)]
 pub(super) unsafe fn forward<S: Simd, F: Formula, const P: usize>(
     simd: S,

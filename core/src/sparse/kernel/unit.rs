@@ -21,7 +21,8 @@ pub(crate) trait Formula: Copy {
     fn slope<S: Simd>(simd: S, v: S::Vector, others: S::Vector, hidden: S::Vector) -> S::Vector;
 }
 
-/// `hidden = a · b`. With `FIXED` output weights of 1 and only singles, this is logistic regression.
+/// `hidden = a · b`. With `FIXED` output weights of 1 and only singles, this is logistic
+/// regression.
 #[derive(Clone, Copy)]
 pub(crate) struct Product<const FIXED: bool = false>;
 

@@ -272,7 +272,8 @@ impl<'a> Connections<'a> {
         self.units
     }
 
-    /// The length of the longest row. The null row has it, and so has the slack that ends the block.
+    /// The length of the longest row. The null row has it, and so has the slack that ends the
+    /// block.
     pub fn longest_row(&self) -> usize {
         self.longest_row.into()
     }

@@ -210,7 +210,8 @@ impl Design<'_> {
         line * LINE + usize::from(self.lane(low, high)) % LINE
     }
 
-    /// Visits the groups of `order` fields that have units, in lexical order if that is all of them.
+    /// Visits the groups of `order` fields that have units, in lexical order if that is all of
+    /// them.
     fn for_each_group(&self, order: usize, mut visit: impl FnMut(Group)) {
         if order > self.order {
             for &group in self.groups.iter().filter(|group| group.order() == order) {

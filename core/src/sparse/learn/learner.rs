@@ -75,7 +75,8 @@ impl<M: Memory> Learner<M> {
         Ok(clone)
     }
 
-    /// Adds the weight block, which starts as a copy of `saved`. It comes last, so that it can grow.
+    /// Adds the weight block, which starts as a copy of `saved`. It comes last, so that it can
+    /// grow.
     fn assemble(
         memory: &mut M,
         fixed: FixedPart<M>,
@@ -97,8 +98,8 @@ impl<M: Memory> Learner<M> {
 
     /// Learns from a batch of one labelled row, and returns the logit that predicting gave it.
     ///
-    /// A row that gives no finite prediction leaves the model exactly as it was. If there is no room
-    /// for a new value, the row is not learned, and the model stays usable.
+    /// A row that gives no finite prediction leaves the model exactly as it was. If there is no
+    /// room for a new value, the row is not learned, and the model stays usable.
     pub fn learn_row(&mut self, row: &mut Batch, scratch: &mut [Line]) -> Result<f32, Error> {
         row.check_labels(self.network.head().objective(), 1)?;
         let predictor = self.predictor();
@@ -140,7 +141,8 @@ impl<M: Memory> Learner<M> {
         emit(sections::TRAINING, bytes_of(&training));
         front(emit);
         self.vocabulary.sections(emit);
-        // The buffer's length depends on where batches ended, so the file takes its length from `end`.
+        // The buffer's length depends on where batches ended, so the file takes its length from
+        // `end`.
         let connections = self.network.fixed.connections();
         let lines = block_lines(&connections, training.end);
         let weights = &self.network.weights[..lines.min(self.network.weights.len())];

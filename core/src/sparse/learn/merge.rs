@@ -1,16 +1,16 @@
 //! Merging copies of a model that have learned from different rows.
 //!
-//! A copy's *move* is how far it has taken a weight from the base, and its *growth* is how much it has
-//! added to the weight's sum of squared gradients. Then
+//! A copy's *move* is how far it has taken a weight from the base, and its *growth* is how much it
+//! has added to the weight's sum of squared gradients. Then
 //!
 //! ```text
 //! merged weight = base + Σ (growth / total growth) · stretch · move
 //! merged sum    = base sum + total growth
 //! ```
 //!
-//! Without the stretch, that mean would move only as far as one copy did, while a single learner would
-//! have gone further on all the rows. AdaGrad's steps add up to about `steps`, and are taken to cover
-//! the share `progress` of the way to the best weight:
+//! Without the stretch, that mean would move only as far as one copy did, while a single learner
+//! would have gone further on all the rows. AdaGrad's steps add up to about `steps`, and are taken
+//! to cover the share `progress` of the way to the best weight:
 //!
 //! ```text
 //! steps(growth)    = √(sum before + growth) − √(sum before)
@@ -19,8 +19,8 @@
 //! ```
 //!
 //! So a move that only one copy has made stays as it is, small moves add up, and moves that have
-//! reached the best weight are averaged. Only weight rows are stretched: every row of data moves the
-//! output weights and the bias, so each copy has taken those all the way.
+//! reached the best weight are averaged. Only weight rows are stretched: every row of data moves
+//! the output weights and the bias, so each copy has taken those all the way.
 
 use super::learner::trainable_weights;
 use super::network::{NO_ROOM, block_lines};
@@ -198,7 +198,8 @@ impl Merge<'_> {
             });
         }
 
-        // Each model's bias was learned under its own share of negatives, so all are put on one footing.
+        // Each model's bias was learned under its own share of negatives, so all are put on one
+        // footing.
         let offset = fixed.head.offset;
         fixed.counters.bias_sum =
             self.scalar(recipe.bias, &mut fixed.head.bias, |model| WeightState {
@@ -253,7 +254,8 @@ impl Merge<'_> {
         let start = address as usize * connections.geometry.granule();
         let row = &mut floats_mut(&mut network.weights)[start..][..len];
         let state_of = |weights| WeightState::<&[f32]> { weights, sum: weights[state] };
-        // Without a base, nothing shows which part of a move the copies share, so none is stretched.
+        // Without a base, nothing shows which part of a move the copies share, so none is
+        // stretched.
         let pull = self.base.is_some().then_some(recipe.pull);
         let blender = Blender { descent: recipe.rows, pull };
         row[state] = blender.blend(row, &state_of(base), rows.map(|(row, _)| state_of(row)));

@@ -25,7 +25,8 @@ pub(super) struct FixedPart<M: Memory> {
     pub settings: Settings,
     layouts: M::Buffer<RowLayout>,
     units: M::Buffer<Unit>,
-    /// The output weights, then any biases; and in the same layout their sums and pending gradients.
+    /// The output weights, then any biases; and in the same layout their sums and pending
+    /// gradients.
     pub parameters: M::Buffer<Line>,
     pub sums: M::Buffer<Line>,
     pending: M::Buffer<Line>,
@@ -170,9 +171,9 @@ impl<M: Memory> Network<M> {
 
     /// Learns from each row of an [admitted](crate::sparse::Vocabulary::admit) batch in turn.
     ///
-    /// `logits` get each row's prediction from before it was learned, without [`Head::offset`]; their
-    /// [loss](crate::Objective::loss) is the progressive loss. The first row that
-    /// gives no finite prediction ends the batch with an error, and changes no weight.
+    /// `logits` get each row's prediction from before it was learned, without [`Head::offset`];
+    /// their [loss](crate::Objective::loss) is the progressive loss. The first row that gives no
+    /// finite prediction ends the batch with an error, and changes no weight.
     pub fn learn(
         &mut self,
         batch: &Batch,
@@ -182,7 +183,8 @@ impl<M: Memory> Network<M> {
         self.step(batch, scratch, logits, false)
     }
 
-    /// Like [`Network::learn`], but if the rows are `scored` already, it takes their `logits` as given.
+    /// Like [`Network::learn`], but if the rows are `scored` already, it takes their `logits` as
+    /// given.
     pub(super) fn step(
         &mut self,
         batch: &Batch,

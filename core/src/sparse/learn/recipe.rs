@@ -15,11 +15,12 @@ pub(super) const ROWS_PER_UPDATE: u64 = 32;
 pub(super) const UNUSED: f32 = -1.0;
 
 /// The most that merging stretches a copy's move. It must stay below 2: doubling a move that has
-/// reached the best weight leaves it as far off as before, so repeated merges could diverge. Weights
-/// get there sooner than merging assumes, because all the fields of a row correct the same error.
+/// reached the best weight leaves it as far off as before, so repeated merges could diverge.
+/// Weights get there sooner than merging assumes, because all the fields of a row correct the same
+/// error.
 pub(super) const MOST_STRETCH: f64 = 1.8;
 
-/// How a learner learns. Unlike its geometry, these may change between runs.
+/// How a learner learns. Unlike its design, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     /// The update rule.

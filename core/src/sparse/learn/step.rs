@@ -46,8 +46,9 @@ impl<'a> Row<'a> {
         !LISTS || self.extras.is_empty()
     }
 
-    /// Visits the values whose addresses are `wanted`, each with its field's damping: ‖weights‖⁻¹, at
-    /// most 1. Without that, a hundred tags would move their field's row a hundred times as far as one.
+    /// Visits the values whose addresses are `wanted`, each with its field's damping: ‖weights‖⁻¹,
+    /// at most 1. Without that, a hundred tags would move their field's row a hundred times as far
+    /// as one.
     #[inline(always)]
     fn for_each_value(self, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(Extra, f32)) {
         for (field, (&value, &address)) in (0..).zip(self.values.iter().zip(self.addresses)) {
@@ -121,8 +122,8 @@ impl KernelJob for Learning<'_, '_> {
 }
 
 impl Stepper<'_> {
-    /// Learns from an admitted batch. `logits` get each row's prediction from before it was learned,
-    /// unless they are `scored` already.
+    /// Learns from an admitted batch. `logits` get each row's prediction from before it was
+    /// learned, unless they are `scored` already.
     ///
     /// # Safety
     /// The weights must have room for the longest row at every address of the batch.
@@ -141,8 +142,8 @@ impl Stepper<'_> {
         )
     }
 
-    /// Points scratch at a row's weights, treating fresh values as unseen, and says whether there are
-    /// any. `addresses_onward` are those of this row and all later ones.
+    /// Points scratch at a row's weights, treating fresh values as unseen, and says whether there
+    /// are any. `addresses_onward` are those of this row and all later ones.
     #[inline(always)]
     fn load(&mut self, row: Row, addresses_onward: &[u32]) -> bool {
         let StepScratch { starts, gathered, .. } = &mut self.scratch;
@@ -167,8 +168,9 @@ impl Stepper<'_> {
         self.head.bias + unsafe { kernel.forward(&self.connections, pass, weights) }
     }
 
-    /// Counts a row, and returns its example weight over the recent mean weight, so that the scale of
-    /// the weights does not matter. The ratio is capped at √rows, or one heavy row would undo all others.
+    /// Counts a row, and returns its example weight over the recent mean weight, so that the scale
+    /// of the weights does not matter. The ratio is capped at √rows, or one heavy row would undo
+    /// all others.
     #[inline(always)]
     fn count_row(&mut self, label: f32, weight: f32) -> f32 {
         let Counters { typical_weight, positive_share, .. } = self.counters;
@@ -182,7 +184,8 @@ impl Stepper<'_> {
         let relative = weight / *typical_weight;
         let most = Scalar.sqrt(rows);
         let relative = if relative < most { relative } else { most };
-        // The mean is over the last eighth or so of the rows, so that it soon forgets an early outlier.
+        // The mean is over the last eighth or so of the rows, so that it soon forgets an early
+        // outlier.
         *typical_weight *= 1.0 + (relative - 1.0) * 8.0 / Scalar.max(rows, 16.0);
         relative
     }
@@ -224,8 +227,8 @@ impl Stepper<'_> {
         if F::KIND == Kind::Logistic && self.recipe.ftrl.is_some() {
             return self.step_by_ftrl(row, error);
         }
-        // Plain rows are stepped in place. Gathered rows take a step of 1, which leaves their slopes
-        // as the difference from a copy, to be shared out among the values.
+        // Plain rows are stepped in place. Gathered rows take a step of 1, which leaves their
+        // slopes as the difference from a copy, to be shared out among the values.
         let in_place = row.is_plain();
         if in_place {
             self.choose_steps(kernel.simd, error);
