@@ -1,14 +1,15 @@
 //! The target: what a model predicts, and every way in which a label can be spelled.
 
+mod classes;
 mod reader;
 mod spelling;
 
 use std::sync::Arc;
 
+pub use classes::{Classes, usual_pair};
 use pairnet_core::objective::Objective;
 pub(crate) use reader::LabelReader;
 use serde::{Deserialize, Serialize};
-pub use spelling::needs_names;
 pub(crate) use spelling::{class_key, class_name, is_usual, is_usual_positive, sort_classes};
 
 use crate::flag::{KIND, LABEL, LABEL_FILE, POSITIVE, VALID, VALID_LABEL_FILE};
@@ -135,9 +136,10 @@ pub(crate) fn label_position(table: &dyn Table, given: Option<&str>) -> Result<u
     match table.matrix() {
         Some(matrix) if header.names.len() > matrix.width => Ok(matrix.width),
         Some(_) if header.dialect.format == Format::Idx => Err(Error::usage(format!(
-            "{} has only images, which are for {} or softmax; name the file of their labels with {LABEL_FILE} (in training, {VALID_LABEL_FILE} for {VALID})",
+            "{} has only images, which are for {} or {}; name the file of their labels with {LABEL_FILE} (in training, {VALID_LABEL_FILE} for {VALID})",
             header.source,
-            KIND.with("mlp")
+            KIND.with("mlp"),
+            KIND.with("softmax")
         ))),
         _ => find_label(header, given),
     }

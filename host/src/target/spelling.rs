@@ -4,8 +4,9 @@ use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing, number};
 
 use crate::text::spelling;
 
-const POSITIVES: [&str; 4] = ["1", "+1", "true", "yes"];
-const NEGATIVES: [&str; 4] = ["0", "-1", "false", "no"];
+/// The pairs of a negative and a positive label that need no explaining, the likeliest first.
+pub(super) const USUAL_PAIRS: [[&str; 2]; 5] =
+    [["0", "1"], ["-1", "1"], ["-1", "+1"], ["no", "yes"], ["false", "true"]];
 
 /// What two spellings of one of two classes have in common.
 pub(crate) fn class_key(text: &str) -> String {
@@ -39,11 +40,13 @@ pub(crate) fn sort_classes(names: &mut [String]) {
 
 /// Whether a label is a positive without being named as one.
 pub(crate) fn is_usual_positive(text: &str) -> bool {
-    POSITIVES.contains(&&*class_key(text))
+    let key = class_key(text);
+    USUAL_PAIRS.iter().any(|&[_, positive]| positive == key)
 }
 
 pub(super) fn is_usual_negative(text: &str) -> bool {
-    NEGATIVES.contains(&&*class_key(text))
+    let key = class_key(text);
+    USUAL_PAIRS.iter().any(|&[negative, _]| negative == key)
 }
 
 /// Whether a label needs no explaining.
@@ -54,14 +57,4 @@ pub(crate) fn is_usual(text: &str) -> bool {
 /// Whether a label's cell gives no class. Taking 0 for missing is meant for the other columns.
 pub(super) fn is_missing_label(cell: Cell, missing: Missing) -> bool {
     matches!(cell.category(missing), Ok(MISSING | ABSENT)) && !is_usual(&spelling(cell))
-}
-
-/// Whether data with these two classes should name them, which a front end that knows each row's
-/// class can choose. If not, 0 and 1 serve: either they are a usual pair, or reading could not tell
-/// them from each other or from a missing cell.
-pub fn needs_names(negative: &str, positive: &str, missing: Missing) -> bool {
-    let is_missing = |text: &str| Cell::from(text).category(missing) == Ok(MISSING);
-    let are_usual = is_usual_positive(positive) && is_usual_negative(negative);
-    let are_alike = class_key(negative) == class_key(positive);
-    !(are_usual || are_alike || is_missing(negative) || is_missing(positive))
 }

@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,16 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from . import _inputs
+from . import _inputs, _options
 from ._fitted import Fitted, Targets, unused
 from ._inputs import FilePath, Files, Frame
 from ._labels import Classes, encode
-from ._native import Engine, Source, needs_names, spellings
-
-#: The parameters that list columns, that list groups of them, and that map them to something.
-_LISTS = ("only", "ignore", "numeric", "categorical")
-_GROUPS = ("crosses", "interactions", "pairs")
-_MAPS = ("multi", "value_weights", "time")
+from ._native import Engine, Source, spell_pair
 
 #: What `partial_fit` overrides. One batch says nothing about the order of the whole.
 _PARTIAL = {"shuffle": False, "epochs": 1, "holdout": None, "allow_sorted": True}
@@ -30,11 +24,30 @@ class _NoRowsError(ValueError):
     """An error for a new model, and nothing to do for one that has learned before."""
 
 
+@dataclass(frozen=True)
+class _TrainingData:
+    """Labelled rows, ready for the host."""
+
+    source: Source
+    #: The options that go with them: which column is the label, and how it spells the classes.
+    options: dict[str, Any]
+    #: The classes of a new model, unless the host is to find them in a file.
+    classes: Classes | None
+    #: The names that were given to columns that had only positions.
+    numbered: list[str] | None = None
+    #: Whether the column of weights is for this run alone.
+    temporary_weight: bool = False
+
+
 class Classifier(ClassifierMixin, BaseEstimator):
     """Any number of threads may predict with an estimator while others teach it."""
 
-    #: The options that make the host train this kind of model.
-    _kind: ClassVar[dict[str, bool]] = {}
+    #: The host's name for the kind of model that it trains.
+    _kind: ClassVar[str]
+    #: Whether that learns from numbers, rather than from categories.
+    _takes_numbers: ClassVar[bool] = False
+    #: Whether it has an output for each class, rather than one for the positive class of two.
+    _is_multiclass: ClassVar[bool] = False
     _fitted: Fitted
     #: What the last `fit` or `partial_fit` did, as `pairnet train --json` has it.
     report_: dict[str, Any]
@@ -46,7 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `X` is a pandas, Polars or Arrow table, an array, a path or `Files`. `y` and `sample_weight`
         are arrays, or the names of columns of `X`. A file's label may have one of the usual names.
         """
-        self._fitted, self.report_ = self._learn(None, self._read(X), y, sample_weight, None, {})
+        self._fitted, self.report_ = self._learn(None, self._read(X), y, sample_weight)
         _inputs.warn([*self.report_["notices"], *self.report_["advice"]])
         return self
 
@@ -62,16 +75,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
         The first call decides how columns are read. It needs `classes` if its rows lack one, unless
         the model is sparse and they are 0/1, -1/1, False/True or no/yes.
         """
-        data, old = self._read(X), getattr(self, "_fitted", None)
+        data = self._read(X)
+        old = getattr(self, "_fitted", None)
         try:
-            fitted, self.report_ = self._learn(old, data, y, sample_weight, classes, _PARTIAL)
+            fitted, self.report_ = self._learn(
+                old, data, y, sample_weight, classes, is_partial=True
+            )
         except _NoRowsError:
             if old is None:
                 raise
             return self
         if old is not None:
             self._fitted = fitted
-        elif self._begin_with(fitted) is not fitted:
+        elif not self._set_first_model(fitted):
+            # Another thread's first batch was quicker, so its model learns these rows too.
             return self.partial_fit(data, y, classes, sample_weight)
         _inputs.warn(self.report_["notices"])
         return self
@@ -82,12 +99,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         buffer, warnings = fitted.engine.predict(self._unlabelled(fitted, X), self._threads())
         _inputs.warn(warnings)
         numbers = np.frombuffer(buffer, np.float32).astype(np.float64)
-        if fitted.is_dense:
-            numbers = numbers.reshape(-1, len(fitted.labels))
+        if fitted.outputs == 1:
+            numbers = np.column_stack([1 - numbers, numbers])
+        else:
+            numbers = numbers.reshape(-1, fitted.outputs)
             # scikit-learn's metrics want rows that sum to 1 in double precision.
             numbers /= numbers.sum(axis=1, keepdims=True)
-        else:
-            numbers = np.column_stack([1 - numbers, numbers])
         return numbers[:, fitted.order]
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -101,7 +118,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of each class, for one row."""
         fitted = self._model()
-        return dict(zip(fitted.labels, fitted.engine.classify_one(x), strict=True))
+        return fitted.engine.predict_proba_one(x, fitted.labels)
 
     def predict_one(self, x: dict[Any, Any]) -> Any:
         """The likeliest class of one row."""
@@ -141,13 +158,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Any:
-        tags, is_dense = super().__sklearn_tags__(), "dense" in self._kind
+        tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = tags.classifier_tags.multi_class = is_dense
-        tags.input_tags.string = tags.input_tags.categorical = not is_dense
+        tags.input_tags.sparse = self._takes_numbers
+        tags.input_tags.string = not self._takes_numbers
+        tags.input_tags.categorical = not self._takes_numbers
+        tags.classifier_tags.multi_class = self._is_multiclass
         return tags
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's arguments as they are, as scikit-learn demands."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
@@ -156,20 +175,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise NotFittedError(f"this {type(self).__name__} has learned nothing yet; call fit")
         return self._fitted
 
-    def _begin_with(self, fitted: Fitted) -> Fitted:
-        """The estimator's first model, which is this one unless another thread was quicker."""
-        first: Fitted = self.__dict__.setdefault("_fitted", fitted)
-        return first
+    def _set_first_model(self, fitted: Fitted) -> bool:
+        """Makes this the estimator's model, unless another thread has just given it one."""
+        return self.__dict__.setdefault("_fitted", fitted) is fitted
 
     def _missing(self) -> list[str] | None:
         """The spellings of a missing cell, unless they are the usual ones."""
-        given = getattr(self, "missing", None)
-        return None if given is None else spellings([given] if np.isscalar(given) else given)
+        return _options.missing_spellings(getattr(self, "missing", None))
 
     def _read(self, X: Any) -> Files | Frame:
-        data = X if isinstance(X, Frame) else _inputs.read(X, densify="dense" in self._kind)
-        # A matrix is taken as plain numbers, of which only NaN is missing.
-        return replace(data, matrix=None) if isinstance(data, Frame) and self._missing() else data
+        data = X if isinstance(X, Frame) else _inputs.read(X, densify=self._takes_numbers)
+        if isinstance(data, Frame) and self._missing():
+            # In a matrix only NaN is missing, so other markers need the cells read one by one.
+            return replace(data, matrix=None)
+        return data
 
     def _unlabelled(self, fitted: Fitted, X: Any) -> Source:
         return fitted.unlabelled(self._read(X), type(self).__name__)
@@ -180,59 +199,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return 0
         return max(1, self.n_jobs if self.n_jobs >= 0 else (os.cpu_count() or 1) + 1 + self.n_jobs)
 
-    def _options(self, positions: list[str] | None, **overrides: Any) -> str:
-        """The parameters for the host. `positions` names the columns of data that has no names."""
-
-        by_position: dict[object, str] = dict(enumerate(positions or []))
-
-        def name(column: object) -> str:
-            return by_position.get(column, str(column))
-
-        def names(columns: Any) -> list[str]:
-            return [name(one) for one in ([columns] if np.isscalar(columns) else columns)]
-
-        options = {key: value for key, value in self.get_params().items() if value is not None}
-        for key in options.keys() & _LISTS:
-            options[key] = names(options[key])
-        for key in options.keys() & _GROUPS:
-            options[key] = [names(group) for group in options[key]]
-        for key in options.keys() & _MAPS:
-            given = options[key]
-            if not isinstance(given, Mapping):
-                if key != "time":
-                    raise ValueError(f"{key} maps each column to its separator: {{'tags': '+'}}")
-                given = dict.fromkeys(names(given))
-            options[key] = {name(column): text for column, text in given.items()}
-        if "missing" in options:
-            options["missing"] = self._missing()
-        for key, value in options.items():
-            if isinstance(value, float) and not np.isfinite(value):
-                raise ValueError(f"{key} must be a finite number, not {value}")
-        if "positive" in options:
-            options["positive"] = spellings([options["positive"]])[0]
-        seed = options.pop("random_state", None)
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(2**31)
-        options.pop("n_jobs", None)
-        options |= {"seed": seed, **self._kind, **overrides}
-        return json.dumps(options, default=_plain)
+    def _host_options(
+        self, numbered: list[str] | None, overrides: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The parameters for the host. `numbered` names the columns of data that has no names."""
+        return _options.from_parameters(self.get_params(), numbered) | overrides
 
     def _first_classes(
         self, seen: NDArray[Any], *, may_guess: bool
     ) -> tuple[Classes, list[str], dict[str, Any]]:
         """A new model's classes, how its label column spells them, and the options to say so."""
-        if "dense" in self._kind:
-            if may_guess and len(seen) < 2:
-                raise ValueError(
-                    f"the labels have one class, {seen.tolist()}; name all with classes="
-                )
-            classes = Classes(np.sort(seen))
+        if self._is_multiclass:
+            classes = Classes.many(seen, may_lack_some=may_guess)
             return classes, classes.names(), {"classes": classes.names()}
         classes = Classes.pair(seen, self.positive, may_guess=may_guess)
-        names = classes.names()
-        if needs_names(names[0], names[1], self._missing()):
-            return classes, names, {"positive": names[1]}
-        return classes, ["0", "1"], {"positive": None}
+        negative_name, positive_name = classes.names()
+        names, positive = spell_pair(negative_name, positive_name, self._missing())
+        return classes, names, {"positive": positive}
 
     def _learn(
         self,
@@ -240,38 +223,51 @@ class Classifier(ClassifierMixin, BaseEstimator):
         data: Files | Frame,
         y: Any,
         sample_weight: Any,
-        given: ArrayLike | None,
-        overrides: dict[str, Any],
+        classes: ArrayLike | None = None,
+        *,
+        is_partial: bool = False,
     ) -> tuple[Fitted, dict[str, Any]]:
         """Trains a new model or goes on with the `old` one, and gives it with the report."""
-        classes = None
         if isinstance(data, Files):
-            if not all(name is None or isinstance(name, str) for name in (y, sample_weight)):
-                raise TypeError("with files, y and sample_weight are the names of columns")
-            source = Source.files(data)
-            if given is not None and (old is None or old.is_dense):
-                classes, _, naming = self._first_classes(encode(given)[0], may_guess=False)
-                overrides = naming | overrides
-            options = self._options(None, label=y, weight=sample_weight, **overrides)
+            rows = self._label_files(old, data, y, sample_weight, classes)
         else:
-            old, classes, source, options = self._label(
-                old, data, y, sample_weight, given, overrides
-            )
+            old, rows = self._label_frame(old, data, y, sample_weight, classes, is_partial)
+        overrides = dict(rows.options)
+        if is_partial:
+            overrides |= _PARTIAL
+        if old is None:
+            overrides["kind"] = self._kind
+        options = _options.to_json(self._host_options(rows.numbered, overrides))
         if old is not None:
-            return old, json.loads(old.engine.resume(options, source, self._threads()))
-        engine, report = Engine.train(options, source, self._threads())
-        return Fitted(engine, classes), json.loads(report)
+            report = old.engine.resume(options, rows.source, rows.temporary_weight, self._threads())
+            return old, json.loads(report)
+        engine, report = Engine.train(options, rows.source, rows.temporary_weight, self._threads())
+        return Fitted(engine, rows.classes), json.loads(report)
 
-    def _label(
+    def _label_files(
+        self, old: Fitted | None, files: Files, y: Any, sample_weight: Any, given: ArrayLike | None
+    ) -> _TrainingData:
+        """Names the columns that have the labels and weights. `given` is the user's `classes=`."""
+        if not all(name is None or isinstance(name, str) for name in (y, sample_weight)):
+            raise TypeError("with files, y and sample_weight are the names of columns")
+        options = {"label": y, "weight": sample_weight}
+        classes = None
+        # A model that has a list of classes checks the given ones against it.
+        if given is not None and (old is None or old.outputs > 1):
+            classes, _, class_options = self._first_classes(encode(given)[0], may_guess=False)
+            options |= class_options
+        return _TrainingData(Source.files(files), options, classes)
+
+    def _label_frame(
         self,
         old: Fitted | None,
         frame: Frame,
         y: Any,
         sample_weight: Any,
         given: ArrayLike | None,
-        overrides: dict[str, Any],
-    ) -> tuple[Fitted | None, Classes, Source, str]:
-        """Puts the labels and weights beside a frame."""
+        is_partial: bool,
+    ) -> tuple[Fitted | None, _TrainingData]:
+        """Puts the labels and weights beside a frame. They may correct `old`'s classes."""
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -292,33 +288,35 @@ class Classifier(ClassifierMixin, BaseEstimator):
         known = seen if given is None else encode(given)[0]
         if old is None:
             columns = frame.names or _inputs.numbered(len(frame.columns))
-            may_guess = overrides is _PARTIAL and given is None
-            classes, names, naming = self._first_classes(known, may_guess=may_guess)
+            may_guess = is_partial and given is None
+            classes, class_names, options = self._first_classes(known, may_guess=may_guess)
             label = unused(label if isinstance(label, str) and label.strip() else "label", columns)
+            weight = None
+            needed = None
+            as_matrix = self._takes_numbers and frame.matrix is not None
         else:
-            old, columns = old.knowing(known), old.names_of(frame, type(self).__name__)
-            classes, names, naming, label = old.classes, old.names, {"positive": None}, old.label
+            old = old.corrected_by(known)
+            columns = old.names_of(frame, type(self).__name__)
+            classes = old.classes
+            class_names = old.class_names
+            options = {"positive": None}
+            label = old.label
+            weight = old.weight
+            needed = [*old.columns, old.weight or ""]
+            as_matrix = old.takes_matrix(frame)
 
-        weight = old.weight if old else None
         if weights is None and weight is not None and weight not in columns:
             weights = np.ones(frame.rows, np.float32)
-        passing = weights is not None and weight is None
-        if passing:
+        temporary_weight = weights is not None and weight is None
+        if temporary_weight:
             weight = unused(weight_name, [*columns, label])
-        spelled = [names[position] for position in classes.positions_of(seen)]
+        spelled = [class_names[position] for position in classes.positions_of(seen)]
         targets = Targets(label, spelled, codes.view(np.uint32), weight, weights)
-        if old.takes_matrix(frame) if old else "dense" in self._kind and frame.matrix is not None:
-            source, naming["label"] = targets.beside_matrix(frame), None
+        options["weight"] = weight
+        if as_matrix:
+            source = targets.beside_matrix(frame)
         else:
-            needed = [*old.columns, old.weight or ""] if old else None
-            source, naming["label"] = targets.beside(frame.table(columns, needed)), label
-        positions = columns if frame.names is None else None
-        options = self._options(
-            positions, weight=weight, passing_weight=passing, **naming, **overrides
-        )
-        return old, classes, source, options
-
-
-def _plain(value: Any) -> Any:
-    """A NumPy number, or any collection, as JSON can have it."""
-    return value.tolist() if hasattr(value, "tolist") else list(value)
+            source = targets.beside(frame.table(columns, needed))
+            options["label"] = label
+        numbered = columns if frame.names is None else None
+        return old, _TrainingData(source, options, classes, numbered, temporary_weight)

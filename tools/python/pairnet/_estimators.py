@@ -6,13 +6,14 @@ that goes on learning, whatever it has.
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from . import _options
 from ._base import Classifier
 from ._explanation import Explanation
 from ._fitted import Fitted, unused
@@ -42,24 +43,27 @@ class SparseClassifier(Classifier):
             fitted = self._fitted
             position = fitted.positions[y]
         except (AttributeError, KeyError):
-            self._learn_stranger(x, y, w, classes)
+            self._learn_new_label(x, y, w, classes)
         else:
             fitted.engine.learn_one(x, position, w)
 
-    def _learn_stranger(self, x: dict[Any, Any], y: Any, w: float, given: ArrayLike | None) -> None:
+    def _learn_new_label(
+        self, x: dict[Any, Any], y: Any, w: float, given: ArrayLike | None
+    ) -> None:
         """Learns from the first row, or from one whose label is not among the classes."""
         seen, _ = encode([y])
         known = seen if given is None else encode(given)[0]
         if not self.__sklearn_is_fitted__():
-            classes, _, naming = self._first_classes(known, may_guess=given is None)
+            classes, _, options = self._first_classes(known, may_guess=given is None)
             columns = list(map(str, x))
             label = unused("label", columns)
-            options = self._options(None, label=label, **naming)
-            first = Fitted(Engine.untrained(options, [*columns, label]), classes)
+            options = self._host_options(None, {**options, "label": label, "kind": self._kind})
+            first = Fitted(Engine.untrained(_options.to_json(options), [*columns, label]), classes)
             first.engine.learn_one(x, classes.positions_of(seen)[0], w)
-            if self._begin_with(first) is first:
+            if self._set_first_model(first):
                 return
-        self._fitted = fitted = self._fitted.knowing(known)
+        fitted = self._fitted.corrected_by(known)
+        self._fitted = fitted
         fitted.engine.learn_one(x, fitted.classes.positions_of(seen)[0], w)
 
     def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
@@ -68,9 +72,7 @@ class SparseClassifier(Classifier):
             fitted = self._fitted
         except AttributeError:
             return {False: 0.5, True: 0.5}
-        probability = fitted.engine.predict_one(x)
-        negative, positive = fitted.labels
-        return {negative: 1.0 - probability, positive: probability}
+        return fitted.engine.predict_proba_one(x, fitted.labels)
 
     def explain(self, X: Any, *, per_row: bool = False, top: int = 5) -> Explanation:
         """Ranks the fields and pairs by the log loss that the model would lose on `X` without them.
@@ -104,6 +106,8 @@ class PairNetClassifier(SparseClassifier):
     `docs/python.md` lists the parameters.
     """
 
+    _kind = "pairs"
+
     def __init__(
         self,
         *,
@@ -136,7 +140,7 @@ class PairNetClassifier(SparseClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
 
 class LogisticClassifier(SparseClassifier):
@@ -145,7 +149,7 @@ class LogisticClassifier(SparseClassifier):
     `docs/python.md` lists the parameters.
     """
 
-    _kind: ClassVar[dict[str, bool]] = {"logistic": True}
+    _kind = "logistic"
 
     def __init__(
         self,
@@ -176,7 +180,7 @@ class LogisticClassifier(SparseClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
 
 class MLPClassifier(Classifier):
@@ -185,7 +189,9 @@ class MLPClassifier(Classifier):
     `hidden=()` is softmax regression. `docs/python.md` lists the parameters.
     """
 
-    _kind: ClassVar[dict[str, bool]] = {"dense": True}
+    _kind = "mlp"
+    _takes_numbers = True
+    _is_multiclass = True
 
     def __init__(
         self,
@@ -204,12 +210,20 @@ class MLPClassifier(Classifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Takes one step on one row. An earlier fit must have set the columns' scales."""
         self._model()
         self.partial_fit({str(key): [cell] for key, cell in x.items()}, [y], sample_weight=[w])
+
+    def _host_options(
+        self, numbered: list[str] | None, overrides: dict[str, Any]
+    ) -> dict[str, Any]:
+        options = super()._host_options(numbered, overrides)
+        # The host shuffles for this kind of model unless it is told not to.
+        options["no_shuffle"] = not options.get("shuffle")
+        return options
 
 
 def load(source: FilePath | bytes) -> PairNetClassifier | LogisticClassifier | MLPClassifier:

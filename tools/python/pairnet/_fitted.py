@@ -9,48 +9,63 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ._inputs import Files, Frame, name_key, numbered
-from ._labels import Classes, usual_pair
+from ._labels import Classes
 from ._native import Engine, Source, spellings
 
 
 class Fitted:
-    """Only the engine changes, under its own lock. Anything else that changes makes a new one."""
+    """Threads can share one: only its engine ever changes, and that has a lock of its own."""
 
     def __init__(self, engine: Engine, classes: Classes | None = None) -> None:
         if classes is not None:
             engine.set_note("classes", classes.note())
-        info = json.loads(engine.info())
+        self._describe(engine, classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only what cannot be worked out again."""
+        return {"engine": self.engine, "classes": self.classes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._describe(state["engine"], state["classes"])
+
+    def _describe(self, engine: Engine, classes: Classes | None) -> None:
+        schema = json.loads(engine.schema())
         self.engine = engine
-        self.classes = classes or Classes.of_model(info)
+        self.classes = classes or Classes.of_model(schema)
         self.labels: list[Any] = self.classes.labels.tolist()
         #: Each label's position in the model.
         self.positions = {label: at for at, label in enumerate(self.labels)}
         #: The model's position of each class, in the sorted order that scikit-learn expects.
         self.order = np.argsort(self.classes.labels)
-        self.is_dense = "classes" in info
-        self.columns: list[str] = info["columns"]
-        self.weight: str | None = info["weight"]
-        label = {"column": info["label"]} if self.is_dense else info["label"] or {}
-        self.label: str = label.get("column") or unused("label", self.columns)
+        #: The numbers that the model gives for a row.
+        self.outputs: int = schema["outputs"]
+        self.takes_numbers: bool = schema["takes_numbers"]
+        self.columns: list[str] = schema["columns"]
+        self.weight: str | None = schema["weight"]
+        self.label: str = schema["label"] or unused("label", self.columns)
         #: The training data's columns, less its label and weight.
         self.features: list[str] = [
-            name for name in info["trained_columns"] if name not in (self.label, self.weight)
+            name for name in schema["trained_columns"] if name not in (self.label, self.weight)
         ]
-        #: How a label column must spell the classes.
-        self.names: list[str] = info.get("classes", ["0", "1"])
-        #: Whether a sparse model's labels are none of the usual pairs.
-        self.is_named = bool(label.get("positive"))
-        if self.is_named:
-            self.names = [label["negative"] or spellings(self.labels)[0], label["positive"]]
+        #: How a label column must spell the classes. One that has no name yet keeps its own.
+        self.class_names: list[str] = [
+            name or spellings([label])[0]
+            for name, label in zip(schema["class_names"], self.labels, strict=True)
+        ]
+        self.has_named_positive = schema["positive"] is not None
 
-    def knowing(self, labels: NDArray[Any]) -> "Fitted":
+    def corrected_by(self, labels: NDArray[Any]) -> "Fitted":
         """Itself, or if these labels show its guess at the classes to be wrong, a corrected one."""
         if not self.classes.guessed or self.positions.keys() >= set(labels.tolist()):
             return self
-        pair, is_lone = list(self.labels), len(labels) == 1
-        for label in (usual_pair(labels) if is_lone else labels).tolist():
-            pair[self.engine.read_label(label)] = label
-        return Fitted(self.engine, Classes(np.array(pair), is_lone and not self.is_named))
+        is_lone = len(labels) == 1
+        if is_lone:
+            labels = Classes.usual_pair(labels).labels
+        corrected = list(self.labels)
+        for label in labels.tolist():
+            corrected[self.engine.read_label(label)] = label
+        is_still_a_guess = is_lone and not self.has_named_positive
+        return Fitted(self.engine, Classes(np.array(corrected), is_still_a_guess))
 
     def names_of(self, frame: Frame, estimator: str) -> list[str]:
         """The names of a frame's columns. If it has none, they are the training data's."""
@@ -65,9 +80,9 @@ class Fitted:
         )
 
     def takes_matrix(self, frame: Frame) -> bool:
-        return (
-            self.is_dense and frame.matrix is not None and len(frame.columns) == len(self.columns)
-        )
+        """Whether the frame can cross as one block of numbers, rather than column by column."""
+        is_whole = frame.matrix is not None and len(frame.columns) == len(self.columns)
+        return self.takes_numbers and is_whole
 
     def unlabelled(self, data: Files | Frame, estimator: str) -> Source:
         if isinstance(data, Files):
@@ -114,6 +129,7 @@ def _numbers(frame: Frame) -> NDArray[Any]:
 
 
 def unused(name: str, taken: list[str]) -> str:
+    """`name`, with underscores added until it is none of the `taken` ones."""
     keys = set(map(name_key, taken))
     while name_key(name) in keys:
         name += "_"

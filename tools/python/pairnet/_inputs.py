@@ -111,8 +111,8 @@ def read(X: Any, *, densify: bool) -> Files | Frame:
     if isinstance(X, list | tuple) and X and all(isinstance(path, Path) for path in X):
         return Files(*X)
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        if stranger := next((row for row in X if row.keys() != X[0].keys()), None):
-            raise ValueError(f"the rows' keys differ: {list(X[0])} and {list(stranger)}")
+        if other := next((row for row in X if row.keys() != X[0].keys()), None):
+            raise ValueError(f"the rows' keys differ: {list(X[0])} and {list(other)}")
         return _of_columns(list(X[0]), [[row[key] for row in X] for key in X[0]])
     if scipy.sparse.issparse(X):
         if not densify:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,6 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from . import _native
-
-_YES_NO = ["no", "yes"]
-
-#: The pairs that one label is enough to guess the other of, the likeliest first.
-_USUAL: list[list[Any]] = [[0, 1], [-1, 1], ["0", "1"], _YES_NO, ["false", "true"]]
 
 
 def encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -39,17 +35,20 @@ def encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
 
 @dataclass(frozen=True)
 class Classes:
-    #: In the model's order, which for a sparse model is the negative and then the positive.
+    """A model's classes, as the objects that the user has for them."""
+
+    #: In the model's order. Of two classes, the negative one comes first.
     labels: NDArray[Any]
     #: Whether one or both are a guess, for a later label to correct.
     guessed: bool = False
 
     @staticmethod
     def pair(seen: NDArray[Any], positive: object, *, may_guess: bool) -> "Classes":
-        """The classes of a sparse model. The greater is the positive, unless one is named."""
-        labels = usual_pair(seen) if len(seen) == 1 and may_guess else np.sort(seen)
-        # Only a lone 1 leaves its partner open, to be 0 or -1.
-        guessed = seen.dtype != bool and seen.tolist() == [1]
+        """Two classes. The greater is the positive, unless one is named."""
+        classes = (
+            Classes.usual_pair(seen) if len(seen) == 1 and may_guess else Classes(np.sort(seen))
+        )
+        labels = classes.labels
         if len(labels) > 2:
             raise ValueError(
                 f"Only binary classification is supported. There are {len(labels)} classes, "
@@ -59,28 +58,41 @@ class Classes:
             advice = "name both with classes=" if may_guess else "there must be two"
             raise ValueError(f"the labels have only one class, {labels.tolist()}; {advice}")
         names = _native.spellings(labels)
-        if positive is None or _native.spellings([positive]) == names[1:]:
-            return Classes(labels, guessed)
-        if _native.spellings([positive]) != names[:1]:
+        if positive is None or _spelling(positive) == names[1]:
+            return classes
+        if _spelling(positive) != names[0]:
             raise ValueError(f"positive is {positive!r}, but the labels are {labels.tolist()}")
         return Classes(labels[::-1])
 
     @staticmethod
-    def of_model(info: dict[str, Any]) -> "Classes":
-        """What a model file says, which for one of the command's is only spellings."""
-        if note := info["notes"].get("classes"):
+    def usual_pair(one: NDArray[Any]) -> "Classes":
+        """The usual pair that has this one label, in the label's type; or else the label alone."""
+        (label,) = one.tolist()
+        if isinstance(label, str) and (found := _native.usual_pair(label)):
+            # NumPy's text of fixed width may be too narrow for the other label.
+            return Classes(np.array(found[0], dtype=None if one.dtype.kind == "U" else one.dtype))
+        if isinstance(label, numbers.Number) and (found := _native.usual_pair(_spelling(label))):
+            names, is_guess = found
+            return Classes(_typed(names).astype(one.dtype), is_guess)
+        return Classes(one)
+
+    @staticmethod
+    def many(seen: NDArray[Any], *, may_lack_some: bool) -> "Classes":
+        """Any number of classes. A first batch `may_lack_some`, and does if it has only one."""
+        if may_lack_some and len(seen) < 2:
+            raise ValueError(f"the labels have one class, {seen.tolist()}; name all with classes=")
+        return Classes(np.sort(seen))
+
+    @staticmethod
+    def of_model(schema: dict[str, Any]) -> "Classes":
+        """The classes in a model's note. One trained on a file has only their spellings."""
+        if note := schema["notes"].get("classes"):
             return Classes(np.array(note["labels"], dtype=note["dtype"]), note["guessed"])
-        if "classes" in info:
-            names, first = info["classes"], info.get("first_label", "")
-            return Classes(_typed([_cased(it, first) if it in _YES_NO else it for it in names]))
-        positive, negative = ((info["label"] or {}).get(key) for key in ("positive", "negative"))
-        if positive:
-            return Classes(_typed([negative or f"not {positive}", positive]), not negative)
-        pair = usual_pair(_typed([negative or "0"]))
-        return Classes(pair if len(pair) == 2 else np.array([0, 1]), guessed=True)
+        spelled = schema["spelled_classes"]
+        return Classes(_typed(spelled["labels"]), spelled["is_guess"])
 
     def positions_of(self, seen: NDArray[Any]) -> list[int]:
-        """A label that equals none of the classes may still be spelled like one."""
+        """The position of each label's class: the one that it equals, or else is spelled like."""
         known = self.labels.tolist()
         places = dict(zip(_native.spellings(known), range(len(known)), strict=True))
         places |= {label: at for at, label in enumerate(known)}
@@ -92,32 +104,22 @@ class Classes:
         return positions
 
     def note(self) -> str:
+        """JSON to save with the model, from which `of_model` restores the labels' types."""
         kind = self.labels.dtype.kind
         dtype = kind if kind == "T" else self.labels.dtype.str
         note = {"labels": self.labels.tolist(), "dtype": dtype, "guessed": self.guessed}
-        return json.dumps(note, default=lambda label: _native.spellings([label])[0])
+        return json.dumps(note, default=_spelling)
 
     def names(self) -> list[str]:
         """Their spellings, or their positions if those would not tell them apart."""
         names = _native.spellings(self.labels)
-        return names if len({*names, ""}) > len(names) else [str(at) for at in range(len(names))]
+        if "" in names or len(set(names)) < len(names):
+            return [str(at) for at in range(len(names))]
+        return names
 
 
-def usual_pair(one: NDArray[Any]) -> NDArray[Any]:
-    """The usual pair that has this one label, in its type and letter case; or else the label."""
-    (label,) = one.tolist()
-    for pair in _USUAL:
-        if isinstance(label, str):
-            pair = [_cased(word, label) if isinstance(word, str) else word for word in pair]
-        if label in pair:
-            return np.array(pair, dtype=None if one.dtype.kind == "U" else one.dtype)
-    return one
-
-
-def _cased(word: str, like: str) -> str:
-    if word == like.lower():
-        return like
-    return word.upper() if like.isupper() else word.title() if like.istitle() else word
+def _spelling(label: object) -> str:
+    return _native.spellings([label])[0]
 
 
 def _typed(names: list[str]) -> NDArray[Any]:

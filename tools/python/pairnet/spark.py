@@ -92,8 +92,8 @@ class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
 
         # Spark may repeat a deterministic expression in each column that uses it.
         scorer = arrow_udf(score, "double", ArrowUDFType.SCALAR).asNondeterministic()
-        passing = unused("score", dataset.columns)
-        p = F.col(passing)
+        score_column = unused("score", dataset.columns)
+        p = F.col(score_column)
         inside = F.greatest(F.least(p, F.lit(1 - 2**-25)), F.lit(2**-149))
         logit = F.log(inside) - F.log1p(-inside)
         outputs = {
@@ -104,8 +104,8 @@ class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
         outputs.pop("", None)
         if taken := outputs.keys() & dataset.columns:
             raise ValueError(f"the data already has the columns {sorted(taken)}")
-        scored = dataset.withColumn(passing, scorer(*map(_column, names)))
-        return scored.withColumns(outputs).drop(passing)
+        scored = dataset.withColumn(score_column, scorer(*map(_column, names)))
+        return scored.withColumns(outputs).drop(score_column)
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -197,7 +197,8 @@ class _Estimator(
         partitions = self._get(self.numPartitions, context.defaultParallelism)
         if min(rounds, partitions) < 1:
             raise ValueError("rounds and numPartitions must be at least 1")
-        label, weight = self.getLabelCol(), self._get(self.weightCol, None)
+        label = self.getLabelCol()
+        weight = self._get(self.weightCol, None)
         targets = [label] if weight is None else [label, weight]
         features = self._get(self.featuresCols, dataset.columns)
         names = [name for name in features if name.lower() not in map(str.lower, targets)] + targets
@@ -284,19 +285,22 @@ def _learn(
     """For each partition that has rows, in order, a copy of `base` that has learned from them."""
     shared = rows.sparkSession.sparkContext.broadcast(pickle.dumps(base))
     # `mapInArrow` trips over a dot in a name, so the columns travel under numbers.
-    names, rows = rows.columns, rows.toDF(*numbered(len(rows.columns)))
+    names = rows.columns
+    rows = rows.toDF(*numbered(len(names)))
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         # A worker keeps a broadcast's value between tasks, so each unpickles a copy of its own.
-        mine, context, count = pickle.loads(shared.value), TaskContext.get(), 0
-        if not mine.__sklearn_is_fitted__():
+        estimator = pickle.loads(shared.value)
+        context = TaskContext.get()
+        count = 0
+        if not estimator.__sklearn_is_fitted__():
             batches = [pa.Table.from_batches(list(batches))]
         for batch in batches:
-            mine.partial_fit(batch.rename_columns(names), label, classes, weight)
+            estimator.partial_fit(batch.rename_columns(names), label, classes, weight)
             count += len(batch)
         if count and context:
             yield pa.record_batch(
-                {"partition": [context.partitionId()], "copy": [pickle.dumps(mine)]}
+                {"partition": [context.partitionId()], "copy": [pickle.dumps(estimator)]}
             )
 
     try:

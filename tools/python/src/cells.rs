@@ -2,7 +2,6 @@
 
 use pairnet::Cell;
 use pairnet::read::Dialect;
-use pairnet::schema::{Label, SchemaOptions};
 use pairnet::table::{Entry, Header};
 use pairnet::text::{quoted, spelling};
 use pyo3::exceptions::PyTypeError;
@@ -86,12 +85,6 @@ pub fn with_cell<T>(object: Bound<PyAny>, with: impl FnOnce(Cell) -> T) -> PyRes
 #[pyfunction]
 pub fn spellings(objects: &Bound<PyAny>) -> PyResult<Vec<String>> {
     objects.try_iter()?.map(|object| with_cell(object?, spelling)).collect()
-}
-
-/// Whether a label column should spell out these two classes, rather than have 0 and 1.
-#[pyfunction]
-pub fn needs_names(negative: &str, positive: &str, missing: Option<Vec<String>>) -> bool {
-    Label::needs_names(negative, positive, &SchemaOptions { missing, ..SchemaOptions::default() })
 }
 
 /// A model's columns as keys of a dict.

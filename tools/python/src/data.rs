@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use arrow_array::RecordBatchReader;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use pairnet::Data;
-use pairnet::dense::Matrix;
 use pairnet::read::{Format, ReadOptions, arrow};
+use pairnet::{Data, Matrix};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -76,7 +75,8 @@ impl Source {
         labels: Option<(Vec<String>, PyBuffer<u32>)>,
         weights: Option<PyBuffer<f32>>,
     ) -> PyResult<Self> {
-        let (py, (_, width)) = (array.py(), array.getattr("shape")?.extract::<(usize, usize)>()?);
+        let py = array.py();
+        let (_, width): (usize, usize) = array.getattr("shape")?.extract()?;
         let matrix = match PyBuffer::<u8>::get(array) {
             Ok(pixels) => Matrix::pixels(pixels.to_vec(py)?, width),
             Err(_) => Matrix::floats(PyBuffer::get(array)?.to_vec(py)?, width),

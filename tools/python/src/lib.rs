@@ -6,11 +6,15 @@
 //! | `options` | Keyword arguments as the host's options |
 //! | `data` | Files, Arrow streams and arrays as data |
 //! | `cells` | Python objects as cells, and dicts as rows |
+//! | `labels` | The spellings of classes |
+//! | `messages` | The host's messages, with options as Python spells them |
 //! | `work` | Threads, the GIL, Ctrl-C and exceptions |
 
 mod cells;
 mod data;
 mod engine;
+mod labels;
+mod messages;
 mod options;
 mod work;
 
@@ -28,9 +32,11 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
-        cells::{needs_names, spellings},
+        cells::spellings,
         data::Source,
         engine::Engine,
+        labels::{spell_pair, usual_pair},
+        messages::{option_names, spell_option},
         run_command,
     };
 

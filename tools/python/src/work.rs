@@ -6,21 +6,24 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use pairnet::Error;
 use pairnet::train::Observer;
+use pairnet::{Error, Message};
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::messages;
+
 /// How often a long job lets Python handle its signals.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The exception for an error, with the command's message.
+/// The exception for an error.
 pub fn exception(error: Error) -> PyErr {
-    match &error {
-        Error::Io { source, .. } => std::io::Error::new(source.kind(), error.to_string()).into(),
-        Error::Core(pairnet::core::Error::Full(_)) => PyMemoryError::new_err(error.to_string()),
-        _ => PyValueError::new_err(error.to_string()),
+    let text = messages::text(&error.message());
+    match error {
+        Error::Io { source, .. } => std::io::Error::new(source.kind(), text).into(),
+        Error::Core(pairnet::core::Error::Full(_)) => PyMemoryError::new_err(text),
+        _ => PyValueError::new_err(text),
     }
 }
 
@@ -30,8 +33,8 @@ pub fn exception(error: Error) -> PyErr {
 /// taken only with the GIL, and so is never held across a fork.
 fn pool(_: Python, threads: usize) -> PyResult<&'static ThreadPool> {
     static POOLS: Mutex<BTreeMap<(u32, usize), &ThreadPool>> = Mutex::new(BTreeMap::new());
-    let (mut pools, key) =
-        (POOLS.lock().unwrap_or_else(PoisonError::into_inner), (std::process::id(), threads));
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (std::process::id(), threads);
     if let Some(pool) = pools.get(&key) {
         return Ok(pool);
     }
@@ -41,21 +44,21 @@ fn pool(_: Python, threads: usize) -> PyResult<&'static ThreadPool> {
 }
 
 /// Ends a run once a signal's handler has raised an exception, and keeps its notices.
-pub struct Watch<'a> {
+pub struct RunObserver<'a> {
     stop: &'a AtomicBool,
-    pub notices: Vec<String>,
+    pub notices: Vec<Message>,
 }
 
-impl Observer for Watch<'_> {
+impl Observer for RunObserver<'_> {
     fn should_stop(&mut self) -> bool {
         self.stop.load(Relaxed)
     }
 
-    fn notice(&mut self, text: &str) {
-        self.notices.push(text.to_owned());
+    fn notice(&mut self, message: Message) {
+        self.notices.push(message);
     }
 
-    fn waiting(&mut self, _: &str) {}
+    fn waiting(&mut self, _: Message) {}
 }
 
 /// Runs `job` on a pool. The calling thread stays behind, since only Python's main thread can handle
@@ -63,20 +66,24 @@ impl Observer for Watch<'_> {
 pub fn run<T: Send>(
     py: Python,
     threads: usize,
-    job: impl FnOnce(&mut Watch) -> pairnet::Result<T> + Send,
+    job: impl FnOnce(&mut RunObserver) -> pairnet::Result<T> + Send,
 ) -> PyResult<T> {
-    let (pool, stop, mut result) = (pool(py, threads)?, AtomicBool::new(false), None);
+    let pool = pool(py, threads)?;
+    let stop = AtomicBool::new(false);
+    let mut result = None;
     py.detach(|| {
         let (running, ended) = channel::<()>();
         pool.in_place_scope(|scope| {
             scope.spawn(|_| {
+                // Dropping the sender, even in a panic, tells the calling thread that the job has ended.
                 let _running = running;
-                result = Some(job(&mut Watch { stop: &stop, notices: Vec::new() }));
+                result = Some(job(&mut RunObserver { stop: &stop, notices: Vec::new() }));
             });
             while ended.recv_timeout(SIGNAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                Python::try_attach(|py| py.check_signals())
-                    .unwrap_or(Ok(()))
-                    .inspect_err(|_| stop.store(true, Relaxed))?;
+                if let Some(Err(raised)) = Python::try_attach(|py| py.check_signals()) {
+                    stop.store(true, Relaxed);
+                    return Err(raised);
+                }
             }
             PyResult::Ok(())
         })

@@ -197,7 +197,9 @@ def test_errors_have_the_commands_words(clicks, command):
     Path("bad.csv").write_text("label,a\n1,x\n2,y\n")
     with pytest.raises(ValueError, match="line 3") as raised:
         PairNetClassifier().fit("bad.csv")
-    assert command("train bad.csv", 1) == f"error: {raised.value}\n"
+    assert command("train bad.csv", 1) == f"error: {raised.value}\n".replace(
+        "`positive`", "--positive"
+    )
     with pytest.raises(FileNotFoundError, match="absent"):
         pairnet.load("absent.pnet")
     with pytest.raises(ValueError, match=r"bad\.csv: .*not a pairnet model"):
