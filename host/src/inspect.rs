@@ -1,7 +1,10 @@
 //! How the first rows of some data are read: cell, value, and whether a model knows it.
 
-use pairnet_core::cell::{ABSENT, Cell, MISSING, bins};
+use std::collections::HashMap;
+
+use pairnet_core::cell::{ABSENT, Cell, MISSING, bins, cross};
 use pairnet_core::schema::{Reading, Rule};
+use pairnet_core::sparse::Predictor as CorePredictor;
 use serde::Serialize;
 
 use crate::model::Predictor;
@@ -65,46 +68,55 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
             (&infer(options, &tables, label_at, false)?, None)
         }
     };
-    let labels = LabelReader::new(schema.target(), schema.missing());
-    let first_rows =
-        tables.iter().flat_map(|table| (0..table.rows()).map(move |row| (&**table, row)));
-    let inspect_row = |(table, row): (&dyn Table, usize)| {
-        let place = format!("{}, {}", table.header().source, table.position(row));
-        if let Some(fault) = table.faults().iter().find(|fault| fault.row == row) {
-            return Ok(InspectedRow {
-                place,
-                fault: Some(Message::from(&*fault.cause).to_string()),
-                values: Vec::new(),
-            });
+    let mut inspected = Vec::new();
+    for table in &tables {
+        for row in 0..table.rows().min(rows - inspected.len()) {
+            inspected.push(inspect_row(schema, core, &**table, row)?);
         }
-        let mut values = Vec::new();
-        if let Some(name) = &schema.target().column
-            && let Some(position) = table.header().find(name)?
-        {
-            let column = table.column(position)?;
-            let value = labels.read(column.cell(row)).map_or_else(
-                |cause| Message::from(cause).to_string(),
-                |label| ["negative", "positive"][label as usize].to_owned(),
-            );
-            values.push(InspectedValue {
-                field: name.to_string(),
-                cell: text_of(&column, row),
-                value,
-                ..Default::default()
-            });
+    }
+    Ok(inspected)
+}
+
+fn inspect_row(
+    schema: &Schema,
+    core: Option<&CorePredictor>,
+    table: &dyn Table,
+    row: usize,
+) -> Result<InspectedRow> {
+    let place = format!("{}, {}", table.header().source, table.position(row));
+    if let Some(fault) = table.faults().iter().find(|fault| fault.row == row) {
+        let fault = Message::from(&*fault.cause).to_string();
+        return Ok(InspectedRow { place, fault: Some(fault), values: Vec::new() });
+    }
+    let mut values = Vec::new();
+    if let Some(name) = &schema.target().column
+        && let Some(position) = table.header().find(name)?
+    {
+        let column = table.column(position)?;
+        let labels = LabelReader::new(schema.target(), schema.missing());
+        let value = match labels.read(column.cell(row)) {
+            Ok(label) => ["negative", "positive"][label as usize].to_owned(),
+            Err(cause) => Message::from(cause).to_string(),
+        };
+        let cell = text_of(&column, row);
+        values.push(InspectedValue { field: name.clone(), cell, value, ..Default::default() });
+    }
+    let mut columns = Vec::new();
+    for name in schema.columns() {
+        let (_, column) = table.named(name)?;
+        columns.push(column);
+    }
+    for field in 0..schema.fields() {
+        for mut value in inspect_field(schema, field, &columns, row) {
+            if let Some(core) = core
+                && let Some(hash) = value.hash
+            {
+                value.known = Some(core.index().find(field, hash) != 0);
+            }
+            values.push(value);
         }
-        let column = |name: &String| Ok(table.named(name)?.1);
-        let columns: Vec<_> = schema.columns().iter().map(column).collect::<Result<_>>()?;
-        for field in 0..schema.fields() {
-            values.extend(inspect_field(schema, field, &columns, row).into_iter().map(|value| {
-                let known =
-                    core.zip(value.hash).map(|(core, hash)| core.index().find(field, hash) != 0);
-                InspectedValue { known, ..value }
-            }));
-        }
-        Ok(InspectedRow { place, fault: None, values })
-    };
-    first_rows.take(rows).map(inspect_row).collect()
+    }
+    Ok(InspectedRow { place, fault: None, values })
 }
 
 fn text_of(column: &Column, row: usize) -> String {
@@ -129,32 +141,39 @@ fn inspect_field(
         known: None,
     };
     let mut extras = Vec::new();
-    let plain = match schema.read_field(row, field, |column| columns[column].get(row), &mut extras)
-    {
+    let entry_of = |column: usize| columns[column].get(row);
+    let values = match schema.read_field(row, field, entry_of, &mut extras) {
         Ok(ABSENT) if extras.is_empty() => return vec![shown("absent".to_owned(), None)],
-        Ok(value) => Some((value, 1.0)).filter(|_| value != ABSENT),
+        Ok(ABSENT) => extras.iter().map(|extra| (extra.value, extra.weight)).collect(),
+        Ok(value) => vec![(value, 1.0)],
         Err((_, cause)) => return vec![shown(Message::from(cause).to_string(), None)],
     };
-    // Each part's values with their meanings, crossed as the schema crosses them.
-    let mut meanings: Vec<(u32, String)> = Vec::new();
-    for (part, reading) in schema.readings_of(field).enumerate() {
-        let earlier = std::mem::take(&mut meanings);
-        _ = schema.for_each_value(reading, columns[reading.column()].get(row), |cell, value, _| {
-            let meaning = meaning(schema, reading, cell, value);
-            meanings.extend(earlier.iter().map(|(first, text)| {
-                (pairnet_core::cell::cross(*first, value), format!("{text} * {meaning}"))
-            }));
-            meanings.extend((part == 0).then_some((value, meaning)));
-            Ok(())
-        });
-    }
-    let meanings: std::collections::HashMap<_, _> = meanings.into_iter().collect();
-    let values = plain.into_iter().chain(extras.iter().map(|extra| (extra.value, extra.weight)));
+    let meanings = meanings(schema, field, columns, row);
     let show = |(value, weight): (u32, f32)| {
         let times = if weight == 1.0 { String::new() } else { format!(" × {weight}") };
         shown(meanings.get(&value).cloned().unwrap_or_default() + &times, Some(value))
     };
-    values.map(show).collect()
+    values.into_iter().map(show).collect()
+}
+
+/// Each value that a field has in a row, in words. The parts of a cross are joined as the schema joins them.
+fn meanings(schema: &Schema, field: usize, columns: &[Column], row: usize) -> HashMap<u32, String> {
+    let mut meanings: Vec<(u32, String)> = Vec::new();
+    for (part, reading) in schema.readings_of(field).enumerate() {
+        let earlier = std::mem::take(&mut meanings);
+        // The field has been read once already, so this cannot fail.
+        _ = schema.for_each_value(reading, columns[reading.column()].get(row), |cell, value, _| {
+            let meaning = meaning(schema, reading, cell, value);
+            for (first, text) in &earlier {
+                meanings.push((cross(*first, value), format!("{text} * {meaning}")));
+            }
+            if part == 0 {
+                meanings.push((value, meaning));
+            }
+            Ok(())
+        });
+    }
+    meanings.into_iter().collect()
 }
 
 /// The value that a reading has made of a cell, in words.

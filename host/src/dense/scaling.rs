@@ -9,7 +9,7 @@ const SPARSE_SHARE: f64 = 0.1;
 
 /// What is known about the numbers of one column that are not zero.
 #[derive(Clone, Copy, Default)]
-struct Column {
+struct ColumnSums {
     missing: f64,
     count: f64,
     /// The first one. Sums of differences from it keep their precision far from zero.
@@ -31,16 +31,12 @@ pub(super) fn for_columns<'a>(
     width: usize,
     may_centre: bool,
 ) -> Vec<Scaling> {
-    let (mut columns, mut count) = (vec![Column::default(); width], 0.0);
-    for input in rows.inspect(|_| count += 1.0).flatten() {
-        let (column, number) = (&mut columns[input.index as usize], f64::from(input.value));
-        if number.is_nan() {
-            column.missing += 1.0;
-        } else if number != 0.0 {
-            column.first = if column.count == 0.0 { number } else { column.first };
-            column.count += 1.0;
-            column.sum += number - column.first;
-            column.squares += (number - column.first).powi(2);
+    let mut columns = vec![ColumnSums::default(); width];
+    let mut count = 0.0;
+    for row in rows {
+        count += 1.0;
+        for input in row {
+            columns[input.index as usize].add(input.value.into());
         }
     }
     let fitted: Vec<_> = columns.iter().map(|column| column.scaling(count, may_centre)).collect();
@@ -50,7 +46,20 @@ pub(super) fn for_columns<'a>(
     fitted.into_iter().map(|scaling| scaling.unwrap_or(unseen)).collect()
 }
 
-impl Column {
+impl ColumnSums {
+    fn add(&mut self, number: f64) {
+        if number.is_nan() {
+            self.missing += 1.0;
+        } else if number != 0.0 {
+            if self.count == 0.0 {
+                self.first = number;
+            }
+            self.count += 1.0;
+            self.sum += number - self.first;
+            self.squares += (number - self.first).powi(2);
+        }
+    }
+
     fn scaling(&self, rows: f64, may_centre: bool) -> Option<Scaling> {
         let present = rows - self.missing;
         let zeros = present - self.count;
@@ -58,12 +67,15 @@ impl Column {
         let variance = (self.squares + zeros * self.first.powi(2)) / present - shift * shift;
         let mean = self.first + shift;
         let is_sparse = zeros >= SPARSE_SHARE * present && mean * mean <= variance;
-        let centred = reciprocal(variance.sqrt()).filter(|_| may_centre && !is_sparse);
+        if may_centre
+            && !is_sparse
+            && let Some(factor) = reciprocal(variance.sqrt())
+        {
+            return Some(Scaling { offset: mean as f32, factor });
+        }
         let mean_square =
             (self.squares + 2.0 * self.first * self.sum) / self.count + self.first.powi(2);
-        centred
-            .map(|factor| Scaling { offset: mean as f32, factor })
-            .or_else(|| Some(Scaling { offset: 0.0, factor: reciprocal(mean_square.sqrt())? }))
+        Some(Scaling { offset: 0.0, factor: reciprocal(mean_square.sqrt())? })
     }
 }
 
@@ -96,10 +108,19 @@ impl Sizes {
 
     pub fn warning(self) -> Option<String> {
         const FEWEST: usize = 50;
-        let (count, how) = (self.tiny, "smaller").max((self.huge, "larger"));
-        (self.all >= FEWEST && 2 * count > self.all).then(|| {
-            format!("most numbers are far {how} than in training; give them in the same unit, since the model scales them itself")
-        })
+        if self.all < FEWEST {
+            return None;
+        }
+        let how = if 2 * self.tiny > self.all {
+            "smaller"
+        } else if 2 * self.huge > self.all {
+            "larger"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "most numbers are far {how} than in training; give them in the same unit, since the model scales them itself"
+        ))
     }
 }
 

@@ -13,27 +13,13 @@ const LONGEST_NAME: usize = 28;
 impl Importance {
     /// A heat map with the fields' separate effects on its diagonal, and the pairs off it.
     pub fn heat_map(&self) -> String {
-        let total = |field: &Ranked| {
-            field.score
-                + self
-                    .pairs
-                    .iter()
-                    .filter(|pair| pair.fields.contains(&field.fields[0]))
-                    .map(|pair| pair.score)
-                    .sum::<f64>()
-        };
-        let mut fields: Vec<_> =
-            self.fields.iter().map(|field| (total(field), &*field.fields[0])).collect();
-        fields.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let names: Vec<_> = fields.into_iter().take(MOST_FIELDS).map(|(_, name)| name).collect();
-        let margin = 16
-            + 8 * names
-                .iter()
-                .map(|name| name.chars().count().min(LONGEST_NAME))
-                .max()
-                .unwrap_or(0);
-        let (corner, side) = (|position: usize| margin + position * CELL, names.len() * CELL);
-        let (width, height) = ((margin + side + 16).max(420), margin + side + 56);
+        let names = self.drawn_fields();
+        let longest = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+        let margin = 16 + 8 * longest.min(LONGEST_NAME);
+        let corner = |position: usize| margin + position * CELL;
+        let side = names.len() * CELL;
+        let width = (margin + side + 16).max(420);
+        let height = margin + side + 56;
 
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" font-family=\"sans-serif\" font-size=\"12\">\n\
@@ -41,8 +27,9 @@ impl Importance {
              <rect x=\"{margin}\" y=\"{margin}\" width=\"{side}\" height=\"{side}\" fill=\"#f6f6f6\"/>\n"
         );
         for (position, name) in names.iter().enumerate() {
-            let (text, edge, middle) =
-                (xml_text(name, LONGEST_NAME), margin - 6, corner(position) + CELL / 2 + 4);
+            let text = xml_text(name, LONGEST_NAME);
+            let edge = margin - 6;
+            let middle = corner(position) + CELL / 2 + 4;
             svg +=
                 &format!("<text x=\"{edge}\" y=\"{middle}\" text-anchor=\"end\">{text}</text>\n");
             svg += &format!(
@@ -56,19 +43,14 @@ impl Importance {
         for (line, (list, colour, meaning)) in kinds.into_iter().enumerate() {
             let best = list.first().map_or(0.0, |ranked| ranked.score);
             for Ranked { fields, score } in list {
-                let position = |name: Option<&String>| {
-                    names.iter().position(|drawn| Some(*drawn) == name.map(String::as_str))
-                };
-                let Some((a, b)) = position(fields.first()).zip(position(fields.last())) else {
-                    continue;
-                };
-                let (opacity, title) = (
-                    (score / best.max(f64::MIN_POSITIVE)).sqrt(),
-                    xml_text(&fields.join(" × "), 200),
-                );
-                for (x, y) in
-                    [(corner(a), corner(b)), (corner(b), corner(a))].into_iter().take(fields.len())
-                {
+                let position = |name: &String| names.iter().position(|drawn| drawn == name);
+                let Some(a) = fields.first().and_then(position) else { continue };
+                let Some(b) = fields.last().and_then(position) else { continue };
+                let opacity = (score / best.max(f64::MIN_POSITIVE)).sqrt();
+                let title = xml_text(&fields.join(" × "), 200);
+                // A pair has a square on each side of the diagonal, and a field has one on it.
+                let squares = [(corner(a), corner(b)), (corner(b), corner(a))];
+                for (x, y) in squares.into_iter().take(fields.len()) {
                     svg += &format!(
                         "<rect x=\"{x}\" y=\"{y}\" width=\"{CELL}\" height=\"{CELL}\" stroke=\"white\" fill=\"{colour}\" fill-opacity=\"{opacity:.3}\"><title>{title}: {score:.5}</title></rect>\n"
                     );
@@ -84,6 +66,19 @@ impl Importance {
             );
         }
         svg + "</svg>\n"
+    }
+
+    /// The names of the fields that add most, alone and in their pairs, best first.
+    fn drawn_fields(&self) -> Vec<&str> {
+        let mut totals = Vec::new();
+        for field in &self.fields {
+            let name = &field.fields[0];
+            let pairs = self.pairs.iter().filter(|pair| pair.fields.contains(name));
+            let in_pairs: f64 = pairs.map(|pair| pair.score).sum();
+            totals.push((name.as_str(), field.score + in_pairs));
+        }
+        totals.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        totals.into_iter().take(MOST_FIELDS).map(|(name, _)| name).collect()
     }
 }
 

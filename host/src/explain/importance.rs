@@ -9,6 +9,7 @@ use std::collections::HashMap;
 
 use pairnet_core::cell::cross;
 use pairnet_core::objective::sigmoid;
+use pairnet_core::sparse::Unit;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -54,73 +55,110 @@ pub struct Importance {
     pub summary: Summary,
 }
 
-/// For one field, a number for each row that is the same where the field's values are.
-struct Classes {
+/// The rows, put into buckets by the values that they have in one field.
+struct Buckets {
+    /// Each row's bucket.
     of_row: Vec<u32>,
-    /// For each class, the inverse of the sum of its rows' curvatures.
+    /// For each bucket, the inverse of the sum of its rows' curvatures.
     scales: Vec<f32>,
 }
 
-impl Classes {
+impl Buckets {
     fn new(rows: &Rows, field: usize, curvatures: &[f32]) -> Self {
-        let (mut numbers, mut sums) = (HashMap::new(), Vec::new());
-        let class_of = |(row, curvature): (usize, &f32)| {
-            let extras = rows.extras_of(row).iter().filter(|extra| extra.field as usize == field);
-            let key = extras.fold(rows.addresses_of(row)[field] + 1, |key, extra| {
-                cross(key, extra.address + 1)
-            });
-            let class = *numbers.entry(key).or_insert(sums.len());
-            sums.resize(numbers.len(), f32::MIN_POSITIVE);
-            sums[class] += curvature;
-            class as u32
-        };
-        let of_row = curvatures.iter().enumerate().map(class_of).collect();
+        let mut by_key = HashMap::new();
+        let mut sums = Vec::new();
+        let mut of_row = Vec::with_capacity(curvatures.len());
+        for (row, curvature) in curvatures.iter().enumerate() {
+            let mut key = rows.addresses_of(row)[field] + 1;
+            for extra in rows.extras_of(row) {
+                if extra.field as usize == field {
+                    key = cross(key, extra.address + 1);
+                }
+            }
+            let bucket = *by_key.entry(key).or_insert(sums.len());
+            sums.resize(by_key.len(), f32::MIN_POSITIVE);
+            sums[bucket] += curvature;
+            of_row.push(bucket as u32);
+        }
         Self { of_row, scales: sums.iter().map(|sum| 1.0 / sum).collect() }
     }
 
     /// Each row's effect. The values that occur only once share their mean, or an id whose labels the
     /// model has learned by heart would rank first.
-    fn recurring(&self, effects: &[f32], curvatures: &[f32]) -> impl Iterator<Item = f32> {
-        let mut rows = vec![0u32; effects.len()];
-        self.of_row.iter().for_each(|&class| rows[class as usize] += 1);
-        let lone =
-            self.of_row.iter().zip(curvatures).filter(|&(&class, _)| rows[class as usize] == 1);
-        let add = |(sum, total), (&class, curvature): (&u32, &f32)| {
-            (sum + effects[class as usize] * curvature, total + curvature)
-        };
-        let (sum, total) = lone.fold((0.0, f32::MIN_POSITIVE), add);
-        self.of_row.iter().map(move |&class| {
-            if rows[class as usize] == 1 { sum / total } else { effects[class as usize] }
+    fn row_effects(&self, effects: &[f32], curvatures: &[f32]) -> impl Iterator<Item = f32> {
+        let mut sizes = vec![0u32; effects.len()];
+        for &bucket in &self.of_row {
+            sizes[bucket as usize] += 1;
+        }
+        let mut lone_sum = 0.0;
+        let mut lone_curvature = f32::MIN_POSITIVE;
+        for (&bucket, curvature) in self.of_row.iter().zip(curvatures) {
+            if sizes[bucket as usize] == 1 {
+                lone_sum += effects[bucket as usize] * curvature;
+                lone_curvature += curvature;
+            }
+        }
+        let lone_mean = lone_sum / lone_curvature;
+        self.of_row.iter().map(move |&bucket| {
+            if sizes[bucket as usize] == 1 { lone_mean } else { effects[bucket as usize] }
         })
     }
 
-    /// Takes each class's mean off `residuals`, and adds it to `effects`.
-    fn absorb(&self, residuals: &mut [f32], curvatures: &[f32], effects: &mut [f32]) {
+    /// Takes each bucket's mean off `residuals`, and adds it to `effects`.
+    fn move_means(&self, residuals: &mut [f32], curvatures: &[f32], effects: &mut [f32]) {
         let mut means = vec![0.0; self.scales.len()];
-        for (&class, (residual, curvature)) in
-            self.of_row.iter().zip(residuals.iter().zip(curvatures))
+        for ((&bucket, residual), curvature) in self.of_row.iter().zip(&*residuals).zip(curvatures)
         {
-            means[class as usize] += residual * curvature;
+            means[bucket as usize] += residual * curvature;
         }
         for ((mean, scale), effect) in means.iter_mut().zip(&self.scales).zip(effects) {
             *mean *= scale;
             *effect += *mean;
         }
-        self.of_row
-            .iter()
-            .zip(residuals)
-            .for_each(|(&class, residual)| *residual -= means[class as usize]);
+        for (&bucket, residual) in self.of_row.iter().zip(residuals) {
+            *residual -= means[bucket as usize];
+        }
     }
 }
 
 /// The expected loss, to second order, of replacing `terms` of the logits by their mean.
 fn score(terms: impl Iterator<Item = f32>, curvatures: &[f32]) -> f64 {
-    let add = |sums: [f64; 3], (term, &curvature): (f32, &f32)| {
-        let (term, curvature) = (f64::from(term), f64::from(curvature));
-        [sums[0] + curvature, sums[1] + curvature * term, sums[2] + curvature * term * term]
-    };
-    let [total, sum, squares] = terms.zip(curvatures).fold([f64::MIN_POSITIVE, 0.0, 0.0], add);
+    let mut total = f64::MIN_POSITIVE;
+    let mut sum = 0.0;
+    let mut squares = 0.0;
+    for (term, &curvature) in terms.zip(curvatures) {
+        let term = f64::from(term);
+        let curvature = f64::from(curvature);
+        total += curvature;
+        sum += curvature * term;
+        squares += curvature * term * term;
+    }
     (squares - sum * sum / total).max(0.0) / 2.0 / curvatures.len() as f64
+}
+
+/// A unit's contributions, split into its fields' separate effects and the rest.
+struct Fit {
+    /// The score of the rest.
+    score: f64,
+    /// Each of the unit's fields, with an effect for each of its buckets.
+    effects: Vec<(usize, Vec<f32>)>,
+}
+
+impl Fit {
+    /// `residuals` start as the unit's contribution to each row.
+    fn new(unit: &Unit, mut residuals: Vec<f32>, buckets: &[Buckets], curvatures: &[f32]) -> Self {
+        let mut effects = Vec::new();
+        for &field in unit.group.fields() {
+            let field = usize::from(field);
+            effects.push((field, vec![0.0; buckets[field].scales.len()]));
+        }
+        for _ in 0..FITTING_ROUNDS {
+            for (field, effects) in &mut effects {
+                buckets[*field].move_means(&mut residuals, curvatures, effects);
+            }
+        }
+        Self { score: score(residuals.into_iter(), curvatures), effects }
+    }
 }
 
 impl Predictor<'_> {
@@ -139,51 +177,49 @@ impl Predictor<'_> {
             fields: names_of(&units[unit], &names).into_iter().map(String::from).collect(),
             score: scores[unit],
         };
-        let cross_flag = |&unit: &usize| {
-            let readings = units[unit]
-                .group
-                .fields()
-                .iter()
-                .flat_map(|&field| self.schema.readings_of(field.into()));
-            let mut names: Vec<_> =
-                readings.map(|reading| self.schema.reading_name(reading)).collect();
-            names.dedup();
-            CROSS.with(names.join(",")).to_string()
-        };
+        let best_pairs = of_order(2..=2).take(5);
+        let cross_flags: Vec<_> = best_pairs.map(|&unit| self.cross_flag(&units[unit])).collect();
         Ok(Importance {
             rows: rows.len() as u64,
             fields: of_order(1..=1).map(ranked).collect(),
             pairs: of_order(2..=2).map(ranked).collect(),
             interactions: of_order(3..=4).map(ranked).collect(),
-            cross_flags: of_order(2..=2)
-                .take(5)
-                .map(cross_flag)
-                .collect::<Vec<_>>()
-                .join(" ")
-                .into(),
+            cross_flags: cross_flags.join(" ").into(),
             summary,
         })
     }
 
-    /// The score of each line of the connection table.
+    /// The option that crosses a unit's columns.
+    fn cross_flag(&self, unit: &Unit) -> String {
+        let mut names = Vec::new();
+        for &field in unit.group.fields() {
+            for reading in self.schema.readings_of(field.into()) {
+                names.push(self.schema.reading_name(reading));
+            }
+        }
+        names.dedup();
+        CROSS.with(names.join(",")).to_string()
+    }
+
+    /// The score of each unit in the connection table.
     fn unit_scores(&self, rows: &mut Rows) -> Result<Vec<f64>> {
         let scorer = self.sparse()?;
         let mut scratch = Scratch::default();
-        let curvatures: Vec<_> = self
-            .logits(rows, &mut scratch)?
-            .iter()
-            .map(|&logit| sigmoid(logit) * sigmoid(-logit))
-            .collect();
-        let classes: Vec<_> = (0..rows.fields)
+        let logits = self.logits(rows, &mut scratch)?;
+        let curvatures: Vec<_> =
+            logits.iter().map(|&logit| sigmoid(logit) * sigmoid(-logit)).collect();
+        let buckets: Vec<_> = (0..rows.fields)
             .into_par_iter()
-            .map(|field| Classes::new(rows, field, &curvatures))
+            .map(|field| Buckets::new(rows, field, &curvatures))
             .collect();
-        let no_effects = |field: usize| vec![0.0; classes[field].scales.len()];
-        let mut effects: Vec<_> = (0..rows.fields).map(no_effects).collect();
-        let (units, mut scores) = (scorer.core.connections().units(), Vec::new());
-        for (first, some) in (0..).step_by(UNITS_AT_A_TIME).zip(units.chunks(UNITS_AT_A_TIME)) {
-            let mut contributions = vec![0.0; rows.len() * some.len()];
-            contributions.par_chunks_mut(some.len()).enumerate().try_for_each_init(
+        let mut effects: Vec<_> =
+            buckets.iter().map(|field| vec![0.0; field.scales.len()]).collect();
+        let units = scorer.core.connections().units();
+        let mut scores = Vec::new();
+        for (first, chunk) in (0..).step_by(UNITS_AT_A_TIME).zip(units.chunks(UNITS_AT_A_TIME)) {
+            // `[row][unit of the chunk]`
+            let mut contributions = vec![0.0; rows.len() * chunk.len()];
+            contributions.par_chunks_mut(chunk.len()).enumerate().try_for_each_init(
                 Vec::new,
                 |lines, (row, out)| {
                     scorer.core.contributions(
@@ -195,50 +231,44 @@ impl Predictor<'_> {
                     )
                 },
             )?;
-            let fit = |(position, unit): (usize, &pairnet_core::sparse::Unit)| {
-                let mut residuals: Vec<_> =
-                    contributions.iter().skip(position).step_by(some.len()).copied().collect();
-                let mut fitted: Vec<_> = unit
-                    .group
-                    .fields()
-                    .iter()
-                    .map(|&field| (field.into(), no_effects(field.into())))
-                    .collect();
-                for _ in 0..FITTING_ROUNDS {
-                    fitted.iter_mut().for_each(|(field, effects): &mut (usize, _)| {
-                        classes[*field].absorb(&mut residuals, &curvatures, effects)
-                    });
-                }
-                (score(residuals.into_iter(), &curvatures), fitted)
+            let fit = |(position, unit): (usize, &Unit)| {
+                let own = contributions.iter().skip(position).step_by(chunk.len());
+                Fit::new(unit, own.copied().collect(), &buckets, &curvatures)
             };
-            for (score, fitted) in some.par_iter().enumerate().map(fit).collect::<Vec<_>>() {
-                scores.push(score);
-                for (field, more) in fitted {
-                    effects[field].iter_mut().zip(more).for_each(|(effect, more)| *effect += more);
+            let fits: Vec<_> = chunk.par_iter().enumerate().map(fit).collect();
+            for fit in fits {
+                scores.push(fit.score);
+                for (field, more) in fit.effects {
+                    for (effect, more) in effects[field].iter_mut().zip(more) {
+                        *effect += more;
+                    }
                 }
             }
         }
-        // The table starts with each field's single, which has left nothing over.
-        for (single, (classes, effects)) in scores.iter_mut().zip(classes.iter().zip(&effects)) {
-            *single = score(classes.recurring(effects, &curvatures), &curvatures);
+        // The table starts with one unit for each field alone. All of a field's effects count there.
+        for (field, buckets) in buckets.iter().enumerate() {
+            scores[field] = score(buckets.row_effects(&effects[field], &curvatures), &curvatures);
         }
         Ok(scores)
     }
 
     /// Every row of `data`, or every second, fourth and so on, to stay within `MOST_ROWS`.
     fn spread_sample(&self, data: &Data) -> Result<(Rows, Summary)> {
-        let (mut sample, mut seen, mut step) = (Rows::default(), 0usize, 1);
+        let mut sample = Rows::default();
+        let mut seen = 0usize;
+        let mut step = 1;
         let summary = self.for_each_scored(
             data,
             Purpose::Predicting,
             None,
             |Scored { rows, .. }| Ok(rows),
             |rows| {
-                sample
-                    .extend(&rows, (seen.next_multiple_of(step) - seen..rows.len()).step_by(step));
+                let first = seen.next_multiple_of(step) - seen;
+                sample.extend(&rows, (first..rows.len()).step_by(step));
                 seen += rows.len();
                 while sample.len() > MOST_ROWS {
-                    (sample, step) = (sample.select((0..sample.len()).step_by(2)), 2 * step);
+                    sample = sample.select((0..sample.len()).step_by(2));
+                    step *= 2;
                 }
                 Ok(())
             },

@@ -52,9 +52,11 @@ impl Predictor<'_> {
         let units = scorer.core.connections().units();
         let head = scorer.core.head();
         let explain = |Scored { rows, logits, .. }: Scored| {
-            let (mut lines, mut values, mut order) =
-                (Vec::new(), vec![0.0; units.len()], Vec::from_iter(0..units.len()));
-            let explain_row = |row: usize| {
+            let mut lines = Vec::new();
+            let mut values = vec![0.0; units.len()];
+            let mut order = Vec::from_iter(0..units.len());
+            let mut explained = Vec::with_capacity(rows.len());
+            for (row, &logit) in logits.iter().enumerate() {
                 scorer.core.contributions(
                     0,
                     rows.addresses_of(row),
@@ -81,14 +83,13 @@ impl Predictor<'_> {
                     value: values[unit],
                 };
                 let contributions = largest.iter().map(contribution).collect();
-                Ok(RowExplanation {
-                    prediction: sigmoid(logits[row]),
-                    logit: logits[row],
+                explained.push(RowExplanation {
+                    prediction: sigmoid(logit),
+                    logit,
                     contributions,
                     rest: rest as f32,
-                })
-            };
-            let explained: Vec<_> = (0..rows.len()).map(explain_row).collect::<Result<_>>()?;
+                });
+            }
             Ok(map(&mut rows.with_gaps(explained)))
         };
         self.for_each_scored(data, Purpose::Predicting, None, explain, consume)

@@ -20,7 +20,7 @@ pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
     let &first = models.first().ok_or_else(|| Error::usage("there is no model to merge"))?;
     let trained = |model| {
         let trained = open(model)?;
-        match difference(first, model, [&open(first)?, &trained])? {
+        match difference(first, model)? {
             Some(what) => Err(Error::data(format!(
                 "{} and {} cannot be merged, since they differ in {what}; train each from one base, with {RESUME}",
                 first.name(),
@@ -61,9 +61,11 @@ fn open(model: &Model) -> Result<Trained<'_>> {
 }
 
 /// The address, field and value of each row that no `earlier` copy has, in order of first sight.
-/// That keeps hot rows together; and in the index's own order, values would crowd a growing table.
+/// That keeps frequent rows together. In the index's own order, which is that of their hashes, the
+/// values would all land in one part of the new index while it is still small.
 fn new_values(copy: &Trained, earlier: &[Trained]) -> Vec<(u32, usize, u32)> {
-    let (index, mut values) = (copy.predictor().index(), Vec::new());
+    let index = copy.predictor().index();
+    let mut values = Vec::new();
     for field in 0..index.regions().len() {
         let is_new =
             |value| earlier.iter().all(|other| other.predictor().index().find(field, value) == 0);
@@ -75,50 +77,60 @@ fn new_values(copy: &Trained, earlier: &[Trained]) -> Vec<(u32, usize, u32)> {
 }
 
 /// The first thing that keeps two models' weights from meaning the same.
-fn difference(a: &Model, b: &Model, trained: [&Trained; 2]) -> Result<Option<String>> {
-    if let Some(what) = schema_difference([a.predictor()?.schema, b.predictor()?.schema]) {
+fn difference(a: &Model, b: &Model) -> Result<Option<String>> {
+    if let Some(what) = schema_difference(a.predictor()?.schema, b.predictor()?.schema) {
         return Ok(Some(what));
     }
-    let [a, b] = trained.map(|model| model.predictor().connections());
-    let [ours, theirs] = trained.map(Trained::settings);
-    let (kind, width) = ([a, b].map(|c| c.geometry().kind()), [a, b].map(|c| c.geometry().width()));
-    Ok(Some(if kind[0] != kind[1] {
-        format!("their kind ({} and {})", kind[0].name(), kind[1].name())
-    } else if width[0] != width[1] {
-        format!("their width ({} and {})", width[0], width[1])
-    } else if (ours.method == Method::Ftrl) != (theirs.method == Method::Ftrl) {
-        format!("their optimizer ({} and {})", ours.method.name(), theirs.method.name())
-    } else if (a.geometry(), a.layouts(), a.units()) != (b.geometry(), b.layouts(), b.units()) {
-        "the groups of fields that have units".to_owned()
-    } else if ours.seed != theirs.seed && kind[0] != Kind::Logistic {
-        format!("their seed ({} and {}), which decides the first weights", ours.seed, theirs.seed)
-    } else {
-        return Ok(None);
-    }))
+    Ok(network_difference(&open(a)?, &open(b)?))
 }
 
-fn schema_difference(schemas: [&Schema; 2]) -> Option<String> {
-    let [a, b] = schemas;
-    let [ours, theirs] = schemas.map(Schema::field_names);
-    if ours != theirs {
-        return Some(format!("their fields ({} against {})", listed(ours), listed(theirs)));
-    }
-    let read_alike = |field: &usize| {
-        a.readings_of(*field).zip(b.readings_of(*field)).all(|(ours, theirs)| {
-            ours.rule() == theirs.rule()
-                && a.core().edges(ours) == b.core().edges(theirs)
-                && a.syntax(ours.column()) == b.syntax(theirs.column())
-        })
-    };
-    let [positive, other] = schemas
-        .map(Schema::target)
-        .map(|target| target.column.is_some().then(|| target.positive.as_deref().map(class_key)));
-    if let Some(field) = (0..a.fields()).find(|field| !read_alike(field)) {
-        Some(format!("the bins or the reading of {}", quoted(&ours[field])))
-    } else if a.markers() != b.markers() {
-        Some("what counts as missing".to_owned())
+fn network_difference(a: &Trained, b: &Trained) -> Option<String> {
+    let ours = a.settings();
+    let theirs = b.settings();
+    let a = a.predictor().connections();
+    let b = b.predictor().connections();
+    let kind = a.geometry().kind();
+    if kind != b.geometry().kind() {
+        Some(format!("their kind ({} and {})", kind.name(), b.geometry().kind().name()))
+    } else if a.geometry().width() != b.geometry().width() {
+        Some(format!("their width ({} and {})", a.geometry().width(), b.geometry().width()))
+    } else if (ours.method == Method::Ftrl) != (theirs.method == Method::Ftrl) {
+        Some(format!("their optimizer ({} and {})", ours.method.name(), theirs.method.name()))
+    } else if a.geometry() != b.geometry() || a.layouts() != b.layouts() || a.units() != b.units() {
+        Some("the groups of fields that have units".to_owned())
+    } else if ours.seed != theirs.seed && kind != Kind::Logistic {
+        Some(format!(
+            "their seed ({} and {}), which decides the first weights",
+            ours.seed, theirs.seed
+        ))
     } else {
-        let differ = positive.zip(other).is_some_and(|(positive, other)| positive != other);
-        differ.then(|| "their positive class".to_owned())
+        None
     }
+}
+
+fn schema_difference(a: &Schema, b: &Schema) -> Option<String> {
+    let names = a.field_names();
+    let other_names = b.field_names();
+    if names != other_names {
+        return Some(format!("their fields ({} against {})", listed(names), listed(other_names)));
+    }
+    for (field, name) in names.iter().enumerate() {
+        for (ours, theirs) in a.readings_of(field).zip(b.readings_of(field)) {
+            if ours.rule() != theirs.rule()
+                || a.core().edges(ours) != b.core().edges(theirs)
+                || a.syntax(ours.column()) != b.syntax(theirs.column())
+            {
+                return Some(format!("the bins or the reading of {}", quoted(name)));
+            }
+        }
+    }
+    if a.markers() != b.markers() {
+        return Some("what counts as missing".to_owned());
+    }
+    let have_labels = a.target().column.is_some() && b.target().column.is_some();
+    let positive = |schema: &Schema| schema.target().positive.as_deref().map(class_key);
+    if have_labels && positive(a) != positive(b) {
+        return Some("their positive class".to_owned());
+    }
+    None
 }

@@ -88,7 +88,7 @@ impl Schema {
             return self
                 .core()
                 .read(reading, cell)
-                .map_err(|error| (reading.column(), explain(cell, reading, error)));
+                .map_err(|error| (reading.column(), cell_error(cell, reading, error)));
         }
         let start = extras.len();
         let blank = Extra { row: row as u32, field: field as u32, ..Extra::default() };
@@ -111,7 +111,8 @@ impl Schema {
     ) -> Result<(), CellFault> {
         let start = extras.len();
         for (part, reading) in self.readings_of(blank.field as usize).enumerate() {
-            let (column, earlier) = (reading.column(), start..extras.len());
+            let column = reading.column();
+            let earlier = start..extras.len();
             let pushed = self.for_each_value(
                 reading,
                 entry_of(column),
@@ -128,18 +129,19 @@ impl Schema {
                             ..blank
                         });
                     }
-                    let too_many = extras.len() - earlier.end > MAX_LIST;
-                    if too_many {
-                        Err(format!("a field can have at most {MAX_LIST} values in one row"))
-                    } else {
-                        Ok(())
+                    if extras.len() - earlier.end > MAX_LIST {
+                        return Err(format!(
+                            "a field can have at most {MAX_LIST} values in one row"
+                        ));
                     }
+                    Ok(())
                 },
             );
             pushed.map_err(|cause| (column, cause))?;
             extras.drain(earlier);
         }
         extras[start..].sort_unstable_by_key(|extra| extra.value);
+        // A value that is there several times is kept once, with the sum of its weights.
         let mut end = start;
         for at in start..extras.len() {
             if end > start && extras[end - 1].value == extras[at].value {
@@ -161,20 +163,25 @@ impl Schema {
         entry: Entry,
         mut visit: impl FnMut(Cell, u32, f32) -> Result<(), String>,
     ) -> Result<(), String> {
-        let (syntax, missing) = (self.syntax(reading.column()), self.core().missing());
+        let syntax = self.syntax(reading.column());
+        let missing = self.missing();
         let is_whole = syntax.separator.is_none() && syntax.weight_separator.is_none();
         let is_category = reading.rule() == Rule::Category && syntax.time_format.is_none();
-        let only = [(if let Entry::Cell(cell) = entry { cell } else { Cell::Absent }, 1.0)];
-        for &(whole, scale) in if let Entry::List(items) = entry { items } else { &only } {
+        let items = match entry {
+            Entry::Cell(cell) => &[(cell, 1.0)][..],
+            Entry::List(items) => items,
+        };
+        for &(whole, scale) in items {
             let is_split = !is_whole && whole.category(missing) != Ok(MISSING);
             let mut rest = Some(whole);
             while let Some(mut cell) = rest.take() {
                 let mut weight = scale;
-                if let (true, Cell::Text(text)) = (is_split, cell) {
+                if is_split && let Cell::Text(text) = cell {
                     let (item, later) = split(text, &syntax.separator, find);
                     let (item, own) = split(item, &syntax.weight_separator, memchr::memmem::rfind);
                     weight *= own.map_or(1.0, |own| Cell::Text(own).number().unwrap_or(f32::NAN));
-                    (cell, rest) = (Cell::Text(item), later.map(Cell::Text));
+                    cell = Cell::Text(item);
+                    rest = later.map(Cell::Text);
                     if item.trim_ascii().is_empty() {
                         continue;
                     }
@@ -201,11 +208,16 @@ impl Schema {
     fn read_cell(&self, reading: Reading, cell: Cell) -> Result<u32, String> {
         let (Some(format), Cell::Text(text)) = (&self.syntax(reading.column()).time_format, cell)
         else {
-            return self.core().read(reading, cell).map_err(|error| explain(cell, reading, error));
+            return self
+                .core()
+                .read(reading, cell)
+                .map_err(|error| cell_error(cell, reading, error));
         };
         let is_iso = Timestamp::parse(text.trim_ascii()).is_some();
         let shown = || quoted(&spelling(cell));
-        let cell = match strtime::parse(format, text.trim_ascii()).map(|parsed| moment(&parsed)) {
+        let cell = match strtime::parse(format, text.trim_ascii())
+            .map(|parsed| to_timestamp(&parsed))
+        {
             Ok(Some(time)) => time.into(),
             _ if is_iso || cell.category(self.core().missing()) == Ok(MISSING) => cell,
             Ok(None) => {
@@ -224,7 +236,7 @@ impl Schema {
 
 /// The core's refusal of a cell, with the cell and what to do.
 #[cold]
-pub(super) fn explain(cell: Cell, reading: Reading, error: pairnet_core::Error) -> String {
+pub(super) fn cell_error(cell: Cell, reading: Reading, error: pairnet_core::Error) -> String {
     let shown = quoted(&spelling(cell));
     match reading.rule() {
         Rule::Hour | Rule::Weekday => {
@@ -244,13 +256,16 @@ fn split<'t>(
     separator: &Option<String>,
     find: fn(&[u8], &[u8]) -> Option<usize>,
 ) -> (&'t [u8], Option<&'t [u8]>) {
-    let found = separator
-        .as_ref()
-        .and_then(|separator| Some((find(text, separator.as_bytes())?, separator.len())));
-    found.map_or((text, None), |(at, len)| (&text[..at], Some(&text[at + len..])))
+    if let Some(separator) = separator
+        && let Some(at) = find(text, separator.as_bytes())
+    {
+        (&text[..at], Some(&text[at + separator.len()..]))
+    } else {
+        (text, None)
+    }
 }
 
-/// Setting up a general search would cost more than searching so short a text.
+/// Where a separator first stands. Cells are so short that this beats setting up `memmem`.
 fn find(text: &[u8], separator: &[u8]) -> Option<usize> {
     match *separator {
         [only] => text.iter().position(|&byte| byte == only),
@@ -258,7 +273,8 @@ fn find(text: &[u8], separator: &[u8]) -> Option<usize> {
     }
 }
 
-fn moment(parsed: &strtime::BrokenDownTime) -> Option<Timestamp> {
+/// A parsed time, taken as UTC unless it has an offset.
+fn to_timestamp(parsed: &strtime::BrokenDownTime) -> Option<Timestamp> {
     let utc = |civil: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(civil);
     let moment = parsed.to_timestamp().or_else(|_| parsed.to_datetime().and_then(utc)).ok()?;
     let nanoseconds = moment.as_nanosecond();

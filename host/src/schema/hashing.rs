@@ -8,7 +8,7 @@ use pairnet_core::cell::{self, ABSENT, Cell, Missing};
 use pairnet_core::schema::{Reading, Rule};
 use pairnet_core::simd::Backend;
 
-use super::fields::explain;
+use super::fields::cell_error;
 use super::{Rows, Schema};
 use crate::Result;
 use crate::table::{Column, Fault, Table, TextColumn};
@@ -36,7 +36,7 @@ impl Schema {
         let mut read = |reading: Reading, values: &mut [u32], stride: usize| {
             let column = positions[reading.column()];
             let mut refuse = |row, cause| faults.push(Fault { row, column, cause });
-            read_column(self, reading, &columns[reading.column()], (values, stride), &mut refuse);
+            read_column(self, reading, &columns[reading.column()], values, stride, &mut refuse);
         };
         let mut crossed = BTreeMap::new();
         let mut texts = Vec::new();
@@ -79,14 +79,15 @@ fn read_column(
     schema: &Schema,
     reading: Reading,
     column: &Column,
-    (values, stride): (&mut [u32], usize),
+    values: &mut [u32],
+    stride: usize,
     refuse: &mut dyn FnMut(usize, String),
 ) {
     let core = schema.core();
     let missing = core.missing();
-    let mut settle = |row: usize, cell: Cell, read: Result<u32, pairnet_core::Error>| {
+    let mut value_or_refuse = |row: usize, cell: Cell, read: Result<u32, pairnet_core::Error>| {
         read.unwrap_or_else(|error| {
-            refuse(row, explain(cell, reading, error));
+            refuse(row, cell_error(cell, reading, error));
             ABSENT
         })
     };
@@ -95,6 +96,7 @@ fn read_column(
             hash_cells([values.iter_mut().step_by(stride).zip(text.cells_down(0))], missing)
         }
         &Column::Coded { codes, cells, memo } => {
+            // Each distinct cell is read once, and remembered under all that decides its value.
             let rule = [reading.rule() as u8];
             let key =
                 [&rule, cast_slice(core.edges(reading)), cast_slice(schema.markers())].concat();
@@ -103,7 +105,7 @@ fn read_column(
                 slot[0] = known[code as usize].load(Relaxed);
                 if slot[0] == ABSENT {
                     let cell = cells[code as usize];
-                    slot[0] = settle(row, cell, core.read(reading, cell));
+                    slot[0] = value_or_refuse(row, cell, core.read(reading, cell));
                     known[code as usize].store(slot[0], Relaxed);
                 }
             }
@@ -111,7 +113,7 @@ fn read_column(
         _ => {
             for (row, slot) in values.chunks_mut(stride).enumerate() {
                 let cell = column.cell(row);
-                slot[0] = settle(row, cell, core.read(reading, cell));
+                slot[0] = value_or_refuse(row, cell, core.read(reading, cell));
             }
         }
     }
@@ -120,7 +122,7 @@ fn read_column(
 /// Hashes columns of categories, each into its place in rows of `fields` values.
 fn hash_text(columns: &[(usize, TextColumn)], missing: Missing, values: &mut [u32], fields: usize) {
     /// So many rows stay in the nearest cache while one column after another is taken from them.
-    const TOGETHER: usize = 32;
+    const BLOCK_ROWS: usize = 32;
     /// So many columns side by side are read faster across than down.
     const WIDE: usize = 6;
     let are_adjacent = |(a, left): &(_, TextColumn), (b, right): &(_, TextColumn)| {
@@ -131,22 +133,15 @@ fn hash_text(columns: &[(usize, TextColumn)], missing: Missing, values: &mut [u3
     for run in wide {
         let (field, column) = run[0];
         let rows = values.chunks_mut(fields).enumerate();
-        hash_cells(
-            rows.map(|(row, values)| {
-                values[field..][..run.len()].iter_mut().zip(column.cells_across(row))
-            }),
-            missing,
-        );
+        let slots_and_cells = rows.map(|(row, values)| {
+            values[field..][..run.len()].iter_mut().zip(column.cells_across(row))
+        });
+        hash_cells(slots_and_cells, missing);
     }
-    for (first, values) in (0..).step_by(TOGETHER).zip(values.chunks_mut(TOGETHER * fields)) {
+    for (first, values) in (0..).step_by(BLOCK_ROWS).zip(values.chunks_mut(BLOCK_ROWS * fields)) {
         for &(field, column) in narrow.iter().copied().flatten() {
-            hash_cells(
-                [values
-                    .chunks_exact_mut(fields)
-                    .map(|row| &mut row[field])
-                    .zip(column.cells_down(first))],
-                missing,
-            );
+            let slots = values.chunks_exact_mut(fields).map(|row| &mut row[field]);
+            hash_cells([slots.zip(column.cells_down(first))], missing);
         }
     }
 }

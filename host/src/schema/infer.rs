@@ -48,57 +48,30 @@ pub(crate) fn infer(
     }
 
     let plan = Plan::new(options, header, label_at, weight_at)?;
-    let are_indexes = matches!(header.dialect.format, Format::Ffm | Format::Libsvm);
-    let profile = |(&position, column): (&usize, &Planned)| {
-        if column.may_have_bins() && column.syntax == Syntax::default() {
-            sample.check_numbers(position, column.rules.is_some(), missing)?;
+    let infer_column = |(&position, column): (&usize, &ColumnPlan)| {
+        let mut profile = Profile::default();
+        if column.may_have_bins() {
+            if column.syntax == Syntax::default() {
+                sample.check_numbers(position, column.rules.is_some(), missing)?;
+            }
+            profile = Profile::new(&sample, position, &positives, missing)?;
         }
-        let profile = match column.may_have_bins() {
-            true => Profile::new(&sample, position, &positives, missing)?,
-            false => Profile::default(),
+        let rules = match &column.rules {
+            Some(rules) => rules.clone(),
+            None => infer_rules(&profile, header.dialect.format),
         };
-        let rules = column.rules.clone().unwrap_or_else(|| match () {
-            () if are_indexes => vec![Rule::Category],
-            () if profile.is_continuous() => vec![Rule::Binned],
-            () if profile.order_predicts_label() => vec![Rule::Category, Rule::Binned],
-            () => vec![Rule::Category],
-        });
-        Ok((position, (rules, profile.edges(bins))))
+        Ok((position, InferredColumn { rules, edges: profile.edges(bins) }))
     };
-    let inferred: Vec<_> = plan.columns.par_iter().map(profile).collect();
+    // Collecting in two steps reports the first column's error, whichever thread is faster.
+    let inferred: Vec<_> = plan.columns.par_iter().map(infer_column).collect();
     let inferred: BTreeMap<_, _> = inferred.into_iter().collect::<Result<_>>()?;
 
     let mut tables = Tables { markers: markers.clone(), ..Tables::default() };
-    let mut readings = BTreeMap::new();
-    let mut reading = |position: usize, rule: Option<Rule>| {
-        let (rules, edges) = &inferred[&position];
-        let rule = rule.unwrap_or(rules[0]);
-        *readings.entry((position, rule as u8)).or_insert_with(|| {
-            let (column, first) = (inferred.range(..position).count(), tables.edges.len());
-            tables.edges.extend(edges.iter().filter(|_| rule == Rule::Binned));
-            tables.readings.push(Reading::new(column, rule, first..tables.edges.len()));
-            tables.readings.len() as u16 - 1
-        })
-    };
-    for (&position, _) in plan.columns.iter().filter(|(_, column)| column.is_field) {
-        tables.fields.extend(
-            inferred[&position].0.iter().map(|&rule| Field::single(reading(position, Some(rule)))),
-        );
+    add_fields(&plan, &inferred, &mut tables)?;
+    for &position in plan.columns.keys() {
+        tables.names.extend(header.names[position].bytes());
+        tables.names.push(0);
     }
-    for cross in &plan.crosses {
-        let parts: BTreeSet<_> =
-            cross.iter().map(|&(position, rule)| reading(position, rule)).collect();
-        let field = Field::cross(&Vec::from_iter(parts)).filter(|field| field.readings().len() > 1);
-        let field = field.ok_or_else(|| {
-            Error::usage(format!("a cross takes from 2 to {MAX_CROSS} different columns"))
-        })?;
-        tables.fields.extend(Some(field).filter(|field| !tables.fields.contains(field)));
-    }
-    tables.names = plan
-        .columns
-        .keys()
-        .flat_map(|&position| header.names[position].bytes().chain([0]))
-        .collect();
     let origin = Origin {
         target,
         weight: weight_at.map(|position| header.names[position].clone()),
@@ -111,6 +84,70 @@ pub(crate) fn infer(
     let mut schema = Schema::with_fields(tables, origin)?;
     schema.ignore_later(&options.ignore);
     Ok(schema)
+}
+
+/// How a column is read, once the sample has settled what the options left open.
+struct InferredColumn {
+    rules: Vec<Rule>,
+    /// The edges of its bins.
+    edges: Vec<f32>,
+}
+
+fn infer_rules(profile: &Profile, format: Format) -> Vec<Rule> {
+    let has_indexes = matches!(format, Format::Ffm | Format::Libsvm);
+    if has_indexes {
+        vec![Rule::Category]
+    } else if profile.is_continuous() {
+        vec![Rule::Binned]
+    } else if profile.order_predicts_label() {
+        vec![Rule::Category, Rule::Binned]
+    } else {
+        vec![Rule::Category]
+    }
+}
+
+/// Adds the columns' own fields and then the crosses, with the readings and edges that they use.
+fn add_fields(
+    plan: &Plan,
+    inferred: &BTreeMap<usize, InferredColumn>,
+    tables: &mut Tables,
+) -> Result<()> {
+    // Fields share a reading, which is added when the first of them needs it.
+    let mut readings = BTreeMap::new();
+    let mut reading = |position: usize, rule: Rule| {
+        *readings.entry((position, rule as u8)).or_insert_with(|| {
+            let column = inferred.range(..position).count();
+            let first_edge = tables.edges.len();
+            if rule == Rule::Binned {
+                tables.edges.extend(&inferred[&position].edges);
+            }
+            tables.readings.push(Reading::new(column, rule, first_edge..tables.edges.len()));
+            tables.readings.len() as u16 - 1
+        })
+    };
+    for (&position, column) in &plan.columns {
+        if column.is_field {
+            for &rule in &inferred[&position].rules {
+                tables.fields.push(Field::single(reading(position, rule)));
+            }
+        }
+    }
+    for cross in &plan.crosses {
+        let mut parts = BTreeSet::new();
+        for &(position, rule) in cross {
+            parts.insert(reading(position, rule.unwrap_or(inferred[&position].rules[0])));
+        }
+        let field = Field::cross(&Vec::from_iter(parts)).filter(|field| field.readings().len() > 1);
+        let Some(field) = field else {
+            return Err(Error::usage(format!(
+                "a cross takes from 2 to {MAX_CROSS} different columns"
+            )));
+        };
+        if !tables.fields.contains(&field) {
+            tables.fields.push(field);
+        }
+    }
+    Ok(())
 }
 
 /// The two classes in the column at `position`.
@@ -142,7 +179,7 @@ fn infer_target(
 
 /// What the options say about a column that the model reads.
 #[derive(Default)]
-struct Planned {
+struct ColumnPlan {
     /// Whether it gives fields of its own, and is not only part of a cross.
     is_field: bool,
     /// The rules of those fields, unless the sample is to decide.
@@ -152,7 +189,7 @@ struct Planned {
     syntax: Syntax,
 }
 
-impl Planned {
+impl ColumnPlan {
     fn may_have_bins(&self) -> bool {
         self.bins_crossed || self.rules.as_ref().is_none_or(|rules| rules.contains(&Rule::Binned))
     }
@@ -160,7 +197,7 @@ impl Planned {
 
 /// The options, with names turned into positions in the header.
 struct Plan {
-    columns: BTreeMap<usize, Planned>,
+    columns: BTreeMap<usize, ColumnPlan>,
     /// Each part of a cross is a column, and a rule unless it is the column's first.
     crosses: Vec<Vec<(usize, Option<Rule>)>>,
 }
@@ -180,7 +217,7 @@ impl Plan {
             .collect::<Result<_>>()?;
         let mut columns: BTreeMap<_, _> = used
             .into_iter()
-            .map(|at| (at, Planned { is_field: true, ..Planned::default() }))
+            .map(|at| (at, ColumnPlan { is_field: true, ..ColumnPlan::default() }))
             .collect();
         for &(position, rule) in crosses.iter().flatten() {
             columns.entry(position).or_default().bins_crossed |= rule == Some(Rule::Binned);
@@ -206,28 +243,28 @@ impl Plan {
         for (name, format) in &options.time {
             let position = header.position(name)?;
             plan.set_rules(header, position, &[Rule::Hour, Rule::Weekday])?;
-            plan.columns
-                .entry(position)
-                .and_modify(|column| column.syntax.time_format.clone_from(format));
+            if let Some(column) = plan.columns.get_mut(&position) {
+                column.syntax.time_format.clone_from(format);
+            }
         }
         for (name, separator) in &options.multi {
-            plan.columns.entry(header.position(name)?).and_modify(|column| {
+            if let Some(column) = plan.columns.get_mut(&header.position(name)?) {
                 column.syntax.separator = Some(separator.clone());
                 column.rules.get_or_insert(vec![Rule::Category]);
-            });
+            }
         }
         for (name, separator) in &options.value_weights {
-            plan.columns.entry(header.position(name)?).and_modify(|column| {
+            if let Some(column) = plan.columns.get_mut(&header.position(name)?) {
                 column.syntax.weight_separator = Some(separator.clone());
                 column.rules.get_or_insert(vec![Rule::Category]);
-            });
+            }
         }
         Ok(plan)
     }
 
     fn set_rules(&mut self, header: &Header, position: usize, rules: &[Rule]) -> Result<()> {
-        let earlier =
-            self.columns.get_mut(&position).and_then(|column| column.rules.replace(rules.to_vec()));
+        let Some(column) = self.columns.get_mut(&position) else { return Ok(()) };
+        let earlier = column.rules.replace(rules.to_vec());
         if earlier.is_some_and(|earlier| earlier != rules) {
             let name = quoted(&header.names[position]);
             return Err(Error::usage(format!(
@@ -240,19 +277,28 @@ impl Plan {
 
 /// The parts of a cross: columns, or readings such as `age:bin` and `when:hour`.
 fn cross_parts(header: &Header, names: &[String]) -> Result<Vec<(usize, Option<Rule>)>> {
-    let suffixed = |name: &String| {
-        let with_rule = |rule| {
-            Some((header.find(name.trim().strip_suffix(rule_suffix(rule))?).ok()??, Some(rule)))
-        };
-        [Rule::Binned, Rule::Hour, Rule::Weekday]
-            .into_iter()
-            .find_map(with_rule)
-            .filter(|_| matches!(header.find(name), Ok(None)))
-    };
-    let is_known =
-        |name: &String| suffixed(name).is_some() || !matches!(header.find(name), Ok(None));
-    let names = rejoin(names, is_known);
-    let plain: Vec<_> = names.iter().filter(|name| suffixed(name).is_none()).cloned().collect();
-    let columns = resolve(header, &plain)?.into_iter().map(|position| (position, None));
-    Ok(columns.chain(names.iter().filter_map(suffixed)).collect())
+    let is_column = |name: &String| !matches!(header.find(name), Ok(None));
+    let is_known = |name: &String| is_column(name) || find_reading(header, name).is_some();
+    let mut columns = Vec::new();
+    let mut readings = Vec::new();
+    for name in rejoin(names, is_known) {
+        match find_reading(header, &name) {
+            Some((position, rule)) if !is_column(&name) => readings.push((position, Some(rule))),
+            _ => columns.push(name),
+        }
+    }
+    let columns = resolve(header, &columns)?.into_iter().map(|position| (position, None));
+    Ok(columns.chain(readings).collect())
+}
+
+/// The column and the rule that a name such as `age:bin` stands for.
+fn find_reading(header: &Header, name: &str) -> Option<(usize, Rule)> {
+    for rule in [Rule::Binned, Rule::Hour, Rule::Weekday] {
+        if let Some(column) = name.trim().strip_suffix(rule_suffix(rule))
+            && let Ok(Some(position)) = header.find(column)
+        {
+            return Some((position, rule));
+        }
+    }
+    None
 }

@@ -17,6 +17,20 @@ struct Tally {
     positives: u32,
 }
 
+/// The rows of some numbers together, and the positives among them.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    rows: u32,
+    positives: u32,
+}
+
+impl Counts {
+    fn add(&mut self, tally: &Tally) {
+        self.rows += tally.rows;
+        self.positives += tally.positives;
+    }
+}
+
 /// The distinct numbers of a column's sample, in ascending order.
 #[derive(Default)]
 pub(super) struct Profile(Vec<Tally>);
@@ -33,8 +47,11 @@ impl Profile {
             |cell: Cell| missing.has_numbers() && cell.category(missing) == Ok(MISSING);
         let mut numbers = Vec::new();
         sample.for_each_number(position, |row, cell| {
-            let number = exact(cell).filter(|_| !is_missing(cell));
-            numbers.extend(number.map(|number| (number, labels.get(row) == Some(&true))));
+            if let Some(number) = exact(cell)
+                && !is_missing(cell)
+            {
+                numbers.push((number, labels.get(row) == Some(&true)));
+            }
         })?;
         numbers.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let tally = |alike: &[(f64, bool)]| {
@@ -49,37 +66,45 @@ impl Profile {
         self.0.len() > FEW_NUMBERS && self.0.iter().any(|tally| tally.number.fract() != 0.0)
     }
 
-    /// Whether the numbers are many, and ranges of them tell the label better than as many groups
-    /// drawn by lot do. Ids with effects of their own tell it through any grouping alike.
+    /// Whether the numbers are many, and ranges of them tell the label better than as many random
+    /// groups do. Ids that each have an effect of their own do as well in random groups as in ranges.
     pub fn order_predicts_label(&self) -> bool {
-        const GROUPS: [usize; 2] = [4, 16];
+        self.0.len() > FEW_NUMBERS && (self.ranges_beat_chance(4) || self.ranges_beat_chance(16))
+    }
+
+    fn ranges_beat_chance(&self, groups: usize) -> bool {
         const DRAWS: u8 = 8;
-        let beats_chance = |groups: usize| {
-            let by_lot = |draw: u8| {
-                let mut sums = vec![(0, 0); groups];
-                for tally in &self.0 {
-                    let lot = hash(&(tally.number.to_bits() ^ u64::from(draw)).to_le_bytes());
-                    let sum = &mut sums[lot as usize % groups];
-                    *sum = (sum.0 + tally.rows, sum.1 + tally.positives);
-                }
-                chi_square(&sums)
-            };
-            let sum = |bin: &[Tally]| {
-                bin.iter().fold((0, 0), |sum, tally| (sum.0 + tally.rows, sum.1 + tally.positives))
-            };
-            let freedom = (groups - 1) as f64;
-            let chance =
-                ((0..DRAWS).map(by_lot).sum::<f64>() / f64::from(DRAWS) / freedom).max(1.0);
-            // About one id column in a thousand passes this by luck.
-            chi_square(&self.bins(groups).map(sum).collect::<Vec<_>>())
-                > chance * (freedom + 4.0 * (2.0 * freedom).sqrt() + 3.0)
-        };
-        self.0.len() > FEW_NUMBERS && GROUPS.into_iter().any(beats_chance)
+        let mut ranges = Vec::new();
+        for bin in self.bins(groups) {
+            let mut counts = Counts::default();
+            for tally in bin {
+                counts.add(tally);
+            }
+            ranges.push(counts);
+        }
+        let freedom = (groups - 1) as f64;
+        let random: f64 =
+            (0..DRAWS).map(|draw| chi_square(&self.random_groups(groups, draw))).sum();
+        // How many times larger the statistic is for random groups than if no number had an effect.
+        let inflation = (random / f64::from(DRAWS) / freedom).max(1.0);
+        // About one id column in a thousand passes this by luck.
+        let threshold = freedom + 4.0 * (2.0 * freedom).sqrt() + 3.0;
+        chi_square(&ranges) > inflation * threshold
+    }
+
+    /// Deals the numbers into `count` groups by their hashes, differently for each `draw`.
+    fn random_groups(&self, count: usize, draw: u8) -> Vec<Counts> {
+        let mut groups = vec![Counts::default(); count];
+        for tally in &self.0 {
+            let random = hash(&(tally.number.to_bits() ^ u64::from(draw)).to_le_bytes());
+            groups[random as usize % count].add(tally);
+        }
+        groups
     }
 
     /// The edges of up to `bins` quantile bins, or none if the sample has too few numbers for any.
     pub fn edges(&self, bins: usize) -> Vec<f32> {
-        let starts = self.bins(bins).map(|bin| bin[0].number as f32);
+        let starts = self.bins(bins).into_iter().map(|bin| bin[0].number as f32);
         let mut edges: Vec<_> = starts.collect();
         edges.dedup();
         edges.extend(self.0.last().map(|tally| tally.number as f32));
@@ -88,21 +113,27 @@ impl Profile {
 
     /// Cuts the numbers into up to `count` runs of about equally many rows. A number that fills more
     /// than its share, such as a column's many zeros, leaves the other bins to the rest.
-    fn bins(&self, mut count: usize) -> impl Iterator<Item = &[Tally]> {
-        let (mut rest, mut rows) =
-            (&self.0[..], self.0.iter().map(|tally| tally.rows as usize).sum::<usize>());
-        std::iter::from_fn(move || {
-            let share = rows.div_ceil(count.max(1));
-            let mut taken = rest.first()?.rows as usize;
-            let fits = |tally: &&Tally| {
-                let fits = taken + tally.rows as usize / 2 < share || count <= 1;
-                taken += if fits { tally.rows as usize } else { 0 };
-                fits
-            };
-            let len = 1 + rest[1..].iter().take_while(fits).count();
-            (rows, count) = (rows - taken, count.saturating_sub(1));
-            rest.split_off(..len)
-        })
+    fn bins(&self, count: usize) -> Vec<&[Tally]> {
+        let mut bins = Vec::new();
+        let mut rest = &self.0[..];
+        let mut rows_left: usize = rest.iter().map(|tally| tally.rows as usize).sum();
+        while !rest.is_empty() {
+            let bins_left = count.saturating_sub(bins.len()).max(1);
+            let share = rows_left.div_ceil(bins_left);
+            let mut rows = rest[0].rows as usize;
+            let mut len = 1;
+            // A number joins the bin if over half of its rows fit. The last bin takes all that are left.
+            while let Some(next) = rest.get(len)
+                && (bins_left == 1 || rows + next.rows as usize / 2 < share)
+            {
+                rows += next.rows as usize;
+                len += 1;
+            }
+            bins.push(&rest[..len]);
+            rest = &rest[len..];
+            rows_left -= rows;
+        }
+        bins
     }
 }
 
@@ -115,22 +146,22 @@ fn exact(cell: Cell) -> Option<f64> {
         Cell::Double(double) => double,
         other => other.number()?.into(),
     };
-    (number as f32).is_finite().then_some(number + 0.0)
+    // Adding zero turns -0 into 0.
+    if (number as f32).is_finite() { Some(number + 0.0) } else { None }
 }
 
-/// Pearson's statistic for the label against groups, each with its rows and positives.
-fn chi_square(groups: &[(u32, u32)]) -> f64 {
-    let (rows, positives) = groups
-        .iter()
-        .fold((0.0, 0.0), |sum, group| (sum.0 + f64::from(group.0), sum.1 + f64::from(group.1)));
+/// Pearson's statistic for the label against some groups of rows.
+fn chi_square(groups: &[Counts]) -> f64 {
+    let rows: f64 = groups.iter().map(|group| f64::from(group.rows)).sum();
+    let positives: f64 = groups.iter().map(|group| f64::from(group.positives)).sum();
     let rate = positives / rows;
-    let term = |&(rows, positives): &(u32, u32)| {
-        let variance = f64::from(rows) * rate * (1.0 - rate);
+    let mut statistic = 0.0;
+    for group in groups {
+        let expected = f64::from(group.rows) * rate;
+        let variance = expected * (1.0 - rate);
         if variance > 0.0 {
-            (f64::from(positives) - f64::from(rows) * rate).powi(2) / variance
-        } else {
-            0.0
+            statistic += (f64::from(group.positives) - expected).powi(2) / variance;
         }
-    };
-    groups.iter().map(term).sum()
+    }
+    statistic
 }

@@ -36,20 +36,23 @@ impl<'a> Sample<'a> {
         position: usize,
         with: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> R,
     ) -> Result<R> {
-        let column =
-            |(table, _): &(&'a dyn Table, _)| Ok(table.named(&self.header.names[position])?.1);
-        let columns: Vec<_> = self.parts.iter().map(column).collect::<Result<_>>()?;
+        let mut columns = Vec::new();
+        for (table, _) in &self.parts {
+            let (_, column) = table.named(&self.header.names[position])?;
+            columns.push(column);
+        }
         let rows = columns.iter().zip(&self.parts);
         Ok(with(&mut rows.flat_map(|(column, (_, rows))| rows.iter().map(|&row| column.get(row)))))
     }
 
-    /// Calls `visit` on the cells of a column that may be numbers, each with its row's place.
+    /// Calls `visit` on the cells of a column that may be numbers, each after its row's number in the sample.
     pub fn for_each_number(
         &self,
         position: usize,
         mut visit: impl FnMut(usize, Cell),
     ) -> Result<()> {
-        // Whether a byte of an id is a digit cannot be foreseen, so none is branched on.
+        // A quick test of the first bytes spares parsing most ids. It has no branches, since the CPU
+        // would mispredict them on a mix of letters and digits.
         let fits = |so_far, &byte: &u8| so_far & ((byte <= b'9') | (byte | 0x20 == b'e'));
         let may_be_number = |text: &[u8]| match text.first_chunk::<8>() {
             Some(front) => front.iter().fold(true, fits),
@@ -71,24 +74,31 @@ impl<'a> Sample<'a> {
     /// Fails if a column of delimited text would be numeric but for the commas or spaces in it.
     pub fn check_numbers(&self, position: usize, is_numeric: bool, missing: Missing) -> Result<()> {
         let Header { source, names, dialect, .. } = &*self.header;
-        let (mut distinct, mut example, mut plain) = (HashSet::new(), None, Vec::new());
+        if dialect.delimiter.is_none() {
+            return Ok(());
+        }
+        let mut distinct = HashSet::new();
+        let mut example = None;
+        let mut plain = Vec::new();
         let mut is_number = |cell: Cell| {
-            let (Cell::Text(text), Ok(value)) = (cell, cell.category(missing)) else { return true };
+            let Cell::Text(text) = cell else { return true };
+            let Ok(value) = cell.category(missing) else { return true };
             let mut fits = |mark| Notation { mark, is_certain: true }.respell(text, &mut plain);
             let is_plain = value == MISSING || cell.number().is_some();
             let is_marked = !is_plain && (fits(b',') || fits(b'.'));
             if is_marked && example.is_none() {
                 example = Some(spelling(cell));
             }
-            distinct.extend(Some(value).filter(|_| distinct.len() <= FEW_NUMBERS));
+            if distinct.len() <= FEW_NUMBERS {
+                distinct.insert(value);
+            }
             is_plain || is_marked
         };
         let rows: usize = self.parts.iter().map(|(_, rows)| rows.len()).sum();
         let most_text = if is_numeric { rows } else { rows / 20 };
-        let are_numbers = dialect.delimiter.is_some()
-            && self.entries(position, |entries| {
-                entries.filter(|&entry| !is_number(single_cell(entry))).nth(most_text).is_none()
-            })?;
+        let are_numbers = self.entries(position, |entries| {
+            entries.filter(|&entry| !is_number(single_cell(entry))).nth(most_text).is_none()
+        })?;
         match example {
             Some(example) if are_numbers && (is_numeric || distinct.len() > FEW_NUMBERS) => {
                 Err(Error::data(format!(
@@ -107,16 +117,21 @@ impl<'a> Sample<'a> {
 
 /// The sound ones among the first `len` of every `step`th row.
 fn parts(tables: &[Box<dyn Table>], len: usize, step: usize) -> Vec<(&dyn Table, Vec<usize>)> {
-    let mut positions = 0..;
-    let parts = tables.iter().map(|table| {
-        let is_sound =
-            |row: &usize| table.faults().binary_search_by_key(row, |fault| fault.row).is_err();
-        let rows = (0..table.rows())
-            .zip(&mut positions)
-            .filter(|&(_, at)| at % step == 0 && at / step < len);
-        (&**table, rows.map(|(row, _)| row).filter(is_sound).collect())
-    });
-    parts.collect()
+    let mut parts = Vec::new();
+    let mut rows_before = 0;
+    for table in tables {
+        let mut rows = Vec::new();
+        for row in 0..table.rows() {
+            let at = rows_before + row;
+            let is_chosen = at % step == 0 && at / step < len;
+            if is_chosen && table.faults().binary_search_by_key(&row, |fault| fault.row).is_err() {
+                rows.push(row);
+            }
+        }
+        rows_before += table.rows();
+        parts.push((&**table, rows));
+    }
+    parts
 }
 
 /// The columns that any of these rows name: in order of first sight, or of libffm's numbers.
@@ -127,7 +142,9 @@ fn joint_header(parts: &[(&dyn Table, Vec<usize>)]) -> Result<Arc<Header>> {
         for (position, name) in table.header().names.iter().enumerate() {
             if !named.contains(name) {
                 let column = table.column(position)?;
-                named.extend(rows.iter().any(|&row| column.has(row)).then_some(name));
+                if rows.iter().any(|&row| column.has(row)) {
+                    named.insert(name);
+                }
             }
         }
     }

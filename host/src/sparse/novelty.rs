@@ -57,10 +57,9 @@ impl Unseen {
         for (counts, more) in [(&mut self.values, &other.values), (&mut self.listed, &other.listed)]
         {
             counts.resize(counts.len().max(more.len()), 0);
-            counts
-                .iter_mut()
-                .zip(more)
-                .for_each(|(count, more)| *count = count.saturating_add(*more));
+            for (count, more) in counts.iter_mut().zip(more) {
+                *count = count.saturating_add(*more);
+            }
         }
     }
 
@@ -69,6 +68,7 @@ impl Unseen {
         1.0 + self.listed.get(field).map_or(0.0, |&count| count as f64 / self.rows.max(1) as f64)
     }
 
+    /// The mean number of unseen values that a field has in a row.
     fn per_row(&self, field: usize) -> f64 {
         self.values.get(field).map_or(0.0, |&count| count as f64 / self.rows.max(1) as f64)
     }
@@ -94,14 +94,13 @@ impl Novelty {
             if self.rows.is_power_of_two() {
                 self.earlier = std::mem::take(&mut self.latest);
             }
-            let span = self
-                .rows
-                .saturating_add(1)
-                .checked_next_power_of_two()
-                .map_or(1, |end| end - self.rows);
+            // The rows up to the next power of two.
+            let span_end = self.rows.saturating_add(1).checked_next_power_of_two();
+            let span = span_end.map_or(1, |end| end - self.rows);
             let end = rows.len().min(start.saturating_add(span as usize));
             self.latest.count(rows, start..end);
-            (self.rows, start) = (self.rows.saturating_add((end - start) as u64), end);
+            self.rows = self.rows.saturating_add((end - start) as u64);
+            start = end;
         }
     }
 
@@ -121,26 +120,31 @@ impl Novelty {
     /// A warning for each field that has far more unseen values in `unseen` than late in training.
     pub fn warnings(&self, schema: &Schema, unseen: &Unseen) -> Vec<String> {
         const FEWEST_ROWS: u64 = 5;
+        if unseen.rows < FEWEST_ROWS {
+            return Vec::new();
+        }
         let mut late = self.earlier.clone();
         late.add(&self.latest);
-        let warning = |field: usize| {
+        let mut warnings = Vec::new();
+        for field in 0..schema.fields() {
             let dropped = self.dropped.get(field).map_or(0.0, |&part| f64::from(part) / 100.0);
-            // A field that lists several values in a row misses that many times as many.
             let now = unseen.per_row(field);
+            // An export has dropped a share of the values, of which a row may list several.
             let then = late.per_row(field) + dropped * unseen.values_per_row(field);
-            let chance = 3.0 * (then.max(0.05) / unseen.rows as f64).sqrt();
-            let is_far_more =
-                now > (2.0 * then + 0.05).min(0.5 * then + 0.5).max(then + 0.05) + chance;
-            (is_far_more && unseen.rows >= FEWEST_ROWS && then < 0.9).then(|| {
-                format!(
+            // Twice as many as then, or halfway from then to all, and in any case 5 points more.
+            let far_more = (2.0 * then + 0.05).min(0.5 * then + 0.5).max(then + 0.05);
+            // Three standard errors, so that a few rows do not set it off.
+            let noise = 3.0 * (then.max(0.05) / unseen.rows as f64).sqrt();
+            if now > far_more + noise && then < 0.9 {
+                warnings.push(format!(
                     "{:.0}% of the values of {} are unseen, against {:.0}% {}; has their spelling changed?",
                     100.0 * now.min(1.0),
                     quoted(&schema.field_name(field)),
                     100.0 * then,
                     if dropped > 0.0 { "expected of this export" } else { "late in training" },
-                )
-            })
-        };
-        (0..schema.fields()).filter_map(warning).collect()
+));
+            }
+        }
+        warnings
     }
 }

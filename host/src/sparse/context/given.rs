@@ -25,46 +25,47 @@ impl Given {
             return Err(refusal(name, &cause));
         };
         if dialect.format.is_open() {
-            let items = features(text).map_err(|cause| refusal(name, &cause))?;
+            let items = features(text).map_err(|error| refusal(name, error.message().as_part()))?;
             return Ok(Self { column, items });
         }
         let semicolon = [options.delimiter, dialect.delimiter].contains(&Some(b';'));
-        let notation = Notation::of(options.decimal.or(dialect.decimal), semicolon)
-            .filter(|_| !comma_lists.contains(&header.names[column]));
+        let is_comma_list = comma_lists.contains(&header.names[column]);
+        let mut text = text.to_owned();
         let mut plain = Vec::new();
-        let is_respelled = notation.is_some_and(|it| it.respell(text.as_bytes(), &mut plain));
-        let text = if is_respelled { String::from_utf8_lossy(&plain) } else { text.into() };
-        Ok(Self { column, items: vec![(text.into_owned(), 1.0)] })
+        if !is_comma_list
+            && let Some(notation) = Notation::of(options.decimal.or(dialect.decimal), semicolon)
+            && notation.respell(text.as_bytes(), &mut plain)
+        {
+            text = String::from_utf8_lossy(&plain).into_owned();
+        }
+        Ok(Self { column, items: vec![(text, 1.0)] })
     }
 }
 
 /// The features of one namespace of Vowpal Wabbit. Those of a field of libffm are spelled alike.
-fn features(text: &str) -> Result<Vec<(String, f32)>, String> {
+fn features(text: &str) -> Result<Vec<(String, f32)>> {
     if text.contains(['|', '\n', '\r']) {
-        return Err("give the features of one namespace, as in 'a b:0.5'".to_owned());
+        return Err(Error::data("give the features of one namespace, as in 'a b:0.5'"));
     }
-    let read = || -> Result<_> {
-        let line = Bytes::new("its features", Cursor::new(format!("|own {text}\n")))?;
-        let options = ReadOptions { format: Some(Format::Vw), ..ReadOptions::default() };
-        let mut all = Vec::new();
-        for piece in read::pieces(line, &options, &Expected::default())? {
-            let table = piece?()?;
-            if let Some(fault) = table.faults().first() {
-                return Err(Error::data(fault.cause.clone()));
-            }
-            let (_, column) = table.named("own")?;
-            for row in (0..table.rows()).filter(|&row| column.has(row)) {
-                match column.get(row) {
-                    Entry::Cell(cell) => all.push((spelling(cell), 1.0)),
-                    Entry::List(items) => {
-                        all.extend(items.iter().map(|&(cell, weight)| (spelling(cell), weight)))
-                    }
+    let line = Bytes::new("its features", Cursor::new(format!("|own {text}\n")))?;
+    let options = ReadOptions { format: Some(Format::Vw), ..ReadOptions::default() };
+    let mut all = Vec::new();
+    for piece in read::pieces(line, &options, &Expected::default())? {
+        let table = piece?()?;
+        if let Some(fault) = table.faults().first() {
+            return Err(Error::data(fault.cause.clone()));
+        }
+        let (_, column) = table.named("own")?;
+        for row in (0..table.rows()).filter(|&row| column.has(row)) {
+            match column.get(row) {
+                Entry::Cell(cell) => all.push((spelling(cell), 1.0)),
+                Entry::List(items) => {
+                    all.extend(items.iter().map(|&(cell, weight)| (spelling(cell), weight)))
                 }
             }
         }
-        Ok(all)
-    };
-    read().map_err(|error| error.message().as_part().to_owned())
+    }
+    Ok(all)
 }
 
 pub(super) fn refusal(column: &str, cause: &str) -> Error {

@@ -96,21 +96,26 @@ impl<'a> Source<'a> {
 
     /// The export with every value, if it has at most `budget` bytes.
     pub fn whole(&self, precision: Precision, budget: u64) -> Option<Shrunk> {
-        let may_fit = self.costs(precision).last().unwrap_or(0) <= budget;
-        let export = may_fit.then(|| self.export(self.values.len(), precision));
-        export.filter(|export| export.bytes.len() as u64 <= budget)
+        if self.costs(precision).last().unwrap_or(0) > budget {
+            return None;
+        }
+        let export = self.export(self.values.len(), precision);
+        if export.bytes.len() as u64 <= budget { Some(export) } else { None }
     }
 
     /// The export with as many values as fit in `budget` bytes, or with none.
     pub fn fit(&self, precision: Precision, budget: u64) -> Shrunk {
-        let (costs, mut room) = (self.costs(precision).collect::<Vec<_>>(), budget);
+        let costs: Vec<_> = self.costs(precision).collect();
+        // The costs leave out the rest of the file, so each try makes room for the last one's excess.
+        let mut room = budget;
         loop {
             let kept = costs.partition_point(|&cost| cost <= room);
             let export = self.export(kept, precision);
-            match (export.bytes.len() as u64).checked_sub(budget) {
-                Some(excess @ 1..) if kept > 0 => room = costs[kept - 1].saturating_sub(excess),
-                _ => return export,
+            let excess = (export.bytes.len() as u64).saturating_sub(budget);
+            if excess == 0 || kept == 0 {
+                return export;
             }
+            room = costs[kept - 1].saturating_sub(excess);
         }
     }
 
@@ -144,29 +149,35 @@ impl<'a> Source<'a> {
         block.resize((block.len() + null_row).next_multiple_of(LINE * size_of::<f32>()), 0);
 
         let novelty = novelty.with_dropped(self.dropped_shares(kept));
+        let weights_tag = match precision {
+            Precision::F32 => sections::FLOAT_WEIGHTS,
+            Precision::I8 => sections::BYTE_WEIGHTS,
+        };
         let bytes = model_bytes(|emit| {
             core.fixed_sections(emit);
             (self.front)(&novelty, emit);
             emit(sections::REGIONS, cast_slice(&regions));
             emit(sections::BUCKETS, cast_slice(&buckets));
-            emit([sections::FLOAT_WEIGHTS, sections::BYTE_WEIGHTS][precision as usize], &block);
+            emit(weights_tag, &block);
         });
-        let field = |(field, (old, new)): (usize, (&Region, &Region))| Kept {
-            name: self.schema.field_name(field),
-            values: old.values,
-            kept: new.values,
-        };
-        let fields = core.index().regions().iter().zip(&regions).enumerate().map(field).collect();
+        let mut fields = Vec::new();
+        for (field, (old, new)) in core.index().regions().iter().zip(&regions).enumerate() {
+            let name = self.schema.field_name(field);
+            fields.push(Kept { name, values: old.values, kept: new.values });
+        }
         Shrunk { bytes, fields }
     }
 
     fn regions(&self, values: &[Value]) -> Vec<Region> {
         let emptied = |old: &Region| Region { values: 0, ..*old };
         let mut regions: Vec<_> = self.model.core.index().regions().iter().map(emptied).collect();
-        values.iter().for_each(|value| regions[value.field].values += 1);
+        for value in values {
+            regions[value.field].values += 1;
+        }
         let mut start = 0;
         for region in &mut regions {
-            (region.start, region.buckets) = (start, region.values.div_ceil(LOAD).max(1));
+            region.start = start;
+            region.buckets = region.values.div_ceil(LOAD).max(1);
             start += region.buckets;
         }
         regions
@@ -185,6 +196,7 @@ impl<'a> Source<'a> {
         block.extend(
             weights.map(|weight| ((weight / row_scale(code)).round() as i8).cast_unsigned()),
         );
+        // The lane that held the optimizer's state now holds the row's scale.
         block[start + usize::from(state)] = code;
     }
 
@@ -193,10 +205,13 @@ impl<'a> Source<'a> {
         let schema = self.schema;
         let evidence = |values: &[Value]| {
             let mut totals = vec![0.0; schema.fields()];
-            values.iter().for_each(|value| totals[value.field] += value.evidence);
+            for value in values {
+                totals[value.field] += value.evidence;
+            }
             totals
         };
-        let (all, dropped) = (evidence(&self.values), evidence(&self.values[kept..]));
+        let all = evidence(&self.values);
+        let dropped = evidence(&self.values[kept..]);
         (0..schema.fields())
             .map(|field| dropped[field] / all[field].max(f64::MIN_POSITIVE))
             .collect()

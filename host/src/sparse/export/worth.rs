@@ -33,7 +33,8 @@ impl Slopes {
     pub fn new<'a>(model: &Predictor, rows: impl Iterator<Item = (usize, f64, &'a [f32])>) -> Self {
         /// The slope of a ReLU unit that is on half of the time.
         const GATE: Moments = Moments { mean: 0.5, square: 0.5 };
-        let (connections, outputs) = (model.connections(), floats(model.parameters()));
+        let connections = model.connections();
+        let outputs = floats(model.parameters());
         let lens = connections.layouts().iter().map(|layout| usize::from(layout.len));
         let mut sums: Vec<_> = lens.clone().map(|len| vec![Moments::default(); len]).collect();
         let mut totals = vec![f64::MIN_POSITIVE; connections.fields()];
@@ -53,12 +54,12 @@ impl Slopes {
             for lane in 0..connections.width_of(unit) {
                 let members = (unit.group.fields().iter().zip(unit.offsets))
                     .map(|(&field, offset)| (usize::from(field), usize::from(offset) + lane));
-                let v = Moments::constant(outputs[unit.output as usize + lane].into());
+                let output = Moments::constant(outputs[unit.output as usize + lane].into());
                 for member in members.clone() {
                     let partners = members.clone().filter(|&other| other != member).map(typical);
                     slopes[member.0][member.1] = Some(match connections.geometry().kind() {
-                        Kind::Relu => v.times(GATE),
-                        Kind::Product | Kind::Logistic => partners.fold(v, Moments::times),
+                        Kind::Relu => output.times(GATE),
+                        Kind::Product | Kind::Logistic => partners.fold(output, Moments::times),
                     });
                 }
             }
@@ -68,7 +69,8 @@ impl Slopes {
 
     /// The mean square of what a weight row adds to the logit.
     pub fn effect(&self, field: usize, row: &[f32]) -> f64 {
-        let (mut mean, mut variance) = (0.0, 0.0);
+        let mut mean = 0.0;
+        let mut variance = 0.0;
         for (slope, &weight) in self.0[field].iter().zip(row) {
             let term = slope.unwrap_or_default().times(Moments::constant(weight.into()));
             mean += term.mean;
@@ -79,6 +81,9 @@ impl Slopes {
 
     /// A row with zeros in the lanes that feed no unit.
     pub fn used(&self, field: usize, row: &[f32]) -> impl Iterator<Item = f32> + Clone {
-        self.0[field].iter().zip(row).map(|(slope, &weight)| slope.map_or(0.0, |_| weight))
+        self.0[field]
+            .iter()
+            .zip(row)
+            .map(|(slope, &weight)| if slope.is_some() { weight } else { 0.0 })
     }
 }
