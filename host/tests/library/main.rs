@@ -7,4 +7,5 @@ mod lines;
 mod model_file;
 mod reading;
 mod rows;
+mod source;
 mod support;
