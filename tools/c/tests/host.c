@@ -128,6 +128,12 @@ static void a_dense_model_classifies(const char *path) {
   OK(pairnet_classify(model, corner, 2, chances, 2));
   CHECK(near(chances[0], EXPECTED_DENSE));
   FAILS(pairnet_classify(model, corner, 2, chances, 1), PAIRNET_BAD_ARGUMENT, "class");
+
+  pairnet_cell row[2] = {pairnet_text("1"), pairnet_text("0")};
+  pairnet_learner *learner;
+  FAILS(pairnet_predict(model, row, 2, chances), PAIRNET_BAD_MODEL, "sparse");
+  FAILS(pairnet_predict_batch(model, row, 1, 2, chances), PAIRNET_BAD_MODEL, "sparse");
+  FAILS(pairnet_learner_resume(model, &learner), PAIRNET_BAD_MODEL, "sparse");
   pairnet_free(model);
 }
 
