@@ -136,10 +136,8 @@ pub(crate) fn label_position(table: &dyn Table, given: Option<&str>) -> Result<u
     match table.matrix() {
         Some(matrix) if header.names.len() > matrix.width => Ok(matrix.width),
         Some(_) if header.dialect.format == Format::Idx => Err(Error::usage(format!(
-            "{} has only images, which are for {} or {}; name the file of their labels with {LABEL_FILE} (in training, {VALID_LABEL_FILE} for {VALID})",
-            header.source,
-            KIND.with("mlp"),
-            KIND.with("softmax")
+            "{} has only images; name the file of their labels with {LABEL_FILE} (in training, {VALID_LABEL_FILE} for {VALID})",
+            header.source
         ))),
         _ => find_label(header, given),
     }
@@ -159,6 +157,12 @@ pub(crate) fn find_label(header: &Header, given: Option<&str>) -> Result<usize> 
     }
     match usual[..] {
         [only] => Ok(only),
+        [] if header.dialect.format == Format::Idx => Err(Error::usage(format!(
+            "{} holds images, which are for the dense networks: train with {} {}",
+            header.source,
+            KIND.with("mlp"),
+            LABEL_FILE.with("LABELS")
+        ))),
         [] => Err(header.lacks(&format!("name the label column with {LABEL}"))),
         _ => Err(Error::data(format!(
             "{}: any of {} could be the label; choose with {LABEL}",

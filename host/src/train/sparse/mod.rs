@@ -22,7 +22,7 @@ use crate::read::{Data, Stream};
 use crate::schema::{Encoder, Purpose, Rows, Schema, infer};
 use crate::sparse::{self, check_shape};
 use crate::table::{Skipped, Table};
-use crate::target::label_position;
+use crate::target::find_label;
 
 /// After so long a wait for the first rows, the user is told why.
 const SLOW_START: Duration = Duration::from_secs(2);
@@ -97,7 +97,7 @@ fn infer_schema(
     };
     let mut sample = stream.sample(len, &mut keep_waiting)?;
     let first = sample.first().ok_or_else(|| data.no_rows(&Skipped::default()))?;
-    let label_at = Some(label_position(&**first, options.label.as_deref())?);
+    let label_at = Some(find_label(first.header(), options.label.as_deref())?);
     let schema = infer(options, &sample, label_at, false)?;
     // The first rows of a table that is sorted by label say nothing about what predicts it.
     if training.shuffle && len > 0 && has_one_class(&schema, &sample, len) {

@@ -89,7 +89,7 @@ fn what_cannot_be_done_is_refused_and_leaves_no_file() {
     sandbox.ok("export model -o bytes --precision i8");
     sandbox.says(1, "export model -o none --max-bytes 100", "the smallest i8 export");
     sandbox.says(2, "export model -o none --max-bytes 64kegs", "give a size");
-    sandbox.says(2, "export model -o none --precision f16", "f32 or i8");
+    sandbox.says(2, "export model -o none --precision f16", "f32, i8");
     sandbox.says(1, "export model -o none --valid nowhere.csv", "nowhere.csv");
     sandbox.says(2, "export bytes -o none", "the model that it was made from");
     sandbox.says(1, "train data.csv --resume bytes -o none", "is an export");

@@ -202,7 +202,7 @@ fn impossible_options_are_bad_usage() {
         ("--forget 2", "from 0.5 to 1"),
         ("--negative-rate 0", "the share of the negatives"),
         ("--optimizer ftrl", "for logistic regression only"),
-        ("--optimizer magic", "adagrad, sgd and ftrl"),
+        ("--optimizer magic", "adagrad, sgd, ftrl"),
         ("--l1 1", "for the ftrl optimizer"),
         ("--cross a,a", "different columns"),
         ("--cross a,label", "the label cannot be part of a cross"),
