@@ -34,8 +34,10 @@ impl Network {
         };
         if kind != sparse::Kind::Logistic && schema.origin.dialect.format == Format::Libsvm {
             return Err(Error::usage(format!(
-                "libsvm does not say which field a feature belongs to, so the pair network has no pairs to make; use {}, softmax or mlp, or write the data as libffm",
-                KIND.with("logistic")
+                "libsvm does not say which field a feature belongs to, so the pair network has no pairs to make; use {}, {} or {}, or write the data as libffm",
+                KIND.with("logistic"),
+                KIND.with("softmax"),
+                KIND.with("mlp")
             )));
         }
         let mut design = Design {

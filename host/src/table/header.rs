@@ -66,7 +66,11 @@ impl Header {
         let hint = if self.dialect.delimiter.is_some() && !self.dialect.headerless {
             format!(" (if these are not the names, see {NO_HEADER}, {DELIMITER} and {FORMAT})")
         } else if self.dialect.format == Format::Idx {
-            format!(" (images need {} or mlp, and {LABEL_FILE})", KIND.with("softmax"))
+            format!(
+                " (images need {} or {}, and {LABEL_FILE})",
+                KIND.with("softmax"),
+                KIND.with("mlp")
+            )
         } else {
             String::new()
         };

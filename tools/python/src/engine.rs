@@ -299,7 +299,7 @@ impl Engine {
         };
         let predictor = state.predictor().map_err(exception)?;
         let mut json = json!(info);
-        json["trained_columns"] = json!(predictor.schema().expected().trained_columns);
+        json["trained_columns"] = json!(predictor.schema().trained_columns());
         json["notes"] = json!(predictor.user());
         Ok(json.to_string())
     }
@@ -312,7 +312,7 @@ impl Engine {
         let target = schema.target();
         let json = json!({
             "columns": schema.columns(),
-            "trained_columns": schema.expected().trained_columns,
+            "trained_columns": schema.trained_columns(),
             "takes_numbers": schema.takes_numbers(),
             "weight": schema.weight_column(),
             "label": target.column,

@@ -3,6 +3,10 @@
 use pairnet::{Message, flag};
 use pyo3::prelude::*;
 
+/// The options that Python has nothing like.
+const COMMAND_ONLY: &[&str] =
+    &["config", "context", "learn", "predictions", "valid", "valid-label-file", "with-columns"];
+
 /// The text of a message.
 pub fn text(message: &Message) -> String {
     message.spelled(spell_option)
@@ -34,10 +38,7 @@ pub fn spell_option(name: &str, value: Option<&str>) -> String {
             let value = value.map_or("...".to_owned(), |value| literal(name, value));
             format!("Files({}={value})", keyword(name))
         }
-        // Python has nothing like these.
-        "config" | "context" | "predictions" | "valid" | "valid-label-file" | "with-columns" => {
-            format!("the command's --{name}")
-        }
+        _ if COMMAND_ONLY.contains(&name) => format!("the command's --{name}"),
         _ => match value {
             Some(value) => format!("{}={}", keyword(name), literal(name, value)),
             None => format!("`{}`", keyword(name)),

@@ -12,7 +12,15 @@ from pairnet import Files, LogisticClassifier, MLPClassifier, PairNetClassifier
 from pairnet._native import Engine, option_names, spell_option
 
 ESTIMATORS = [PairNetClassifier, LogisticClassifier, MLPClassifier]
-COMMAND_ONLY = {"config", "context", "predictions", "valid", "valid-label-file", "with-columns"}
+COMMAND_ONLY = {
+    "config",
+    "context",
+    "learn",
+    "predictions",
+    "valid",
+    "valid-label-file",
+    "with-columns",
+}
 
 
 def arguments(*functions):
