@@ -109,7 +109,7 @@ pub struct OptionalColumn {
     pub accepts: Option<CellTest>,
 }
 
-type CellTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+pub(crate) type CellTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// One source of rows.
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use spelling::{class_key, class_name, is_usual, is_usual_positive, sort_classes};
 
 use crate::flag::{KIND, LABEL, LABEL_FILE, POSITIVE, VALID, VALID_LABEL_FILE};
-use crate::read::OptionalColumn;
+use crate::read::{CellTest, OptionalColumn};
 use crate::table::{Format, Header, Table};
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
@@ -117,15 +117,14 @@ impl Target {
     /// Its column, as one that input without a header may leave out.
     pub(crate) fn optional_column(&self) -> Option<OptionalColumn> {
         let name = self.column.clone()?;
-        let accepts: Option<Arc<dyn Fn(&str) -> bool + Send + Sync>> =
-            match (self.objective, &self.positive, &self.negative) {
-                (Objective::Binary, None, _) => Some(Arc::new(is_usual)),
-                (Objective::Binary, Some(positive), Some(negative)) => {
-                    let keys = [class_key(positive), class_key(negative)];
-                    Some(Arc::new(move |cell| keys.contains(&class_key(cell))))
-                }
-                _ => None,
-            };
+        let accepts: Option<CellTest> = match (self.objective, &self.positive, &self.negative) {
+            (Objective::Binary, None, _) => Some(Arc::new(is_usual)),
+            (Objective::Binary, Some(positive), Some(negative)) => {
+                let keys = [class_key(positive), class_key(negative)];
+                Some(Arc::new(move |cell| keys.contains(&class_key(cell))))
+            }
+            _ => None,
+        };
         Some(OptionalColumn { name, accepts })
     }
 }
