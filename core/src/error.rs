@@ -10,6 +10,9 @@ pub enum Error {
     /// The file has a format version that this release does not know.
     #[error("the model has format version {0}, which needs a newer pairnet")]
     Version(u32),
+    /// The file has a section or a flag that this release does not know.
+    #[error("the model has a part that needs a newer pairnet")]
+    Unknown,
     /// The file ends before the length that its header declares.
     #[error("the model is cut short; copy or download it again")]
     CutShort,

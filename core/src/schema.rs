@@ -14,6 +14,9 @@ const FIELDS: Tag = *b"FLDS";
 const EDGES: Tag = *b"EDGE";
 const MARKERS: Tag = *b"MISS";
 
+/// Every section of a schema.
+pub(crate) const SECTIONS: &[Tag] = &[COLUMNS, READINGS, FIELDS, EDGES, MARKERS];
+
 /// The most readings that one field can cross.
 pub const MAX_CROSS: usize = 7;
 

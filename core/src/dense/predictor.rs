@@ -44,6 +44,7 @@ impl<'a> Predictor<'a> {
         if !file.has(sections::HEAD) {
             return Err(Error::WrongFamily("dense"));
         }
+        file.check_known(&[sections::ALL])?;
         let Head { rows, activation, .. } = *file.record(sections::HEAD)?;
         let sizes = file.section(sections::SIZES)?;
         let activation =

@@ -23,6 +23,10 @@ pub const TRAINING: Tag = *b"DTRN";
 /// What the optimizer remembers about each weight.
 pub const MOMENTS: Tag = *b"MOMS";
 
+/// Every section above. A file with any other that a reader needs is refused.
+pub(super) const ALL: &[Tag] =
+    &[HEAD, SIZES, SCALINGS, CLASSES, FLOAT_WEIGHTS, BYTE_WEIGHTS, QUANTA, TRAINING, MOMENTS];
+
 /// What tells one dense model from another.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]

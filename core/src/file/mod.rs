@@ -18,14 +18,15 @@ const _: () = assert!(cfg!(target_endian = "little"), "models are read in place,
 /// The first eight bytes of every model.
 pub const MAGIC: [u8; 8] = *b"\x89PAIRNET";
 /// The format version that this release writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The bytes that one checksum covers.
 pub const BLOCK: usize = 4096;
 /// The alignment of every section, and so of the whole file in memory.
 pub const ALIGN: usize = 64;
 const MAX_SECTIONS: usize = 32;
 
-/// The name of a section: four ASCII letters.
+/// The name of a section: four ASCII characters. A reader may pass over one that it does not know
+/// only if it starts with a lower-case letter.
 pub type Tag = [u8; 4];
 
 /// What hosts know about a model beyond what predicting needs, as JSON.
@@ -43,7 +44,8 @@ struct Header {
     /// mixed.
     stamp: u32,
     sections: u32,
-    reserved: u64,
+    /// None is defined, and a reader refuses any that is set.
+    flags: u64,
 }
 
 /// Where the bytes under [`Header::checksum`] begin.
@@ -54,7 +56,8 @@ const CHECKED_FROM: usize = 16;
 #[repr(C)]
 struct SectionHeader {
     tag: Tag,
-    reserved: u32,
+    /// As in the header.
+    flags: u32,
     len: u64,
 }
 
@@ -72,6 +75,11 @@ fn body_len(entries: &[SectionHeader]) -> Option<usize> {
     Some(end)
 }
 
+/// The seed of the header's checksum, through which that covers the version too.
+const fn header_seed(version: u32) -> u32 {
+    version - 1
+}
+
 fn block_seed(header_checksum: u32, block: usize) -> u32 {
     header_checksum.wrapping_add(block as u32)
 }
@@ -83,6 +91,7 @@ pub struct File<'a> {
     entries: &'a [SectionHeader],
     checksums: &'a [u32],
     header_checksum: u32,
+    version: u32,
 }
 
 impl<'a> File<'a> {
@@ -96,17 +105,20 @@ impl<'a> File<'a> {
             return Err(Error::Misaligned);
         }
         let header: &Header = bytemuck::try_from_bytes(header).map_err(|_| Error::Misaligned)?;
-        if header.version != VERSION {
+        if !(1..=VERSION).contains(&header.version) {
             return Err(Error::Version(header.version));
         }
         if header.sections as usize > MAX_SECTIONS {
             return Err(Error::Damaged(0));
         }
         let front = bytes.get(..header_end(header.sections as usize)).ok_or(Error::CutShort)?;
-        if xxh32(&front[CHECKED_FROM..], 0) != header.checksum {
+        if xxh32(&front[CHECKED_FROM..], header_seed(header.version)) != header.checksum {
             return Err(Error::Damaged(0));
         }
         let entries: &[SectionHeader] = cast(&front[size_of::<Header>()..])?;
+        if header.flags != 0 || entries.iter().any(|entry| entry.flags != 0) {
+            return Err(Error::Unknown);
+        }
         let body_len = body_len(entries).ok_or(Error::CutShort)?;
         let (body, checksums) = bytes.split_at_checked(body_len).ok_or(Error::CutShort)?;
         match checksums.len().cmp(&(body_len.div_ceil(BLOCK) * size_of::<u32>())) {
@@ -114,9 +126,25 @@ impl<'a> File<'a> {
             core::cmp::Ordering::Greater => Err(Error::TrailingBytes),
             core::cmp::Ordering::Equal => {
                 let checksums = cast(checksums)?;
-                Ok(Self { body, entries, checksums, header_checksum: header.checksum })
+                let Header { checksum: header_checksum, version, .. } = *header;
+                Ok(Self { body, entries, checksums, header_checksum, version })
             }
         }
+    }
+
+    /// The format version that it was written in.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// Fails if it has a section that a reader needs, and that is in none of the `known` lists.
+    pub(crate) fn check_known(&self, known: &[&[Tag]]) -> Result<(), Error> {
+        let is_known = |tag: &Tag| *tag == NOTES || known.iter().any(|list| list.contains(tag));
+        let is_needed = |tag: &Tag| self.version > 1 && !tag[0].is_ascii_lowercase();
+        if self.entries.iter().any(|entry| is_needed(&entry.tag) && !is_known(&entry.tag)) {
+            return Err(Error::Unknown);
+        }
+        Ok(())
     }
 
     /// Whether there is a section with this tag.

@@ -5,7 +5,7 @@ use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use super::{
     ALIGN, BLOCK, CHECKED_FROM, Header, MAGIC, MAX_SECTIONS, SectionHeader, Tag, VERSION,
-    block_seed, header_end,
+    block_seed, header_end, header_seed,
 };
 use crate::Error;
 
@@ -46,7 +46,7 @@ impl<F: Fn(Emit)> Writer<F> {
             sections: count as u32,
             ..Header::zeroed()
         };
-        let mut checksum = Xxh32::new(0);
+        let mut checksum = Xxh32::new(header_seed(VERSION));
         checksum.update(&bytes_of(&header)[CHECKED_FROM..]);
         checksum.update(cast_slice(&entries[..count]));
         header.checksum = checksum.digest();

@@ -12,9 +12,11 @@
 //! | `kernel` | The forward and backward passes |
 //! | `sections` | The model in a file |
 //! | `predictor`, `ranking` | Scoring rows; scoring many candidates that share a context |
+//! | `calibration` | The scale and shift of the logit |
 //! | `learn` | The learner, its recipe, and merging |
 
 mod batch;
+mod calibration;
 pub mod index;
 mod kernel;
 mod layout;
@@ -24,6 +26,7 @@ mod ranking;
 pub mod sections;
 
 pub use batch::{Batch, Extra, FRESH};
+pub use calibration::Calibration;
 pub use index::values::Vocabulary;
 pub use kernel::gather::{Weights, row_scale};
 pub use layout::connections::{Connections, Geometry, Group, Kind, MAX_ORDER, RowLayout, Unit};

@@ -8,7 +8,7 @@ use super::kernel::gather::gather;
 use super::kernel::unit::{Formula, Product, Relu};
 use super::kernel::{Kernel, KernelJob, Pass, dispatch, prefetch_rows, table};
 use super::sections::{self, Head};
-use super::{Batch, Connections, Extra, Kind, Weights};
+use super::{Batch, Calibration, Connections, Extra, Kind, Weights};
 use crate::file::{Emit, File};
 use crate::simd::{Backend, Line, Simd, floats};
 use crate::{Error, Objective};
@@ -20,6 +20,8 @@ const BYTES: bool = cfg!(feature = "i8");
 #[derive(Clone, Copy, Debug)]
 pub struct Predictor<'a> {
     pub(super) head: Head,
+    /// As it was fitted, however many rows have been learned since.
+    pub(super) calibration: Calibration,
     pub(super) connections: Connections<'a>,
     pub(super) parameters: &'a [Line],
     pub(super) index: Index<'a>,
@@ -40,9 +42,15 @@ impl<'a> Predictor<'a> {
         if !file.has(sections::HEAD) {
             return Err(Error::WrongFamily("sparse"));
         }
+        file.check_known(&[sections::ALL, crate::schema::SECTIONS])?;
         let head: Head = *file.record(sections::HEAD)?;
-        // The offset is added after a logit has been checked.
-        if !head.offset.is_finite() {
+        if head.flags != 0 {
+            return Err(Error::Unknown);
+        }
+        let calibration =
+            *file.section(sections::CALIBRATION)?.first().unwrap_or(&Calibration::NONE);
+        // These are applied after a logit has been checked.
+        if !head.offset.is_finite() || !calibration.is_sound() {
             return Err(Error::Malformed("offset"));
         }
         let layouts = file.section(sections::LAYOUTS)?;
@@ -64,7 +72,15 @@ impl<'a> Predictor<'a> {
         {
             return Err(Error::Malformed("section length"));
         }
-        Ok(Self { head, connections, parameters, index, weights, backend: Backend::best() })
+        Ok(Self {
+            head,
+            calibration,
+            connections,
+            parameters,
+            index,
+            weights,
+            backend: Backend::best(),
+        })
     }
 
     /// The same model on another back end.
@@ -80,6 +96,13 @@ impl<'a> Predictor<'a> {
     /// The geometry, the bias and the number of rows learned from.
     pub fn head(&self) -> &Head {
         &self.head
+    }
+
+    /// What turns a raw logit into the one that it predicts, with the offset for dropped negatives.
+    #[inline]
+    pub fn calibration(&self) -> Calibration {
+        let left = self.calibration.after(self.head.rows);
+        Calibration { shift: left.shift + self.head.offset, ..left }
     }
 
     /// What its logits and labels mean.
@@ -113,6 +136,9 @@ impl<'a> Predictor<'a> {
         emit(sections::LAYOUTS, cast_slice(self.connections.layouts));
         emit(sections::UNITS, cast_slice(self.connections.units));
         emit(sections::PARAMETERS, cast_slice(self.parameters));
+        if self.calibration.after(self.head.rows) != Calibration::NONE {
+            emit(sections::CALIBRATION, bytes_of(&self.calibration));
+        }
     }
 
     /// The scratch that predicting needs. Float models need less if no batch has `extras`.
@@ -159,15 +185,21 @@ impl<'a> Predictor<'a> {
         scratch: &mut [Line],
         logits: &mut [f32],
     ) -> Result<(), Error> {
-        self.score_without_offset(batch, scratch, logits)?;
-        for logit in logits {
-            *logit += self.head.offset;
-        }
+        self.score_raw(batch, scratch, logits)?;
+        self.calibrate(logits);
         Ok(())
     }
 
-    /// Like [`Predictor::score`], but without the offset: the logits that learning works with.
-    pub(super) fn score_without_offset(
+    #[inline]
+    pub(super) fn calibrate(&self, logits: &mut [f32]) {
+        let calibration = self.calibration();
+        for logit in logits {
+            *logit = calibration.apply(*logit);
+        }
+    }
+
+    /// Like [`Predictor::score`], but uncalibrated: the raw logits that learning works with.
+    pub fn score_raw(
         &self,
         batch: &Batch,
         scratch: &mut [Line],
@@ -200,7 +232,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// What the lines of the connection table from `first` on add to the logit of one located row.
-    /// Those of all lines, with the bias and the offset, make up the logit.
+    /// Those of all lines, with the calibrated bias, make up the logit.
     pub fn contributions(
         &self,
         first: usize,
@@ -211,6 +243,7 @@ impl<'a> Predictor<'a> {
     ) -> Result<(), Error> {
         let mut scratch = self.split_scratch(scratch, !extras.is_empty())?;
         let (pass, weights) = self.prepare(addresses, extras, &mut scratch);
+        let scale = self.calibration().scale;
         for (unit, sum) in self.connections.units.iter().skip(first).zip(contributions) {
             let line = core::slice::from_ref(unit);
             let width = self.connections.width_of(unit);
@@ -220,6 +253,7 @@ impl<'a> Predictor<'a> {
                     table::forward::<Product>(pass, line, width, floats(weights))
                 }
             };
+            *sum *= scale;
         }
         Ok(())
     }

@@ -14,6 +14,8 @@ pub const LAYOUTS: Tag = *b"ROWS";
 pub const UNITS: Tag = *b"UNIT";
 /// The output weights, then any biases of the hidden units.
 pub const PARAMETERS: Tag = *b"OUTS";
+/// One [`Calibration`](super::Calibration), unless the model has none.
+pub const CALIBRATION: Tag = *b"CALI";
 /// A [`Region`](super::index::Region) for each field.
 pub const REGIONS: Tag = *b"REGN";
 /// The value index's [`Bucket`](super::index::Bucket)s. Not verified at open.
@@ -29,6 +31,22 @@ pub const SUMS: Tag = *b"SUMS";
 /// The gradients of the parameters that have not been applied yet.
 pub const PENDING: Tag = *b"PEND";
 
+/// Every section above. A file with any other that a reader needs is refused.
+pub(super) const ALL: &[Tag] = &[
+    HEAD,
+    LAYOUTS,
+    UNITS,
+    PARAMETERS,
+    CALIBRATION,
+    REGIONS,
+    BUCKETS,
+    FLOAT_WEIGHTS,
+    BYTE_WEIGHTS,
+    TRAINING,
+    SUMS,
+    PENDING,
+];
+
 /// The geometry, and the output neuron's own numbers.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -41,8 +59,8 @@ pub struct Head {
     pub bias: f32,
     /// Added to every predicted logit, but not while learning: it makes up for dropped negatives.
     pub offset: f32,
-    /// Zero.
-    pub reserved: u32,
+    /// None is defined, and a reader refuses any that is set.
+    pub flags: u32,
 }
 
 impl Head {

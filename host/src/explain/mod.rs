@@ -75,7 +75,7 @@ impl Predictor<'_> {
                 let rest: f64 = others
                     .iter()
                     .map(|&unit| values[unit])
-                    .chain([head.bias, head.offset])
+                    .chain([scorer.core.calibration().apply(head.bias)])
                     .map(f64::from)
                     .sum();
                 let contribution = |&unit: &usize| Contribution {

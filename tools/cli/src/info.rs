@@ -33,7 +33,7 @@ impl Describe {
         let size = model.bytes().len() as u64;
         if self.json {
             let mut object = serde_json::json!(info);
-            object["format_version"] = pairnet::core::file::VERSION.into();
+            object["format_version"] = model.file().version().into();
             object["bytes"] = size.into();
             object["verified"] = self.verify.into();
             return show::json(&object);

@@ -103,14 +103,22 @@ impl<M: Memory> Vocabulary<M> {
     fn admit_rows(&mut self, batch: &mut Batch, rows: usize) -> Result<(), Error> {
         let fields = self.regions.len();
         self.index().store_homes(batch);
-        // Weights and extras belong to single rows. Without them, the batch is one run of values.
-        let is_plain = batch.weights.is_empty() && batch.extras.is_empty();
-        let rows_per_run = if is_plain { rows.max(1) } else { 1 };
         let mut extras = 0..0;
-        for run in 0..rows / rows_per_run {
-            let row = run * rows_per_run;
+        let mut next_row = 0;
+        while next_row < rows {
+            // Extras belong to single rows. Without them, the rows up to the next one that is not
+            // learned are one run of values.
+            let row = next_row;
             let learned = batch.weight(row) > 0.0;
-            let end = (row + rows_per_run) * fields;
+            next_row += 1;
+            while learned
+                && batch.extras.is_empty()
+                && next_row < rows
+                && batch.weight(next_row) > 0.0
+            {
+                next_row += 1;
+            }
+            let end = next_row * fields;
             let mut at = row * fields;
             loop {
                 if learned {

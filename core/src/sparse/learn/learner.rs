@@ -108,7 +108,8 @@ impl<M: Memory> Learner<M> {
             return Err(Error::Full("scratch"));
         }
         predictor.locate(row)?;
-        predictor.score_without_offset(row, scratch, &mut logit)?;
+        predictor.score_raw(row, scratch, &mut logit)?;
+        let calibration = predictor.calibration();
         // The weights grow first, so that no value is admitted without a row to point at.
         let end = self.vocabulary.end_after(row)?;
         if end > self.vocabulary.end {
@@ -116,7 +117,7 @@ impl<M: Memory> Learner<M> {
         }
         self.vocabulary.admit(row)?;
         self.network.step(row, scratch, &mut logit, true)?;
-        Ok(logit[0] + self.network.head().offset)
+        Ok(calibration.apply(logit[0]))
     }
 
     /// Gives the model's sections of a file, with `front` (its schema and notes) before the large

@@ -32,7 +32,7 @@ use crate::optimizer::Descent;
 use crate::simd::{floats, floats_mut};
 use crate::sparse::index::IndexEntry;
 use crate::sparse::sections::{self, Counters, Training};
-use crate::sparse::{Learner, Predictor, Settings};
+use crate::sparse::{Calibration, Learner, Predictor, Settings};
 
 /// A view of a saved model together with its training state.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +67,10 @@ impl<'a> Trained<'a> {
     /// How it learns.
     pub fn settings(&self) -> Settings {
         self.settings
+    }
+
+    fn calibration(&self) -> Calibration {
+        self.predictor.calibration.after(self.predictor.head.rows)
     }
 
     /// Whether it can have been trained on from `base`, judged by the counts that never fall.
@@ -210,16 +214,19 @@ impl Merge<'_> {
         let shared = self.base.map_or(0, |base| base.predictor.head.rows);
         let own_rows = |copy: &Trained| copy.predictor.head.rows.saturating_sub(shared);
         let rows = self.copies.iter().map(own_rows).fold(0, u64::saturating_add);
-        let mean = |of: fn(&Counters) -> f32| {
-            let term = |copy: &Trained| {
-                own_rows(copy) as f64 / rows as f64 * f64::from(of(&copy.counters))
-            };
+        let mean = |of: fn(&Trained) -> f32| {
+            let term = |copy: &Trained| own_rows(copy) as f64 / rows as f64 * f64::from(of(copy));
             self.copies.iter().map(term).sum::<f64>() as f32
         };
         fixed.head.rows = shared.saturating_add(rows);
         if rows > 0 {
-            fixed.counters.typical_weight = mean(|counters| counters.typical_weight);
-            fixed.counters.positive_share = mean(|counters| counters.positive_share);
+            fixed.counters.typical_weight = mean(|copy| copy.counters.typical_weight);
+            fixed.counters.positive_share = mean(|copy| copy.counters.positive_share);
+            let scale = mean(|copy| copy.calibration().scale).min(2.0);
+            let shift = mean(|copy| copy.calibration().shift);
+            if self.copies.iter().any(|copy| copy.calibration() != Calibration::NONE) {
+                fixed.calibration = Calibration { rows: fixed.head.rows, scale, shift };
+            }
         }
     }
 

@@ -13,7 +13,8 @@ use crate::simd::{Backend, LINE, Line, floats_mut};
 use crate::sparse::index::Index;
 use crate::sparse::sections::{self, Counters, Head};
 use crate::sparse::{
-    Batch, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size, Unit, Weights,
+    Batch, Calibration, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size,
+    Unit, Weights,
 };
 
 pub(super) const NO_ROOM: Error = Error::Full("the weights");
@@ -21,6 +22,7 @@ pub(super) const NO_ROOM: Error = Error::Full("the weights");
 /// The part of a network whose size is known from the start: everything but the weight block.
 pub(super) struct FixedPart<M: Memory> {
     pub head: Head,
+    pub calibration: Calibration,
     pub counters: Counters,
     pub settings: Settings,
     layouts: M::Buffer<RowLayout>,
@@ -50,8 +52,17 @@ impl<M: Memory> FixedPart<M> {
         recipe.start_parameters(&connections, floats_mut(&mut parameters), floats_mut(&mut sums));
         let head = Head { geometry, ..Head::zeroed() };
         let counters = Counters::zeroed();
-        let mut fixed =
-            Self { head, counters, settings, layouts, units, parameters, sums, pending };
+        let mut fixed = Self {
+            head,
+            calibration: Calibration::NONE,
+            counters,
+            settings,
+            layouts,
+            units,
+            parameters,
+            sums,
+            pending,
+        };
         fixed.set_settings(settings)?;
         Ok(fixed)
     }
@@ -70,6 +81,7 @@ impl<M: Memory> FixedPart<M> {
         }
         let fixed = Self {
             head: saved.head,
+            calibration: saved.calibration,
             counters,
             settings,
             layouts: memory.copy(saved.connections.layouts).ok_or(NO_ROOM)?,
@@ -148,6 +160,21 @@ impl<M: Memory> Network<M> {
         self.fixed.counters.positive_share
     }
 
+    /// Its calibration as it was fitted, however many rows have been learned since.
+    pub fn calibration(&self) -> Calibration {
+        self.fixed.calibration
+    }
+
+    /// Has predictions scaled and shifted, in full until more rows are learned.
+    pub fn calibrate(&mut self, scale: f32, shift: f32) -> Result<(), Error> {
+        let calibration = Calibration { rows: self.fixed.head.rows, scale, shift };
+        if !calibration.is_sound() {
+            return Err(Error::Design("a scale is from 0 to 2, and a shift is finite"));
+        }
+        self.fixed.calibration = calibration;
+        Ok(())
+    }
+
     /// How it learns.
     pub fn settings(&self) -> Settings {
         self.fixed.settings
@@ -171,7 +198,7 @@ impl<M: Memory> Network<M> {
 
     /// Learns from each row of an [admitted](crate::sparse::Vocabulary::admit) batch in turn.
     ///
-    /// `logits` get each row's prediction from before it was learned, without [`Head::offset`];
+    /// `logits` get each row's raw logit from before it was learned, with no [`Calibration`];
     /// their [loss](crate::Objective::loss) is the progressive loss. The first row that gives no
     /// finite prediction ends the batch with an error, and changes no weight.
     pub fn learn(
@@ -192,8 +219,9 @@ impl<M: Memory> Network<M> {
         logits: &mut [f32],
         scored: bool,
     ) -> Result<(), Error> {
-        let FixedPart { head, counters, settings, layouts, units, parameters, sums, pending } =
-            &mut self.fixed;
+        let FixedPart {
+            head, counters, settings, layouts, units, parameters, sums, pending, ..
+        } = &mut self.fixed;
         let connections = Connections::trusted(head.geometry, layouts, units);
         let rows = batch.rows(connections.fields())?;
         batch.check_labels(head.objective(), rows)?;
@@ -228,10 +256,18 @@ impl<M: Memory> Network<M> {
     }
 
     pub(super) fn predictor<'a>(&'a self, index: Index<'a>) -> Predictor<'a> {
-        let FixedPart { head, parameters, .. } = &self.fixed;
+        let FixedPart { head, calibration, parameters, .. } = &self.fixed;
         let connections = self.fixed.connections();
         let weights = Weights::Floats(&self.weights);
-        Predictor { head: *head, connections, parameters, index, weights, backend: self.backend }
+        Predictor {
+            head: *head,
+            calibration: *calibration,
+            connections,
+            parameters,
+            index,
+            weights,
+            backend: self.backend,
+        }
     }
 
     /// Gives the parameters' optimizer state, as sections of a model file.

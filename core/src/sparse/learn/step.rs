@@ -115,6 +115,8 @@ impl KernelJob for Learning<'_, '_> {
                 batch.prefetch_ahead(at, fields);
                 kernel.prefetch_ahead(&stepper.connections, stepper.weights, batch, at, &extras);
                 stepper.backward(kernel, row, error);
+            } else {
+                kernel.prefetch_ahead(&stepper.connections, stepper.weights, batch, at, &extras);
             }
         }
         Ok(())
