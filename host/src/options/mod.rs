@@ -134,8 +134,10 @@ impl Training {
 
     /// The same for dense networks.
     fn dense_options(&self, data: &Data) -> impl IntoIterator<Item = (Flag, bool)> {
+        let has_label_file = |data: &Data| data.options.label_file.is_some();
         [
-            (flag::LABEL_FILE, data.options.label_file.is_some()),
+            (flag::LABEL_FILE, has_label_file(data)),
+            (flag::VALID_LABEL_FILE, self.valid.as_ref().is_some_and(has_label_file)),
             (flag::HIDDEN, self.network.hidden.is_some()),
             (flag::ACTIVATION, self.network.activation.is_some()),
             (flag::BATCH_SIZE, self.learning.batch_size.is_some()),

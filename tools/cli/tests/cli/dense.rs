@@ -83,6 +83,8 @@ fn options_that_do_not_fit_are_usage_errors_and_no_input_is_overwritten() {
     ] {
         sandbox.says(2, &format!("train {LABELLED_IMAGES} {options}"), cause);
     }
+    let sparse = "train set/images --valid set/images --valid-label-file set/labels";
+    sandbox.says(2, sparse, "--valid-label-file and the other options of dense networks");
     sandbox.says(2, "train --config set/run.xml -o set/run.xml", "write to another file");
     assert_eq!(sandbox.read("set/run.xml"), CONFIGURATION.as_bytes());
     assert_eq!(sandbox.read("set/labels"), with_images().read("set/labels"));
