@@ -190,3 +190,31 @@ impl Scorer<'_> {
         Ok(false)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::{NetworkOptions, Unit};
+    use crate::sparse::Network;
+
+    /// Whether two candidates for the last of three columns share the work on their `context`.
+    fn shares_work(unit: Unit, context: [Entry; 2]) -> bool {
+        let schema = Schema::of_columns(&["user", "site", "ad"], &Default::default()).unwrap();
+        let options = NetworkOptions { unit: Some(unit), ..NetworkOptions::default() };
+        let network =
+            Network::untrained(&schema, &options, &Default::default(), || Ok(Vec::new())).unwrap();
+        let mut candidates = Candidates::default();
+        candidates.read(&schema, &context, &[2], &["a", "b"]).unwrap();
+        let scorer = network.scorer();
+        scorer.rank(&mut candidates, &mut Rows::default(), &mut Vec::new(), &mut [0.0; 2]).unwrap()
+    }
+
+    #[test]
+    fn a_context_is_summed_once_unless_the_units_or_a_list_forbid_it() {
+        let plain = [Entry::from("u"), Entry::from("s")];
+        assert!(shares_work(Unit::Product, plain));
+        assert!(!shares_work(Unit::Relu, plain));
+        let sites = [(Cell::from("s"), 1.0), (Cell::from("t"), 1.0)];
+        assert!(!shares_work(Unit::Product, [Entry::from("u"), Entry::List(&sites)]));
+    }
+}
