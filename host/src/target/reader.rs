@@ -63,27 +63,38 @@ impl<'a> LabelReader<'a> {
     /// The label of each row of a table. A cell that is no label adds a fault.
     pub fn read_column(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<f32>> {
         let position = label_position(table, self.target.column.as_deref())?;
+        // What stands in a malformed row must not be taken for a class.
         let mut malformed = table.faults().iter().peekable();
-        let mut classes = HashMap::<Vec<u8>, f32>::new();
-        let read = |row: usize, cell: Cell| {
-            // What stands in a malformed row must not be taken for a class.
-            if malformed.next_if(|fault| fault.row == row).is_some() {
-                return Ok(0.0);
+        let mut is_malformed = |row: usize| malformed.next_if(|fault| fault.row == row).is_some();
+        match self.target.objective {
+            // Each objective has a loop of its own: sharing one makes this one much slower.
+            Objective::Binary => {
+                let read = |row: usize, cell: Cell| {
+                    if is_malformed(row) { Ok(false) } else { self.is_positive(cell) }
+                };
+                Ok(read_cells(table, position, read, faults)?.into_iter().map(f32::from).collect())
             }
-            if self.target.objective == Objective::Binary {
-                return self.read(cell);
+            Objective::Multiclass => {
+                let mut labels = HashMap::new();
+                let read = |row: usize, cell: Cell| {
+                    if is_malformed(row) { Ok(0.0) } else { self.read_once(cell, &mut labels) }
+                };
+                read_cells(table, position, read, faults)
             }
-            let remembered = cell.spell(|spelling| {
-                if let Some(&label) = classes.get(spelling) {
-                    return Ok(label);
-                }
-                let label = self.read(cell)?;
-                classes.insert(spelling.to_vec(), label);
-                Ok(label)
-            });
-            remembered.map_err(|error| error.to_string())?
-        };
-        read_cells(table, position, read, faults)
+        }
+    }
+
+    /// Like [`Self::read`], but reads each spelling only once, and keeps its label in `labels`.
+    fn read_once(&self, cell: Cell, labels: &mut HashMap<Vec<u8>, f32>) -> Result<f32, String> {
+        let label = cell.spell(|spelling| {
+            if let Some(&label) = labels.get(spelling) {
+                return Ok(label);
+            }
+            let label = self.read(cell)?;
+            labels.insert(spelling.to_vec(), label);
+            Ok(label)
+        });
+        label.map_err(|error| error.to_string())?
     }
 
     /// The label in a cell, or why it is none.
