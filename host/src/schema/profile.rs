@@ -9,9 +9,9 @@ use crate::Result;
 /// A column with no more distinct numbers than this is a category.
 pub(crate) const FEW_NUMBERS: usize = 64;
 
-/// One distinct number of a column.
+/// One distinct number of a column, with the rows that have it and the positives among them.
 #[derive(Clone, Copy)]
-struct Tally {
+struct Distinct {
     number: f64,
     rows: u32,
     positives: u32,
@@ -25,15 +25,15 @@ struct Counts {
 }
 
 impl Counts {
-    fn add(&mut self, tally: &Tally) {
-        self.rows += tally.rows;
-        self.positives += tally.positives;
+    fn add(&mut self, distinct: &Distinct) {
+        self.rows += distinct.rows;
+        self.positives += distinct.positives;
     }
 }
 
 /// The distinct numbers of a column's sample, in ascending order.
 #[derive(Default)]
-pub(super) struct Profile(Vec<Tally>);
+pub(super) struct Profile(Vec<Distinct>);
 
 impl Profile {
     /// The profile of the column at `position`. `labels` are those of the sample's rows, if any.
@@ -54,16 +54,16 @@ impl Profile {
             }
         })?;
         numbers.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let tally = |alike: &[(f64, bool)]| {
+        let distinct = |alike: &[(f64, bool)]| {
             let positives = alike.iter().filter(|row| row.1).count() as u32;
-            Tally { number: alike[0].0, rows: alike.len() as u32, positives }
+            Distinct { number: alike[0].0, rows: alike.len() as u32, positives }
         };
-        Ok(Self(numbers.chunk_by(|a, b| a.0 == b.0).map(tally).collect()))
+        Ok(Self(numbers.chunk_by(|a, b| a.0 == b.0).map(distinct).collect()))
     }
 
     /// Whether there are many distinct numbers, some with a fraction.
     pub fn is_continuous(&self) -> bool {
-        self.0.len() > FEW_NUMBERS && self.0.iter().any(|tally| tally.number.fract() != 0.0)
+        self.0.len() > FEW_NUMBERS && self.0.iter().any(|distinct| distinct.number.fract() != 0.0)
     }
 
     /// Whether the numbers are many, and ranges of them tell the label better than as many random
@@ -77,8 +77,8 @@ impl Profile {
         let mut ranges = Vec::new();
         for bin in self.bins(groups) {
             let mut counts = Counts::default();
-            for tally in bin {
-                counts.add(tally);
+            for distinct in bin {
+                counts.add(distinct);
             }
             ranges.push(counts);
         }
@@ -95,9 +95,9 @@ impl Profile {
     /// Deals the numbers into `count` groups by their hashes, differently for each `draw`.
     fn random_groups(&self, count: usize, draw: u8) -> Vec<Counts> {
         let mut groups = vec![Counts::default(); count];
-        for tally in &self.0 {
-            let random = hash(&(tally.number.to_bits() ^ u64::from(draw)).to_le_bytes());
-            groups[random as usize % count].add(tally);
+        for distinct in &self.0 {
+            let random = hash(&(distinct.number.to_bits() ^ u64::from(draw)).to_le_bytes());
+            groups[random as usize % count].add(distinct);
         }
         groups
     }
@@ -107,16 +107,16 @@ impl Profile {
         let starts = self.bins(bins).into_iter().map(|bin| bin[0].number as f32);
         let mut edges: Vec<_> = starts.collect();
         edges.dedup();
-        edges.extend(self.0.last().map(|tally| tally.number as f32));
+        edges.extend(self.0.last().map(|distinct| distinct.number as f32));
         if edges.first() == edges.last() { Vec::new() } else { edges }
     }
 
     /// Cuts the numbers into up to `count` runs of about equally many rows. A number that fills more
     /// than its share, such as a column's many zeros, leaves the other bins to the rest.
-    fn bins(&self, count: usize) -> Vec<&[Tally]> {
+    fn bins(&self, count: usize) -> Vec<&[Distinct]> {
         let mut bins = Vec::new();
         let mut rest = &self.0[..];
-        let mut rows_left: usize = rest.iter().map(|tally| tally.rows as usize).sum();
+        let mut rows_left: usize = rest.iter().map(|distinct| distinct.rows as usize).sum();
         while !rest.is_empty() {
             let bins_left = count.saturating_sub(bins.len()).max(1);
             let share = rows_left.div_ceil(bins_left);

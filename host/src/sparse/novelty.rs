@@ -142,7 +142,7 @@ impl Novelty {
                     quoted(&schema.field_name(field)),
                     100.0 * then,
                     if dropped > 0.0 { "expected of this export" } else { "late in training" },
-));
+                ));
             }
         }
         warnings

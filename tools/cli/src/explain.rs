@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pairnet::explain::{Importance, Ranked, RowExplanation};
+use pairnet::model::check_text_output;
 use pairnet::score::Summary;
 use pairnet::text::{push_csv_cell, push_float};
 use pairnet::write::save_bytes;
@@ -47,10 +48,14 @@ impl Explain {
             let write = if self.json { rows_as_json } else { rows_as_csv };
             return write(&predictor, &data, top).map(|summary| show::summary(&summary));
         }
-        self.svg.iter().try_for_each(|path| pairnet::model::check_text_output(path, &[&data]))?;
+        if let Some(path) = &self.svg {
+            check_text_output(path, &[&data])?;
+        }
         let importance = predictor.importance(&data)?;
         show::summary(&importance.summary);
-        self.svg.iter().try_for_each(|path| save_bytes(path, importance.heat_map().as_bytes()))?;
+        if let Some(path) = &self.svg {
+            save_bytes(path, importance.heat_map().as_bytes())?;
+        }
         if self.json {
             show::json(&importance)
         } else {
@@ -81,10 +86,9 @@ fn text(importance: &Importance, top: usize) -> String {
         "A score is the log loss that the model would expect to lose on these {} rows without it.\nA pair's counts only what it adds beyond its fields' separate effects.",
         importance.rows
     ));
-    parts
-        .extend((!importance.pairs.is_empty()).then(|| {
-            format!("The best pairs, for --kind logistic:\n  {}", importance.cross_flags)
-        }));
+    if !importance.pairs.is_empty() {
+        parts.push(format!("The best pairs, for --kind logistic:\n  {}", importance.cross_flags));
+    }
     parts.join("\n\n")
 }
 
@@ -128,13 +132,15 @@ fn rows_as_json(predictor: &Predictor, data: &Data, top: usize) -> Result<Summar
             .collect::<Vec<_>>()
             .join(",\n")
     };
-    let mut before = "{\"rows\":[\n";
+    let mut has_begun = false;
     let summary = predictor.explain_rows(data, top, items, |items| {
         if items.is_empty() {
-            Ok(())
-        } else {
-            write((std::mem::replace(&mut before, ",\n").to_owned() + &items).as_bytes())
+            return Ok(());
         }
+        let before = if has_begun { ",\n" } else { "{\"rows\":[\n" };
+        has_begun = true;
+        write(format!("{before}{items}").as_bytes())
     })?;
-    write(if before == ",\n" { b"\n]}\n" } else { b"{\"rows\":[]}\n" }).map(|()| summary)
+    write(if has_begun { b"\n]}\n" } else { b"{\"rows\":[]}\n" })?;
+    Ok(summary)
 }

@@ -57,9 +57,10 @@ impl Access {
             let message = "web pages may not call this server; send no Origin header";
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
-        let Some(host) = headers.get(HOST).filter(|_| on_loopback || !self.hosts.is_empty()) else {
+        if !on_loopback && self.hosts.is_empty() {
             return Ok(());
-        };
+        }
+        let Some(host) = headers.get(HOST) else { return Ok(()) };
         let host = Authority::try_from(host.as_bytes())
             .map_err(|_| Refusal::bad("the Host header is not a name or an address"))?;
         let name = host.host();

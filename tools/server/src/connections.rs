@@ -40,7 +40,8 @@ pub async fn serve(
     stop: Arc<AtomicBool>,
 ) {
     let places = routes.limits.connections.get().min(Semaphore::MAX_PERMITS);
-    let (places, routes) = (Arc::new(Semaphore::new(places)), Arc::new(routes));
+    let places = Arc::new(Semaphore::new(places));
+    let routes = Arc::new(routes);
     let shutdown = watch::Sender::new(());
     while !stop.load(Relaxed) {
         let next = async { (places.clone().acquire_owned().await, listener.accept().await) };
@@ -89,7 +90,8 @@ async fn converse(
         .half_close(true)
         .serve_connection(TokioIo::new(Box::pin(guarded)), service);
     let ended = {
-        let (mut stopping, mut has_stopped) = (pin!(shutdown.changed()), false);
+        let mut stopping = pin!(shutdown.changed());
+        let mut has_stopped = false;
         poll_fn(|context| {
             if !has_stopped && stopping.as_mut().poll(context).is_ready() {
                 has_stopped = true;

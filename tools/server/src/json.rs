@@ -122,7 +122,8 @@ impl<'a> Query<'a> {
     }
 
     fn value(&mut self, raw: &'a RawValue) -> Value<'a> {
-        let (text, start) = (raw.get(), self.items.len());
+        let text = raw.get();
+        let start = self.items.len();
         self.bytes += text.len();
         let mut json = serde_json::Deserializer::from_str(text);
         let listed = match text.as_bytes() {
@@ -142,7 +143,9 @@ impl<'a> Query<'a> {
 
 /// `serde_json` sets no limit on what it only passes over, which it does without recursion.
 fn is_too_deep(body: &[u8]) -> bool {
-    let (mut depth, mut in_string, mut bytes) = (0, false, body.iter());
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut bytes = body.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
@@ -172,7 +175,8 @@ impl<'a> Visitor<'a> for Body<'_, 'a> {
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
         let query = self.0;
-        let (mut has_rows, mut has_context) = (false, false);
+        let mut has_rows = false;
+        let mut has_context = false;
         while let Some(Key(key)) = map.next_key()? {
             match &*key {
                 "rows" if has_rows => return Err(A::Error::duplicate_field("rows")),
