@@ -74,6 +74,10 @@ class Dataset:
 
     def score(self, predictions: Path, part: str) -> float:
         """The checked log loss of a file with one probability on each line."""
+        return self.check(self.unchecked_loss(predictions, part), part)
+
+    def unchecked_loss(self, predictions: Path, part: str) -> float:
+        """The log loss of such a file, however high."""
         try:
             probabilities = np.loadtxt(predictions, ndmin=1)
         except (OSError, ValueError) as error:
@@ -82,7 +86,7 @@ class Dataset:
             raise RunError(f"{probabilities.size} predictions for {self.rows(part)} rows")
         if not np.all((probabilities >= 0) & (probabilities <= 1)):
             raise RunError("a prediction is not a probability")
-        return self.check(log_loss(self.labels(part), probabilities), part)
+        return log_loss(self.labels(part), probabilities)
 
     def check(self, loss: float, part: str) -> float:
         """Returns `loss` if it shows that the model learned, and did not see the answers."""

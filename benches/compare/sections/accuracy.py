@@ -9,7 +9,12 @@ from ..engines import PREDICTIONS, Engine, Pairnet
 from ..report import ABSENT, loss, not_measured, number, paragraphs, table
 from ..tuning import GRIDS, tuned
 
-SOURCES = (real.FLIGHTS, real.ADULT, real.BANK)
+SMALL = (real.FLIGHTS, real.ADULT, real.BANK)
+LARGE = (real.AIRLINE, real.RETAIL, real.CENSUS, real.CLAIMS)
+SOURCES = (*SMALL, *LARGE)
+
+# On a large set CatBoost takes minutes, so it is the only peer, and its grid is not searched.
+LARGE_PEER = engines.CATBOOST.with_options("--numbers")
 
 # The peers that can predict each row before they learn from it.
 ONLINE = (engines.VW_LINEAR, engines.VW_PAIRS, engines.FW_FFM)
@@ -30,7 +35,8 @@ def run(bench: Bench) -> str:
     columns: dict[str, dict[str, Result]] = {}
     constants = []
     for name, data in sets.items():
-        field = [*ours, *(tuned(bench, peer, data) for peer in peers)]
+        is_large = any(source.name == name for source in LARGE)
+        field = [*ours, *([LARGE_PEER] if is_large else (tuned(bench, x, data) for x in peers))]
         columns[name] = bench.race({x.name: partial(bench.train, x, data) for x in field})
         constants.append(loss(data.constant_loss()))
 
