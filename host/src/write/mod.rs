@@ -1,5 +1,6 @@
 //! From results to files and streams.
 
+mod draft;
 mod fingerprint;
 mod lines;
 mod model;

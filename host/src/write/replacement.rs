@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::Fingerprint;
+use super::draft::Draft;
 use crate::{Error, Result};
 
 /// A file being written beside the one that it will replace. Dropping it leaves no trace.
@@ -16,7 +17,7 @@ use crate::{Error, Result};
 pub struct Replacement {
     pub(super) file: File,
     /// `None` if the target is a device or a pipe, which is written directly.
-    pub(super) sibling: Option<TempPath>,
+    pub(super) sibling: Option<Draft>,
     target: PathBuf,
 }
 
@@ -46,10 +47,7 @@ impl Replacement {
             Some(folder) if !path.to_string_lossy().ends_with('/') => folder,
             _ => return Err(io::ErrorKind::IsADirectory.into()),
         };
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".pairnet-").suffix(".tmp");
-        let sibling = builder.make_in(folder, |path| File::create_new(path))?;
-        let (file, sibling) = sibling.into_parts();
+        let (file, sibling) = Draft::create(folder)?;
         if let Some(old) = old {
             file.set_permissions(old.permissions())?;
         }
@@ -61,7 +59,7 @@ impl Replacement {
         let Some(sibling) = self.sibling else { return Ok(()) };
         let commit = || {
             self.file.sync_all()?;
-            sibling.persist(&self.target)?;
+            sibling.name(&self.file)?.persist(&self.target)?;
             sync_folder_of(&self.target)
         };
         commit().map_err(Error::io(&self.target))
@@ -69,8 +67,9 @@ impl Replacement {
 
     /// Puts the new file in place without waiting for the disk, for output that can be made again.
     pub fn finish(self) -> Result<()> {
-        let renamed = self.sibling.map_or(Ok(()), |sibling| sibling.persist(&self.target));
-        renamed.map_err(|error| Error::io(&self.target)(error.into()))
+        let Some(sibling) = self.sibling else { return Ok(()) };
+        let finish = || Ok(sibling.name(&self.file)?.persist(&self.target)?);
+        finish().map_err(Error::io(&self.target))
     }
 
     /// Like [`Replacement::commit`], but only over a file that is still `old`. Returns the new
@@ -79,6 +78,7 @@ impl Replacement {
         let Self { file, sibling: Some(sibling), target } = self else { return Ok(None) };
         let commit = || {
             file.sync_all()?;
+            let sibling = sibling.name(&file)?;
             let new = Fingerprint::of(&sibling)?;
             let is_replaced = old.matches(&target) && displace(sibling, &target, old)?;
             Ok(is_replaced.then_some(new))
@@ -157,7 +157,8 @@ mod tests {
 
         let mut copying = File::create(&path).unwrap();
         copying.write_all(b"half").unwrap();
-        assert!(!displace(checkpoint.sibling.unwrap(), &path, &old).unwrap());
+        let sibling = checkpoint.sibling.unwrap().name(&checkpoint.file).unwrap();
+        assert!(!displace(sibling, &path, &old).unwrap());
         copying.write_all(b" and half").unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"half and half");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);

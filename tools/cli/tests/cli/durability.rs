@@ -5,8 +5,7 @@ use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use crate::sandbox::{Sandbox, clicks, eventually, generate, gzip, outcome};
 
@@ -20,7 +19,7 @@ fn with_old_model() -> (Sandbox, Vec<u8>) {
 }
 
 /// Runs the command in a shell that first does `setup`.
-fn after(sandbox: &Sandbox, setup: &str, words: &str) -> std::process::Output {
+pub fn after(sandbox: &Sandbox, setup: &str, words: &str) -> std::process::Output {
     let script = format!("{setup}; exec \"$0\" {words}");
     Command::new("sh")
         .args(["-c", &script, env!("CARGO_BIN_EXE_pairnet")])
@@ -29,14 +28,21 @@ fn after(sandbox: &Sandbox, setup: &str, words: &str) -> std::process::Output {
         .unwrap()
 }
 
-/// The temporary file of a save that is under way, or that was killed.
-fn temporary_file(sandbox: &Sandbox) -> Option<PathBuf> {
-    let name = sandbox.files().into_iter().find(|name| name.ends_with(".tmp"))?;
-    Some(sandbox.path(&name))
+/// The size of the file that a command is writing in the sandbox, which has no name yet.
+#[cfg(target_os = "linux")]
+fn draft_size(sandbox: &Sandbox, command: &Child) -> Option<u64> {
+    let folder = sandbox.path("").canonicalize().unwrap();
+    let open_files = fs::read_dir(format!("/proc/{}/fd", command.id())).ok()?;
+    let mut links = open_files.flatten().map(|entry| entry.path());
+    let draft = links.find(|link| {
+        fs::read_link(link).is_ok_and(|file| file.starts_with(&folder) && !file.exists())
+    })?;
+    Some(fs::metadata(draft).ok()?.len())
 }
 
 #[test]
-fn a_kill_in_the_middle_of_a_save_leaves_the_old_model() {
+#[cfg(target_os = "linux")]
+fn a_kill_in_the_middle_of_a_save_leaves_the_old_model_and_no_other_file() {
     let (sandbox, old) = with_old_model();
     sandbox.ok("train large.csv -o new");
     let blocks = (sandbox.read("new").len() - 1) / 512;
@@ -46,28 +52,26 @@ fn a_kill_in_the_middle_of_a_save_leaves_the_old_model() {
         let output = after(&sandbox, &setup, "train large.csv -o m");
         assert_eq!(output.status.signal(), Some(libc::SIGXFSZ), "{limit}");
         assert!(sandbox.read("m") == old, "{limit}");
-
-        let unfinished = temporary_file(&sandbox).expect("the kill came before the save began");
-        assert_eq!(fs::read(&unfinished).unwrap().len(), limit * 512);
-        fs::remove_file(unfinished).unwrap();
+        assert_eq!(sandbox.files(), ["large.csv", "m", "new", "small.csv"]);
     }
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_kill_at_the_end_of_a_save_leaves_the_old_model_or_the_whole_new_one() {
     let (sandbox, old) = with_old_model();
     sandbox.ok("train large.csv -o new");
     let new = sandbox.read("new");
-    let is_written =
-        |path: PathBuf| fs::metadata(path).is_ok_and(|file| file.len() == new.len() as u64);
-    let save_is_ending =
-        || temporary_file(&sandbox).is_some_and(is_written) || is_written(sandbox.path("m"));
+    let save_is_ending = |command: &Child| {
+        let saved = fs::metadata(sandbox.path("m")).unwrap().len();
+        draft_size(&sandbox, command).unwrap_or(saved) == new.len() as u64
+    };
 
     // The command may end before the kill reaches it. That proves nothing, so it is tried again.
     eventually(|| {
         sandbox.write("m", &old);
         let mut child = sandbox.command("train large.csv -o m").spawn().unwrap();
-        while !save_is_ending() && child.try_wait().unwrap().is_none() {
+        while !save_is_ending(&child) && child.try_wait().unwrap().is_none() {
             std::thread::yield_now();
         }
         child.kill().unwrap();
@@ -176,13 +180,14 @@ fn saving_honours_the_umask_and_keeps_permissions_and_links() {
 }
 
 #[test]
-fn replacing_a_model_does_not_disturb_a_process_that_has_it_mapped() {
+#[cfg(target_os = "linux")]
+fn replacing_a_model_does_not_disturb_a_process_that_has_it_open() {
     let (sandbox, _) = with_old_model();
     sandbox.ok("train large.csv -o m");
     let expected = sandbox.ok("predict m large.csv");
     let mut child = sandbox.command("predict m - -o out").stdin(Stdio::piped()).spawn().unwrap();
-    // It begins its output only once it has mapped the model.
-    eventually(|| temporary_file(&sandbox).is_some());
+    // It begins its output only once it has opened the model.
+    eventually(|| draft_size(&sandbox, &child).is_some());
     sandbox.ok("train small.csv -o m");
     child.stdin.take().unwrap().write_all(&sandbox.read("large.csv")).unwrap();
     outcome(0, child.wait_with_output().unwrap());
