@@ -87,6 +87,7 @@ async fn converse(
         .timer(TokioTimer::new())
         .header_read_timeout(routes.limits.timeout)
         .max_header_size(MAX_HEAD)
+        .max_buf_size(2 * MAX_HEAD)
         .half_close(true)
         .serve_connection(TokioIo::new(Box::pin(guarded)), service);
     let ended = {

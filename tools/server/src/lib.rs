@@ -27,9 +27,10 @@ use std::time::Duration;
 use pairnet::{Error, Result};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
 
 use crate::access::Access;
-use crate::routes::Routes;
+use crate::routes::{LARGE_BODIES, Routes};
 use crate::updates::Updates;
 
 /// How to serve.
@@ -106,7 +107,9 @@ impl Server {
         let (to_learn, inbox) = mpsc::channel();
         let to_learn = matches!(options.mode, Mode::Learn { .. }).then_some(to_learn);
         let updates = Updates::new(model, &options.mode, limits, inbox, tell)?;
-        let routes = Routes { access, limits, shared: updates.shared.clone(), to_learn };
+        let large_bodies = Arc::new(Semaphore::new(LARGE_BODIES));
+        let shared = updates.shared.clone();
+        let routes = Routes { access, limits, shared, large_bodies, to_learn };
         let runtime = |_| Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtimes =
             (0..rayon::current_num_threads()).map(runtime).collect::<io::Result<Vec<_>>>();

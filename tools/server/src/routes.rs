@@ -10,7 +10,7 @@ use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE, X_CONTEN
 use hyper::{Method, Request, Response, StatusCode};
 use pairnet::text::quoted;
 use serde_json::json;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::Limits;
 use crate::access::Access;
@@ -20,6 +20,9 @@ use crate::updates::{LearnRequest, Shared};
 
 /// A larger body takes long enough that its thread should first hand its other connections on.
 const LARGE_BODY: usize = 128 << 10;
+/// So many large bodies are held at a time, which bounds what stalled uploads can take. Others wait
+/// unread, and small ones never wait.
+pub const LARGE_BODIES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route {
@@ -55,6 +58,8 @@ pub struct Routes {
     pub access: Access,
     pub limits: Limits,
     pub shared: Arc<Shared>,
+    /// A permit for each large body that may be held.
+    pub large_bodies: Arc<Semaphore>,
     /// The way to the thread that learns, if the server does.
     pub to_learn: Option<mpsc::Sender<LearnRequest>>,
 }
@@ -159,10 +164,17 @@ impl Routes {
         if body.size_hint().lower() > most.get() as u64 {
             return Err(too_large());
         }
-        match tokio::time::timeout(timeout, gather(Limited::new(body, most.get()))).await {
+        let whole = gather(Limited::new(body, most.get()), &self.large_bodies);
+        match tokio::time::timeout(timeout, whole).await {
             Ok(Ok(body)) => Ok(body),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
             Ok(Err(error)) => Err(Refusal::bad(format!("the body is broken off: {error}"))),
+            Err(_elapsed) if self.large_bodies.available_permits() == 0 => {
+                let message = format!(
+                    "the body was not read within {timeout:?}, while {LARGE_BODIES} other large ones were under way"
+                );
+                Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
+            }
             Err(_elapsed) => {
                 let message = format!("the body did not arrive within {timeout:?}; see --timeout");
                 Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
@@ -173,16 +185,34 @@ impl Routes {
 
 /// All of a body. One that has arrived in one piece is neither copied nor waited for, and so starts
 /// no timer.
-async fn gather<B: Body<Data = Bytes> + Unpin>(mut body: B) -> Result<Bytes, B::Error> {
-    let mut gathered = Vec::new();
+async fn gather<B: Body<Data = Bytes> + Unpin>(
+    mut body: B,
+    large_bodies: &Arc<Semaphore>,
+) -> Result<Bytes, B::Error> {
+    let mut gathered = Gathered { bytes: Vec::new(), permit: None };
     while let Some(frame) = body.frame().await {
-        match frame?.into_data() {
-            Ok(whole) if gathered.is_empty() && body.is_end_stream() => return Ok(whole),
-            Ok(part) => gathered.extend_from_slice(&part),
-            Err(_trailers) => {}
+        let Ok(part) = frame?.into_data() else { continue };
+        if gathered.bytes.is_empty() && body.is_end_stream() {
+            return Ok(part);
         }
+        if gathered.permit.is_none() && gathered.bytes.len() + part.len() > LARGE_BODY {
+            gathered.permit = large_bodies.clone().acquire_owned().await.ok();
+        }
+        gathered.bytes.extend_from_slice(&part);
     }
-    Ok(gathered.into())
+    Ok(Bytes::from_owner(gathered))
+}
+
+/// A body that came in pieces. A large one keeps its permit until it is dropped.
+struct Gathered {
+    bytes: Vec<u8>,
+    permit: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Gathered {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 fn line(value: &serde_json::Value) -> Vec<u8> {

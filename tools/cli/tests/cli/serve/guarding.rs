@@ -191,3 +191,29 @@ fn connections_that_are_kept_alive_leave_room_for_new_ones() {
     }
     assert!((13..16).contains(&kept.len()), "{}", kept.len());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn stalled_uploads_hold_little_memory_and_delay_no_small_request() {
+    let sandbox = with_models();
+    let server = Server::start(&sandbox, "m --timeout 1h");
+    let padding = " ".repeat(4_000_000);
+    let head =
+        format!("POST /predict HTTP/1.1\r\nHost: localhost\r\n{JSON}Content-Length: 4000001");
+    let upload = format!("{head}\r\n\r\n{padding}");
+    let stall = |_| {
+        let mut stream = server.connect();
+        stream.set_write_timeout(Some(Duration::from_millis(50))).unwrap();
+        // A server that does not read lets this time out.
+        _ = stream.write_all(upload.as_bytes());
+        stream
+    };
+    let stalled: Vec<_> = (0..80).map(stall).collect();
+    let body = body_of(&sandbox, "new.csv");
+    let answer = server.predict(&body);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+    let held = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap();
+    assert!(held.parse::<u32>().unwrap() < 160_000, "{held} kB");
+    drop(stalled);
+    assert_eq!(server.predict(&(body + &padding[..1_000_000])), answer);
+}
