@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::model::Predictor;
 use crate::read::Data;
-use crate::schema::{Schema, SchemaOptions, infer};
+use crate::schema::{Schema, SchemaOptions, Start, infer_from_data};
 use crate::table::{Column, Skipped, Table};
 use crate::target::{LabelReader, find_label};
 use crate::text::spelling;
@@ -56,7 +56,8 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
         Reader::Model(predictor) => (predictor.schema.expected(), 0),
         Reader::Options(options) => (options.expected(), options.sample_len()),
     };
-    let tables = data.open(expected)?.sample(rows.max(sample_len), || true)?;
+    let mut stream = data.open(expected)?;
+    let mut tables = stream.sample(rows.max(sample_len), || true)?;
     if tables.iter().all(|table| table.rows() == 0) {
         return Err(data.no_rows(&Skipped::default()));
     }
@@ -65,7 +66,8 @@ pub fn inspect(data: &Data, reader: Reader, rows: usize) -> Result<Vec<Inspected
         Reader::Options(options) => {
             let label_at = find_label(tables[0].header(), options.label.as_deref());
             let label_at = if options.label.is_some() { Some(label_at?) } else { label_at.ok() };
-            (&infer(options, &tables, label_at, false)?, None)
+            let start = Start { data, tables: &mut tables, rest: &mut stream };
+            (&infer_from_data(options, start, label_at, false, || true)?.schema, None)
         }
     };
     let mut inspected = Vec::new();

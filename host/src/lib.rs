@@ -70,7 +70,7 @@ pub mod live;
 pub use backend::backend;
 pub use error::{Error, Result};
 pub use flag::Message;
-pub use heap::Heap;
+pub use heap::{Heap, check_room};
 pub use model::{Drift, Learner, Model, Predictor, Scratch, export, info, merge, score};
 pub use options::{Kind, LearningOptions, NetworkOptions, Training};
 pub use pairnet_core as core;

@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use super::names_of;
 use crate::flag::CROSS;
+use crate::heap::{check_room, with_capacity};
 use crate::model::score::{Scored, Summary};
 use crate::model::{Predictor, Scratch};
 use crate::read::Data;
@@ -27,6 +28,8 @@ const MOST_ROWS: usize = 100_000;
 const UNITS_AT_A_TIME: usize = 128;
 /// The rounds of fitting the fields' effects in turn. Correlated fields need several.
 const FITTING_ROUNDS: usize = 4;
+
+const EXPLAINED: &str = "the rows that are explained";
 
 /// A field, or a group of fields, with its score.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -204,6 +207,8 @@ impl Predictor<'_> {
     /// The score of each unit in the connection table.
     fn unit_scores(&self, rows: &mut Rows) -> Result<Vec<f64>> {
         let scorer = self.sparse()?;
+        // The addresses; and for each field its buckets, with their scales and effects.
+        check_room(2 * rows.size(), EXPLAINED)?;
         let mut scratch = Scratch::default();
         let logits = self.logits(rows, &mut scratch)?;
         let curvatures: Vec<_> =
@@ -218,7 +223,8 @@ impl Predictor<'_> {
         let mut scores = Vec::new();
         for (first, chunk) in (0..).step_by(UNITS_AT_A_TIME).zip(units.chunks(UNITS_AT_A_TIME)) {
             // `[row][unit of the chunk]`
-            let mut contributions = vec![0.0; rows.len() * chunk.len()];
+            let mut contributions = with_capacity(rows.len() * chunk.len(), EXPLAINED)?;
+            contributions.resize(rows.len() * chunk.len(), 0.0);
             contributions.par_chunks_mut(chunk.len()).enumerate().try_for_each_init(
                 Vec::new,
                 |lines, (row, out)| {
@@ -231,6 +237,9 @@ impl Predictor<'_> {
                     )
                 },
             )?;
+            let fields = chunk.iter().flat_map(|unit| unit.group.fields());
+            let fitted: usize = fields.map(|&field| effects[usize::from(field)].len()).sum();
+            check_room(fitted * size_of::<f32>(), EXPLAINED)?;
             let fit = |(position, unit): (usize, &Unit)| {
                 let own = contributions.iter().skip(position).step_by(chunk.len());
                 Fit::new(unit, own.copied().collect(), &buckets, &curvatures)
@@ -264,9 +273,11 @@ impl Predictor<'_> {
             |Scored { rows, .. }| Ok(rows),
             |rows| {
                 let first = seen.next_multiple_of(step) - seen;
+                sample.reserve_for(&rows, EXPLAINED)?;
                 sample.extend(&rows, (first..rows.len()).step_by(step));
                 seen += rows.len();
                 while sample.len() > MOST_ROWS {
+                    check_room(sample.size() / 2, EXPLAINED)?;
                     sample = sample.select((0..sample.len()).step_by(2));
                     step *= 2;
                 }

@@ -9,6 +9,7 @@ use pairnet_core::sparse::Unit;
 use serde::Serialize;
 
 use crate::Result;
+use crate::heap::check_room;
 use crate::model::Predictor;
 use crate::model::score::{Scored, Summary};
 use crate::read::Data;
@@ -52,6 +53,9 @@ impl Predictor<'_> {
         let units = scorer.core.connections().units();
         let head = scorer.core.head();
         let explain = |Scored { rows, logits, .. }: Scored| {
+            // A contribution has a list of names, and is then written as text.
+            let size = rows.len() * top.min(units.len()) * 4 * size_of::<Contribution>();
+            check_room(size, "the rows' contributions")?;
             let mut lines = Vec::new();
             let mut values = vec![0.0; units.len()];
             let mut order = Vec::from_iter(0..units.len());

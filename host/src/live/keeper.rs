@@ -266,7 +266,7 @@ impl Keeper {
 }
 
 fn load(path: &Path, holding: Holding) -> Result<Held> {
-    let model = if holding == Holding::Map { Model::open(path) } else { Model::read(path) }?;
+    let model = if holding == Holding::Map { Model::map(path) } else { Model::read(path) }?;
     model.verify()?;
     if holding != Holding::Learn {
         return Ok(Held::File(Snapshot::File(model.into())));

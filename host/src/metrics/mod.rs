@@ -84,8 +84,8 @@ impl Scores {
         self.ranking.push(log_odds, class == 1, weight);
     }
 
-    /// Counts in other rows.
-    pub fn append(&mut self, other: Self) {
+    /// Counts in other rows, if there is memory for them.
+    pub fn append(&mut self, other: Self) -> crate::Result<()> {
         self.rows += other.rows;
         self.loss += other.loss;
         self.right += other.right;
@@ -94,7 +94,7 @@ impl Scores {
         for (sum, more) in self.by_class.iter_mut().zip(other.by_class) {
             *sum += more;
         }
-        self.ranking.append(other.ranking);
+        self.ranking.append(other.ranking)
     }
 
     /// The measures, unless there are no rows of any weight.

@@ -2,6 +2,9 @@
 
 use rayon::prelude::*;
 
+use crate::Result;
+use crate::heap::reserve;
+
 /// Each row's log-odds, and its weight, which is negated for a negative.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ranking(Vec<(f32, f32)>);
@@ -13,8 +16,10 @@ impl Ranking {
         self.0.push((log_odds + 0.0, if positive { weight } else { -weight }));
     }
 
-    pub fn append(&mut self, mut other: Self) {
+    pub fn append(&mut self, mut other: Self) -> Result<()> {
+        reserve(&mut self.0, other.0.len(), "the predictions that the AUC needs")?;
         self.0.append(&mut other.0);
+        Ok(())
     }
 
     /// The positive rows, if there are any rows.

@@ -63,9 +63,10 @@ impl Model {
                     notes::write_sparse(schema, novelty, user, emit)
                 };
                 let source = Source::new(scorer, schema, &front)?;
-                match tries_floats.then(|| source.whole(Precision::F32, budget)).flatten() {
+                let whole = if tries_floats { source.whole(Precision::F32, budget)? } else { None };
+                match whole {
                     Some(whole) => (Precision::F32, whole, ""),
-                    None => (otherwise, source.fit(otherwise, budget), "fewer fields"),
+                    None => (otherwise, source.fit(otherwise, budget)?, "fewer fields"),
                 }
             }
             View::Dense(core) => {

@@ -138,9 +138,11 @@ impl Model {
         let Predictor { schema, view, .. } = self.predictor()?;
         Ok(match view {
             View::Sparse(scorer) => {
-                of_sparse(schema, &scorer.core, sparse::saved_settings(self.file())?)
+                of_sparse(schema, &scorer.core, sparse::saved_settings(&self.verifier().file)?)
             }
-            View::Dense(core) => of_dense(schema, &core, dense::saved_settings(self.file())?),
+            View::Dense(core) => {
+                of_dense(schema, &core, dense::saved_settings(&self.verifier().file)?)
+            }
         })
     }
 }

@@ -6,6 +6,7 @@ mod learner;
 mod merge;
 mod notes;
 mod output;
+mod paged;
 mod predictor;
 pub mod score;
 mod verify;
@@ -15,32 +16,42 @@ use std::path::Path;
 
 pub use learner::Learner;
 pub(crate) use learner::Network;
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 pub use merge::merge;
 pub use notes::UserNotes;
 pub use output::{check_model_output, check_text_output};
+use paged::Paged;
 use pairnet_core::file::File;
 use pairnet_core::memory::Memory;
 use pairnet_core::simd::Backend;
 use predictor::View;
 pub use predictor::{Drift, Predictor, Scratch};
 use self_cell::self_cell;
-use verify::Verifier;
+use verify::{SMALL_FILE, Verifier, read_front};
 
-use crate::heap::{Heap, Pages};
+use crate::heap::{Heap, Pages, memory_limit};
 use crate::sparse::{self, Scorer, Verify};
 use crate::text::printable;
 use crate::{Error, Result};
 
+/// Any machine can hold a model of this size twice.
+const SURELY_FITS: usize = 32 << 20;
+
 enum Bytes {
+    /// The file itself, which must not be written into.
     Mapped(Mmap),
+    /// A large file, read as it is needed.
+    Paged(Paged),
+    /// A copy of a small file. It is not on the [`Heap`], whose limit takes time to find out.
+    Small(Mmap),
     Private(Pages<u8>),
 }
 
 impl Bytes {
     fn as_slice(&self) -> &[u8] {
         match self {
-            Self::Mapped(map) => map,
+            Self::Mapped(map) | Self::Small(map) => map,
+            Self::Paged(paged) => paged.bytes(),
             Self::Private(pages) => pages,
         }
     }
@@ -68,7 +79,8 @@ impl<'a> Contents<'a> {
             let core = pairnet_core::sparse::Predictor::open_unverified(&file)?;
             (notes::read_sparse(&file, &core)?, Weights::Sparse(core.with_backend(backend)))
         };
-        Ok(Self { verifier: Verifier::new(file, name), weights, notes })
+        let paged = if let Bytes::Paged(paged) = bytes { Some(paged) } else { None };
+        Ok(Self { verifier: Verifier::new(file, paged, name), weights, notes })
     }
 }
 
@@ -84,19 +96,43 @@ self_cell!(
 pub struct Model(Opened);
 
 impl Model {
-    /// Maps a model, and reads only its header and small tables. Each other block is verified when a
-    /// prediction first depends on it.
+    /// Reads a small model whole. Of a large one it reads the header and the small tables; each
+    /// other block is read into private memory and verified when a prediction first depends on it.
     ///
-    /// Saving over the file is safe, since that renames a new one into place. Writing into it, as
-    /// `cp` does, is not; where that may happen, use [`Model::read`].
+    /// Saving over the file is safe, since that renames a new one into place. After writing into it,
+    /// as `cp` does, a prediction is either that of the model as it was opened, or an error.
+    ///
+    /// A model that is too large to hold twice, as learning from it needs, is [mapped](Model::map).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let file = std::fs::File::open(path).map_err(Error::io(path))?;
-        if !file.metadata().map_err(Error::io(path))?.is_file() {
+        let name = path.to_string_lossy();
+        let mut file = std::fs::File::open(path).map_err(Error::io(path))?;
+        let metadata = file.metadata().map_err(Error::io(path))?;
+        if !metadata.is_file() {
             let mut bytes = Vec::new();
-            (&file).read_to_end(&mut bytes).map_err(Error::io(path))?;
-            return Self::copy(&bytes, &path.to_string_lossy());
+            file.read_to_end(&mut bytes).map_err(Error::io(path))?;
+            return Self::copy(&bytes, &name);
         }
+        let len = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
+        if len <= SMALL_FILE {
+            return Self::new(Bytes::Small(read_small(file, len).map_err(Error::io(path))?), &name);
+        }
+        // Finding the limit takes time, which most models are spared.
+        if len > SURELY_FITS && len > memory_limit() / 2 {
+            return Self::map(path);
+        }
+        let paged = Paged::new(file, len).map_err(Error::io(path))?;
+        read_front(&paged).map_err(Error::io(path))?;
+        Self::new(Bytes::Paged(paged), &name)
+    }
+
+    /// Maps a model, so that all processes which do so share its memory. Each block is verified when
+    /// a prediction first depends on it.
+    ///
+    /// Writing into the file, as `cp` does, then gives wrong numbers or kills the process.
+    pub fn map(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = std::fs::File::open(path).map_err(Error::io(path))?;
         // SAFETY: no program of ours writes into a model file, and the docs ask the same of others.
         let map = unsafe { Mmap::map(&file) }.map_err(Error::io(path))?;
         Self::new(Bytes::Mapped(map), &path.to_string_lossy())
@@ -142,13 +178,23 @@ impl Model {
         &self.verifier().name
     }
 
-    /// The file's bytes, which may not be verified yet.
+    /// The size of the file.
+    pub fn size(&self) -> u64 {
+        self.0.borrow_owner().as_slice().len() as u64
+    }
+
+    /// The file's bytes, which may not be verified yet. Any that can no longer be read are zeros,
+    /// and make [`Model::verify`] fail.
     pub fn bytes(&self) -> &[u8] {
+        if let Bytes::Paged(paged) = self.0.borrow_owner() {
+            _ = paged.read(0..usize::MAX);
+        }
         self.0.borrow_owner().as_slice()
     }
 
-    /// The file's sections.
+    /// The sections of those [bytes](Model::bytes).
     pub fn file(&self) -> &File<'_> {
+        self.bytes();
         &self.verifier().file
     }
 
@@ -190,6 +236,12 @@ impl Model {
         learner.user = notes.user.clone();
         Ok(learner)
     }
+}
+
+fn read_small(mut file: std::fs::File, len: usize) -> std::io::Result<Mmap> {
+    let mut memory = MmapOptions::new().len(len).populate().map_anon()?;
+    file.read_exact(&mut memory)?;
+    memory.make_read_only()
 }
 
 fn read_pages(path: &Path) -> std::io::Result<Pages<u8>> {

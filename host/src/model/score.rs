@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 
-use pairnet_core::Error::NotFinite;
+use pairnet_core::Error::{Full, NotFinite};
 use pairnet_core::cell::MISSING;
 use pairnet_core::objective::most_likely;
 use pairnet_core::sparse::MAX_FIELDS;
@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::{Drift, Predictor, Scratch};
 use crate::flag::CONTEXT;
+use crate::heap::{check_room, reserve, with_capacity};
 use crate::metrics::{Class, Confusion, Metrics, Scores};
 use crate::read::Data;
 use crate::schema::{Encoder, Purpose, Rows};
@@ -19,6 +20,8 @@ use crate::table::{Fault, Skipped, Table};
 use crate::text::{listed, printable, push_csv_cell, push_float, spelling};
 use crate::write::Lines;
 use crate::{Error, Message, Result};
+
+const GROUPS: &str = "the metrics of each value";
 
 /// What a run over some data met on the way.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -110,10 +113,12 @@ impl Predictor<'_> {
             Ok(each.flat_map(|row| row.unwrap_or(&nothing)).copied().collect())
         };
         let mut all = Vec::new();
-        let summary = self.for_each_scored(data, Purpose::Predicting, None, outputs, |some| {
-            all.extend(some);
-            Ok(())
-        })?;
+        let summary =
+            self.for_each_scored(data, Purpose::Predicting, None, outputs, |some: Vec<f32>| {
+                reserve(&mut all, some.len(), "the predictions")?;
+                all.extend(some);
+                Ok(())
+            })?;
         Ok((all, summary))
     }
 
@@ -191,9 +196,11 @@ impl Predictor<'_> {
         let mut confusion = Confusion::new(self.classes().len());
         let tally = |scored: Scored| self.tally(scored, by);
         let summary = self.for_each_scored(data, Purpose::Evaluating, None, tally, |tally| {
-            all.append(tally.all);
+            all.append(tally.all)?;
+            by_value.try_reserve(tally.by_value.len()).map_err(|_| Full(GROUPS))?;
+            check_room(tally.by_value.len() * size_of::<(String, Scores)>(), GROUPS)?;
             for (value, (name, scores)) in tally.by_value {
-                by_value.entry(value).or_insert_with(|| (name, no_scores())).1.append(scores);
+                by_value.entry(value).or_insert_with(|| (name, no_scores())).1.append(scores)?;
             }
             for (own, given) in tally.classes {
                 confusion.0[own][given] += 1;
@@ -203,8 +210,9 @@ impl Predictor<'_> {
         let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
         let group =
             |(value, scores): (String, Scores)| Some(Group { value, metrics: scores.metrics()? });
-        let mut by: Vec<_> = by_value.into_values().filter_map(group).collect();
-        by.sort_by(|a, b| (b.metrics.rows, &a.value).cmp(&(a.metrics.rows, &b.value)));
+        let mut by = with_capacity(by_value.len(), GROUPS)?;
+        by.extend(by_value.into_values().filter_map(group));
+        by.sort_unstable_by(|a, b| (b.metrics.rows, &a.value).cmp(&(a.metrics.rows, &b.value)));
         let classes = confusion.classes(self.classes());
         Ok(Evaluation { metrics, classes, confusion, by, summary })
     }

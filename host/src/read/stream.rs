@@ -10,8 +10,12 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::{Expected, Input, Piece, ReadOptions};
+use crate::heap::check_room;
 use crate::table::Table;
 use crate::{Error, Result};
+
+/// About what a table takes for a cell: its text, and where that is.
+const BYTES_PER_CELL: usize = 12;
 
 /// Counts the bytes that have been read.
 pub(super) type Meter = Arc<AtomicU64>;
@@ -100,7 +104,10 @@ impl Stream {
             while (held < rows || tables.is_empty())
                 && let Some(table) = parsed.pop_front()
             {
-                held += tables.push_mut(table?).rows();
+                let table = tables.push_mut(table?);
+                held += table.rows();
+                let cells = table.rows() * table.header().names.len();
+                check_room(cells * BYTES_PER_CELL, "the rows that tell numbers from categories")?;
             }
             for unused in parsed.into_iter().rev() {
                 self.returned.push_front(Box::new(|| unused));

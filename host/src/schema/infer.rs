@@ -20,14 +20,17 @@ use crate::text::{quoted, spelling};
 use crate::{Error, Result};
 
 /// Infers a schema from the first tables of the data, of which there is at least one. The sample is
-/// their first rows, or rows `spread` evenly over them. `label_at` is a position in the first header.
-pub(crate) fn infer(
+/// their first rows, unless there are tables of rows `spread` over the data. `label_at` is a position
+/// in the first header.
+pub(super) fn infer(
     options: &SchemaOptions,
     tables: &[Box<dyn Table>],
+    spread: &[Box<dyn Table>],
     label_at: Option<usize>,
-    spread: bool,
 ) -> Result<Schema> {
-    let sample = Sample::new(tables, options.sample_len(), spread)?;
+    let len = options.sample_len();
+    let sample =
+        if spread.is_empty() { Sample::new(tables, len)? } else { Sample::spread(spread, len) };
     let header = &*sample.header;
     let bins = options.bins.unwrap_or(32);
     if !(2..=4096).contains(&bins) {

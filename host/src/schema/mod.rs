@@ -13,12 +13,13 @@ mod numbers;
 mod profile;
 mod rows;
 mod sample;
+mod spread;
 
 use std::collections::HashSet;
 
 pub(crate) use encode::{Encoder, Purpose};
 pub use fields::MAX_LIST;
-pub(crate) use infer::infer;
+use infer::infer;
 pub(crate) use numbers::Inputs;
 pub use numbers::MAX_INPUTS;
 use pairnet_core::cell::{Cell, Marker, Missing};
@@ -27,6 +28,7 @@ pub(crate) use profile::FEW_NUMBERS;
 pub use rows::Rows;
 use self_cell::self_cell;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+pub(crate) use spread::{Inferred, Start, infer_from_data};
 
 pub use crate::options::SchemaOptions;
 use crate::read::Expected;
@@ -173,7 +175,7 @@ impl Schema {
         let names = columns.iter().map(|name| name.as_ref().to_owned()).collect();
         let header = Header::new("the row", names, Dialect::default());
         let label_at = options.label.as_ref().map(|name| header.position(name)).transpose()?;
-        infer(options, &[Box::new(NoRows(header.into()))], label_at, false)
+        infer(options, &[Box::new(NoRows(header.into()))], &[], label_at)
     }
 
     /// The view that `pairnet-core` works on.

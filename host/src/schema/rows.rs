@@ -3,6 +3,8 @@
 use pairnet_core::dense::{self, Input, Span};
 use pairnet_core::sparse::{self, Extra};
 
+use crate::Result;
+use crate::heap::reserve;
 use crate::table::Skipped;
 
 /// Rows that are ready for a model: hashed values for a sparse one, or lists of the numbers that are
@@ -117,6 +119,30 @@ impl Rows {
                 self.weights.push(from.weight(row));
             }
         }
+    }
+
+    /// About the memory that they take once they have been located.
+    pub(crate) fn size(&self) -> usize {
+        2 * size_of_val(&*self.values)
+            + size_of_val(&*self.extras)
+            + size_of_val(&*self.inputs)
+            + size_of_val(&*self.spans)
+            + size_of_val(&*self.labels)
+            + size_of_val(&*self.weights)
+    }
+
+    /// Makes room to append all rows of another batch, or fails with an error that names `what`.
+    pub(crate) fn reserve_for(&mut self, from: &Self, what: &'static str) -> Result<()> {
+        reserve(&mut self.values, from.values.len(), what)?;
+        reserve(&mut self.extras, from.extras.len(), what)?;
+        reserve(&mut self.inputs, from.inputs.len(), what)?;
+        reserve(&mut self.spans, from.spans.len(), what)?;
+        reserve(&mut self.labels, from.labels.len(), what)?;
+        if !from.weights.is_empty() || !self.weights.is_empty() {
+            let lacking = self.len() + from.len() - self.weights.len();
+            reserve(&mut self.weights, lacking, what)?;
+        }
+        Ok(())
     }
 
     /// A batch of some of the rows.

@@ -1,9 +1,10 @@
 //! The rows that a schema is inferred from, and the signs in them that a file is being misread.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
-use pairnet_core::cell::{Cell, MISSING, Missing};
+use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing};
 
 use super::profile::FEW_NUMBERS;
 use crate::flag::{CATEGORICAL, DECIMAL};
@@ -19,15 +20,24 @@ pub(super) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// `len` sound rows: the first ones, or else ones `spread` evenly over all the tables.
-    pub fn new(tables: &'a [Box<dyn Table>], len: usize, spread: bool) -> Result<Self> {
-        let total: usize = tables.iter().map(|table| table.rows()).sum();
-        let step = if spread { (total / len.max(1)).max(1) } else { 1 };
+    /// The sound ones among the first `len` rows.
+    pub fn new(tables: &'a [Box<dyn Table>], len: usize) -> Result<Self> {
         let mut header = tables[0].header().clone();
         if header.dialect.format.is_open() {
-            header = joint_header(&parts(tables, if spread { total } else { len.max(1) }, 1))?;
+            header = joint_header(tables, named(&parts(tables, |row| row < len.max(1)))?);
         }
-        Ok(Self { header, parts: parts(tables, len, step) })
+        Ok(Self { header, parts: parts(tables, |row| row < len) })
+    }
+
+    /// Up to `len` rows, spread evenly over the tables, and every column that any of them names.
+    pub fn spread(tables: &'a [Box<dyn Table>], len: usize) -> Self {
+        let total: usize = tables.iter().map(|table| table.rows()).sum();
+        let mut header = tables[0].header().clone();
+        if header.dialect.format.is_open() {
+            let names = tables.iter().flat_map(|table| &table.header().names);
+            header = joint_header(tables, names.collect());
+        }
+        Self { header, parts: parts(tables, |row| row * len.min(total) % total < len) }
     }
 
     /// Calls `with` on the entries of the column at `position` of the header, row by row.
@@ -36,9 +46,17 @@ impl<'a> Sample<'a> {
         position: usize,
         with: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> R,
     ) -> Result<R> {
+        self.entries_of(&self.header.names[position], with)
+    }
+
+    fn entries_of<R>(
+        &self,
+        name: &str,
+        with: impl FnOnce(&mut dyn Iterator<Item = Entry>) -> R,
+    ) -> Result<R> {
         let mut columns = Vec::new();
         for (table, _) in &self.parts {
-            let (_, column) = table.named(&self.header.names[position])?;
+            let (_, column) = table.named(name)?;
             columns.push(column);
         }
         let rows = columns.iter().zip(&self.parts);
@@ -69,6 +87,62 @@ impl<'a> Sample<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a column holds nothing but missing cells and one number.
+    pub fn is_one_number_or_none(&self, name: &str, missing: Missing) -> Result<bool> {
+        self.entries_of(name, |entries| {
+            let mut only = None;
+            for entry in entries {
+                let cell = match entry {
+                    Entry::List([_, _, ..]) => return false,
+                    entry => single_cell(entry),
+                };
+                if !matches!(cell.category(missing), Ok(MISSING | ABSENT)) {
+                    let number = cell.number();
+                    if number.is_none() || *only.get_or_insert(number) != number {
+                        return false;
+                    }
+                }
+            }
+            true
+        })
+    }
+
+    /// Whether a column is like the date of a log: it has digits, and its values come one after
+    /// another, each for many rows, and do not return.
+    pub fn is_like_a_date(&self, name: &str, missing: Missing) -> Result<bool> {
+        /// Fewer rows, or more changes of value for each row, show nothing of the kind.
+        const FEWEST_ROWS: usize = 100;
+        const MOST_CHANGES: f64 = 0.25;
+        /// The rows from each value's first to its last may add up to so many times all rows, since
+        /// a log is seldom in perfect order.
+        const MOST_OVERLAP: f64 = 1.5;
+        let rows: usize = self.parts.iter().map(|(_, rows)| rows.len()).sum();
+        self.entries_of(name, |entries| {
+            let mut spans: HashMap<u32, Range<usize>> = HashMap::new();
+            let mut cells = entries.map(single_cell).peekable();
+            let has_digit = |cell: &Cell| spelling(*cell).bytes().any(|byte| byte.is_ascii_digit());
+            if rows < FEWEST_ROWS || !cells.peek().is_some_and(has_digit) {
+                return false;
+            }
+            let mut values = cells.map(|cell| cell.category(missing).unwrap_or(MISSING)).peekable();
+            let mut row = 0;
+            let mut changes = 0.0;
+            while let Some(value) = values.next() {
+                let start = row;
+                row += 1 + std::iter::from_fn(|| values.next_if_eq(&value)).count();
+                spans.entry(value).or_insert(start..row).end = row;
+                changes += 1.0;
+                if changes > MOST_CHANGES * row.max(FEWEST_ROWS) as f64 {
+                    return false;
+                }
+            }
+            let spanned: usize = spans.values().map(Range::len).sum();
+            // A flag that is seldom set has one value from the first row to the last.
+            let is_flag = spans.len() > 1 && spans.values().any(|span| span.len() == rows);
+            !is_flag && spanned as f64 <= MOST_OVERLAP * rows as f64
+        })
     }
 
     /// Fails if a column of delimited text would be numeric but for the commas or spaces in it.
@@ -115,16 +189,18 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// The sound ones among the first `len` of every `step`th row.
-fn parts(tables: &[Box<dyn Table>], len: usize, step: usize) -> Vec<(&dyn Table, Vec<usize>)> {
+/// The sound ones among the rows whose numbers are chosen.
+fn parts(
+    tables: &[Box<dyn Table>],
+    is_chosen: impl Fn(usize) -> bool,
+) -> Vec<(&dyn Table, Vec<usize>)> {
     let mut parts = Vec::new();
     let mut rows_before = 0;
     for table in tables {
         let mut rows = Vec::new();
         for row in 0..table.rows() {
-            let at = rows_before + row;
-            let is_chosen = at % step == 0 && at / step < len;
-            if is_chosen && table.faults().binary_search_by_key(&row, |fault| fault.row).is_err() {
+            let is_sound = || table.faults().binary_search_by_key(&row, |fault| fault.row).is_err();
+            if is_chosen(rows_before + row) && is_sound() {
                 rows.push(row);
             }
         }
@@ -134,8 +210,8 @@ fn parts(tables: &[Box<dyn Table>], len: usize, step: usize) -> Vec<(&dyn Table,
     parts
 }
 
-/// The columns that any of these rows name: in order of first sight, or of libffm's numbers.
-fn joint_header(parts: &[(&dyn Table, Vec<usize>)]) -> Result<Arc<Header>> {
+/// The columns that any of these rows name.
+fn named<'a>(parts: &[(&'a dyn Table, Vec<usize>)]) -> Result<HashSet<&'a String>> {
     let first = parts[0].0.header();
     let mut named: HashSet<_> = first.names[..first.common].iter().collect();
     for (table, rows) in parts {
@@ -148,12 +224,18 @@ fn joint_header(parts: &[(&dyn Table, Vec<usize>)]) -> Result<Arc<Header>> {
             }
         }
     }
-    let all = parts.iter().flat_map(|(table, _)| &table.header().names);
+    Ok(named)
+}
+
+/// A header of the `named` columns: in order of first sight, or of libffm's numbers.
+fn joint_header<'a>(tables: &'a [Box<dyn Table>], mut named: HashSet<&'a String>) -> Arc<Header> {
+    let first = tables[0].header();
+    let all = tables.iter().flat_map(|table| &table.header().names);
     let mut names: Vec<_> = all.filter(|name| named.remove(name)).cloned().collect();
     if first.dialect.format == Format::Ffm {
         names[1..].sort_by_key(|name| name.parse::<u64>().ok());
     }
-    Ok(Arc::new(Header::new(&first.source, names, first.dialect)))
+    Arc::new(Header::new(&first.source, names, first.dialect))
 }
 
 #[inline(always)]

@@ -71,13 +71,13 @@ impl Network {
     }
 }
 
-/// A mapped file, whose blocks must match their checksums before they are believed.
+/// A file whose blocks must be read, and match their checksums, before they are used.
 pub(crate) trait Verify: Sync {
     /// Whether every block has.
     fn is_verified(&self) -> bool;
     /// Verifies every block.
     fn verify(&self) -> Result<()>;
-    /// Verifies all that the logits of a located batch depend on.
+    /// Verifies all that locating a batch, and its logits, depend on.
     fn verify_for(&self, predictor: &sparse::Predictor, batch: &sparse::Batch) -> Result<()>;
 }
 
@@ -105,12 +105,10 @@ impl Scorer<'_> {
     #[inline]
     pub fn score(&self, rows: &mut Rows, lines: &mut Vec<Line>, logits: &mut [f32]) -> Result<()> {
         let mut batch = rows.batch();
-        // Locating goes first since it fetches what verifying reads, but damage is the truer error.
-        let located = self.core.locate(&mut batch);
         if let Some(file) = self.unverified {
             file.verify_for(&self.core, &batch)?;
         }
-        located?;
+        self.core.locate(&mut batch)?;
         Ok(self.core.score(&batch, self.scratch(lines), logits)?)
     }
 }

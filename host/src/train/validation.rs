@@ -5,11 +5,14 @@ use rayon::prelude::*;
 
 use super::Training;
 use crate::flag::HOLDOUT;
+use crate::heap::check_room;
 use crate::metrics::{Metrics, Scores};
 use crate::model::{Drift, Learner, Predictor, Scratch};
 use crate::schema::{Encoder, Purpose, Rows};
 use crate::table::Skipped;
 use crate::{Error, Message, Result};
+
+const VALIDATION: &str = "the validation rows";
 
 /// Draws the rows that are held out of the training data.
 #[derive(Clone, Copy)]
@@ -34,22 +37,28 @@ pub(super) struct Validation {
 impl Validation {
     pub fn new(training: &Training, learner: &Learner, skipped: &mut Skipped) -> Result<Self> {
         let holdout = training.holdout.map(|share| Holdout { share, seed: learner.seed() });
-        let mut batches = Vec::new();
+        let mut validation = Self { batches: Vec::new(), holdout };
         if let Some(data) = &training.valid {
             let schema = learner.schema();
             let encoder = Encoder::new(schema, Purpose::Evaluating, data.options.skip_bad_rows);
             let keep = |rows: Rows| {
                 skipped.add(&rows.skipped);
-                batches.push(rows);
-                Ok(())
+                validation.keep(rows)
             };
             let stream = data.open(schema.expected())?;
             stream.for_each(|| encoder.is_settled(), |table| encoder.encode(table), keep)?;
-            if batches.iter().all(Rows::is_empty) {
+            if validation.batches.iter().all(Rows::is_empty) {
                 return Err(data.no_rows(skipped));
             }
         }
-        Ok(Self { batches, holdout })
+        Ok(validation)
+    }
+
+    /// Adds a batch, if there is memory for it.
+    pub fn keep(&mut self, rows: Rows) -> Result<()> {
+        check_room(rows.size(), VALIDATION)?;
+        self.batches.push(rows);
+        Ok(())
     }
 
     /// The model's metrics on the validation rows, if there is any validation.
@@ -92,6 +101,7 @@ pub(super) fn measure(
     offset: f32,
 ) -> Result<Option<Metrics>> {
     let score = |rows: &mut Rows| {
+        check_room(rows.size(), VALIDATION)?;
         let mut scratch = Scratch::default();
         predictor.logits(rows, &mut scratch).map_err(|error| match error {
             Error::Core(pairnet_core::Error::NotFinite(_)) => {
@@ -108,7 +118,7 @@ pub(super) fn measure(
     };
     let mut all = Scores::new(predictor.objective());
     for scores in batches.par_iter_mut().map(score).collect::<Result<Vec<_>>>()? {
-        all.append(scores);
+        all.append(scores)?;
     }
     Ok(all.metrics())
 }

@@ -15,9 +15,12 @@ fn a_saved_model_predicts_as_its_learner_did_however_it_is_opened() {
     let size = learner.save(file.path()).unwrap();
     assert!(std::fs::read(file.path()).unwrap() == learner.to_bytes() && size > 4_000_000);
     let expected = learner.predictor().predict(&data(&rows)).unwrap();
-    for model in
-        [Model::open(file.path()), Model::read(file.path()), Model::from_bytes(&learner.to_bytes())]
-    {
+    for model in [
+        Model::open(file.path()),
+        Model::map(file.path()),
+        Model::read(file.path()),
+        Model::from_bytes(&learner.to_bytes()),
+    ] {
         let model = model.unwrap();
         assert!(model.predictor().unwrap().predict(&data(&rows)).unwrap() == expected);
         assert!(model.learner().unwrap().to_bytes() == learner.to_bytes());
@@ -121,4 +124,39 @@ fn an_address_that_is_marked_fresh_is_refused_even_with_the_right_checksums() {
         predictor.predict_candidates(&["unseen"; 4], &[0], &row[..1], &mut scratch),
         "row address",
     );
+}
+
+#[test]
+fn writing_into_an_open_model_gives_its_own_prediction_or_an_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (count, is_large) in [(300, false), (30_000, true)] {
+        let rows = rows(count, 1_000_000);
+        let learner = trained(&rows, |_| ());
+        let expected = learner.predictor().predict(&data(&rows)).unwrap();
+        let other = trained(&rows, |training| training.learning.seed = Some(1)).to_bytes();
+        for written in [&other[..], &other[..5000], &[]] {
+            std::fs::write(file.path(), learner.to_bytes()).unwrap();
+            let model = Model::open(file.path()).unwrap();
+            let predictor = model.predictor().unwrap();
+            let mut scratch = Scratch::default();
+            let mut predict =
+                |row: usize| predictor.predict_row(&cells(&rows[row].0), &mut scratch);
+            assert_eq!(predict(0).unwrap(), expected[0]);
+
+            std::fs::write(file.path(), written).unwrap();
+            assert_eq!(predict(0).unwrap(), expected[0]);
+            let mut failed = 0;
+            for (row, &expected) in expected.iter().enumerate() {
+                match predict(row) {
+                    Ok(prediction) => assert_eq!(prediction, expected),
+                    Err(_) => failed += 1,
+                }
+            }
+            assert_eq!(failed > 0, is_large);
+            assert_eq!(model.verify().is_err(), is_large);
+            if is_large && written.len() < other.len() {
+                assert_fails(model.verify(), "was written into");
+            }
+        }
+    }
 }

@@ -159,7 +159,7 @@ pairnet_status pairnet_save(const pairnet_learner *learner, const char *file);
 // Frees a learner. NULL is ignored.
 void pairnet_learner_free(pairnet_learner *learner);
 
-// Maps a model file. Replace such a file by renaming another over it, never by writing into it.
+// Opens a model file. Replace it by renaming another over it: writing into it can make calls fail.
 pairnet_status pairnet_open(const char *file, pairnet_model **model);
 
 // Copies and verifies a model's bytes, which need no alignment.

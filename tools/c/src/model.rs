@@ -59,7 +59,7 @@ fn name_or_null(names: &[CString], position: usize) -> *const c_char {
     names.get(position).map_or(null(), |name| name.as_ptr())
 }
 
-/// Maps a model file. Replace such a file by renaming another over it, never by writing into it.
+/// Opens a model file. Replace it by renaming another over it: writing into it can make calls fail.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_open(file: *const c_char, model: *mut *mut Model) -> Status {
     let open = || {

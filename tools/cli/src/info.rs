@@ -30,7 +30,7 @@ impl Describe {
             model.verify()?;
         }
         let info = model.info()?;
-        let size = model.bytes().len() as u64;
+        let size = model.size();
         if self.json {
             let mut object = serde_json::json!(info);
             object["format_version"] = model.file().version().into();

@@ -227,7 +227,7 @@ class MLPClassifier(Classifier):
 
 
 def load(source: FilePath | bytes) -> PairNetClassifier | LogisticClassifier | MLPClassifier:
-    """Maps a model file, whether the command or `save` wrote it; or copies a file's bytes."""
+    """Opens a model file, whether the command or `save` wrote it; or copies a file's bytes."""
     engine = Engine(source) if isinstance(source, bytes) else Engine.open(source)
     info = json.loads(engine.info())
     estimator: PairNetClassifier | LogisticClassifier | MLPClassifier

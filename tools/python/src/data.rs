@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use arrow_array::RecordBatchReader;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use pairnet::read::{Format, ReadOptions, arrow};
-use pairnet::{Data, Matrix};
+use pairnet::{Data, Matrix, check_room};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -77,6 +77,10 @@ impl Source {
     ) -> PyResult<Self> {
         let py = array.py();
         let (_, width): (usize, usize) = array.getattr("shape")?.extract()?;
+        let size: usize = array.getattr("nbytes")?.extract()?;
+        // Each row's label is copied too.
+        let labels_size = array.len()? * 4 * size_of::<usize>();
+        check_room(size + labels_size, "a copy of the array").map_err(exception)?;
         let matrix = match PyBuffer::<u8>::get(array) {
             Ok(pixels) => Matrix::pixels(pixels.to_vec(py)?, width),
             Err(_) => Matrix::floats(PyBuffer::get(array)?.to_vec(py)?, width),

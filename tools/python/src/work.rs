@@ -6,6 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use pairnet::core::Error::Full;
 use pairnet::train::Observer;
 use pairnet::{Error, Message};
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyValueError};
@@ -22,7 +23,7 @@ pub fn exception(error: Error) -> PyErr {
     let text = messages::text(&error.message());
     match error {
         Error::Io { source, .. } => std::io::Error::new(source.kind(), text).into(),
-        Error::Core(pairnet::core::Error::Full(_)) => PyMemoryError::new_err(text),
+        Error::Core(Full(_)) | Error::Model { source: Full(_), .. } => PyMemoryError::new_err(text),
         _ => PyValueError::new_err(text),
     }
 }

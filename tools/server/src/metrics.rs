@@ -74,7 +74,8 @@ impl Metrics {
         let of_model = Registry::new();
         let counts = named("unseen_values_total", "Unseen values predicted since the last reload.");
         let counts = add(&of_model, IntCounterVec::new(counts, &["field"]));
-        let shares = named("unseen_share", "Unseen values a row, in the rows predicted lately.");
+        let shares =
+            named("unseen_share", "The share of unseen values in the rows predicted lately.");
         let shares = add(&of_model, GaugeVec::new(shares, &["field"]));
         for UnseenField { name, total, share } in served.unseen_by_field() {
             let name = name.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");

@@ -146,7 +146,7 @@ impl Served {
         let recent = counts.recent();
         let field = |(field, name): (usize, String)| {
             let of = |drift: &Drift| drift.unseen.values.get(field).copied().unwrap_or(0);
-            let share = of(&recent) as f64 / recent.unseen.rows.max(1) as f64;
+            let share = recent.unseen.share(field);
             UnseenField { name, total: of(&counts.past) + of(&recent), share }
         };
         predictor.schema().field_names().into_iter().enumerate().map(field).collect()

@@ -14,6 +14,7 @@ use worth::Slopes;
 
 use super::Scorer;
 use super::novelty::Novelty;
+use crate::heap::{check_room, with_capacity};
 use crate::options::Precision;
 use crate::schema::Schema;
 use crate::write::model_bytes;
@@ -21,6 +22,8 @@ use crate::{Error, Result};
 
 /// The mean number of values in a bucket. An export never grows, so it is fuller than a learner.
 const LOAD: u32 = 5;
+
+const EXPORT: &str = "the export";
 
 /// How many of a field's values an export has.
 #[derive(Clone, Debug, Serialize)]
@@ -75,7 +78,8 @@ impl<'a> Source<'a> {
                 "an i8 export cannot be exported again; export the model that it was made from",
             ));
         };
-        let mut values = Vec::new();
+        let count = (0..connections.fields()).map(|field| core.index().entries(field).count());
+        let mut values = with_capacity(count.sum(), EXPORT)?;
         for (field, layout) in connections.layouts().iter().enumerate() {
             for entry in core.index().entries(field) {
                 let start = entry.address as usize * connections.geometry().granule();
@@ -90,30 +94,31 @@ impl<'a> Source<'a> {
         for Value { field, row, evidence, worth, .. } in &mut values {
             *worth = *evidence * slopes.effect(*field, row) / row.len() as f64;
         }
-        values.sort_by(|a, b| b.worth.total_cmp(&a.worth));
+        sort_descending(&mut values, |value| value.worth)?;
         Ok(Self { model, schema, front, slopes, values })
     }
 
     /// The export with every value, if it has at most `budget` bytes.
-    pub fn whole(&self, precision: Precision, budget: u64) -> Option<Shrunk> {
+    pub fn whole(&self, precision: Precision, budget: u64) -> Result<Option<Shrunk>> {
         if self.costs(precision).last().unwrap_or(0) > budget {
-            return None;
+            return Ok(None);
         }
-        let export = self.export(self.values.len(), precision);
-        if export.bytes.len() as u64 <= budget { Some(export) } else { None }
+        let export = self.export(self.values.len(), precision)?;
+        Ok(if export.bytes.len() as u64 <= budget { Some(export) } else { None })
     }
 
     /// The export with as many values as fit in `budget` bytes, or with none.
-    pub fn fit(&self, precision: Precision, budget: u64) -> Shrunk {
-        let costs: Vec<_> = self.costs(precision).collect();
+    pub fn fit(&self, precision: Precision, budget: u64) -> Result<Shrunk> {
+        let mut costs = with_capacity(self.values.len(), EXPORT)?;
+        costs.extend(self.costs(precision));
         // The costs leave out the rest of the file, so each try makes room for the last one's excess.
         let mut room = budget;
         loop {
             let kept = costs.partition_point(|&cost| cost <= room);
-            let export = self.export(kept, precision);
+            let export = self.export(kept, precision)?;
             let excess = (export.bytes.len() as u64).saturating_sub(budget);
             if excess == 0 || kept == 0 {
-                return export;
+                return Ok(export);
             }
             room = costs[kept - 1].saturating_sub(excess);
         }
@@ -129,16 +134,23 @@ impl<'a> Source<'a> {
     }
 
     /// The export with the first `kept` values.
-    fn export(&self, kept: usize, precision: Precision) -> Shrunk {
+    fn export(&self, kept: usize, precision: Precision) -> Result<Shrunk> {
         let Scorer { core, novelty, .. } = &self.model;
         let connections = core.connections();
         // Frequent values go first: they get their home buckets, and their rows lie together.
-        let mut values = self.values[..kept].to_vec();
-        values.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+        let mut values = with_capacity(kept, EXPORT)?;
+        values.extend_from_slice(&self.values[..kept]);
+        sort_descending(&mut values, |value| value.evidence)?;
         let regions = self.regions(&values);
-        let mut buckets = vec![Bucket::zeroed(); regions.last().map_or(0, |last| last.range().end)];
+        let bucket_count = regions.last().map_or(0, |last| last.range().end);
+        let mut buckets = with_capacity(bucket_count, EXPORT)?;
+        buckets.resize(bucket_count, Bucket::zeroed());
         let null_row = connections.longest_row() * weight_size(precision);
-        let mut block = vec![0; null_row];
+        let weights: usize = values.iter().map(|value| value.row.len()).sum();
+        let size = weights * weight_size(precision) + 2 * null_row;
+        let size = size.next_multiple_of(LINE * size_of::<f32>());
+        let mut block = with_capacity(size, EXPORT)?;
+        block.resize(null_row, 0);
         for value in &values {
             let address = block.len() / weight_size(precision) / connections.geometry().granule();
             let entry = IndexEntry { address: address as u32, ..value.entry };
@@ -146,7 +158,9 @@ impl<'a> Source<'a> {
                 .expect("a table has more slots than values");
             self.push_row(value, precision, &mut block);
         }
-        block.resize((block.len() + null_row).next_multiple_of(LINE * size_of::<f32>()), 0);
+        block.resize(size, 0);
+        drop(values);
+        check_room(size + size_of_val(&*buckets), EXPORT)?;
 
         let novelty = novelty.with_dropped(self.dropped_shares(kept));
         let weights_tag = match precision {
@@ -165,7 +179,7 @@ impl<'a> Source<'a> {
             let name = self.schema.field_name(field);
             fields.push(Kept { name, values: old.values, kept: new.values });
         }
-        Shrunk { bytes, fields }
+        Ok(Shrunk { bytes, fields })
     }
 
     fn regions(&self, values: &[Value]) -> Vec<Region> {
@@ -216,6 +230,13 @@ impl<'a> Source<'a> {
             .map(|field| dropped[field] / all[field].max(f64::MIN_POSITIVE))
             .collect()
     }
+}
+
+/// Sorts values, and keeps the order of equal ones. That takes memory for up to as many again.
+fn sort_descending(values: &mut [Value], key: impl Fn(&Value) -> f64) -> Result<()> {
+    check_room(size_of_val(values), EXPORT)?;
+    values.sort_by(|a, b| key(b).total_cmp(&key(a)));
+    Ok(())
 }
 
 fn weight_size(precision: Precision) -> usize {

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use pairnet_core::cell::{ABSENT, MISSING};
-
 use super::monitor::Tally;
 use crate::flag::{IGNORE, MAX_VALUES, NUMERIC, SHUFFLE};
 use crate::model::{Drift, Learner};
@@ -14,8 +12,9 @@ use crate::target::find_label;
 use crate::text::{listed, quoted};
 use crate::{Message, Result};
 
-/// The first rows, on which a field is tested for giving the label away.
-const SAMPLED_ROWS: usize = 10_000;
+/// Fields are tested for giving the label away on a sample of each class, so that a rare class has
+/// enough rows in it. It has a class's first rows, and then so many for each doubling of their number.
+const SAMPLED_ROWS: u64 = 2048;
 /// A field's values are counted in this many slots. One that gives the label away has few values.
 const SLOTS: usize = 1024;
 
@@ -32,26 +31,29 @@ pub(super) fn heavy_value(schema: &Schema, rows: &Rows) -> Option<Message> {
 /// What a pass has gathered to give advice by.
 #[derive(Default)]
 pub(super) struct Evidence {
-    sampled: usize,
-    /// The negatives and positives, by field and slot.
-    labels: Vec<[[u16; 2]; SLOTS]>,
+    /// The negatives and positives so far.
+    rows: [u64; 2],
+    /// Estimates of the same by field and slot: each sampled row counts for those passed over.
+    labels: Vec<[[f32; 2]; SLOTS]>,
     /// The number of windows, and the sums of their label rates and of the squares of those.
     windows: [f64; 3],
 }
 
 impl Evidence {
     pub fn count_labels(&mut self, rows: &Rows) {
-        let left = SAMPLED_ROWS - self.sampled;
-        self.labels.resize(rows.fields, [[0; 2]; SLOTS]);
-        for (values, &label) in
-            rows.values.chunks_exact(rows.fields.max(1)).zip(&rows.labels).take(left)
-        {
-            for (slots, &value) in
-                self.labels.iter_mut().zip(values).filter(|(_, value)| **value != ABSENT)
-            {
-                slots[value as usize % SLOTS][label as usize] += 1;
+        self.labels.resize(rows.fields, [[0.0; 2]; SLOTS]);
+        for (row, &label) in rows.labels.iter().enumerate() {
+            if rows.weight(row) == 0.0 {
+                continue;
             }
-            self.sampled += 1;
+            let class = usize::from(label == 1.0);
+            self.rows[class] += 1;
+            let step = self.rows[class].div_ceil(2 * SAMPLED_ROWS).next_power_of_two();
+            if self.rows[class] & (step - 1) == 0 {
+                for (slots, &value) in self.labels.iter_mut().zip(rows.values_of(row)) {
+                    slots[value as usize % SLOTS][class] += step as f32;
+                }
+            }
         }
     }
 
@@ -76,11 +78,6 @@ impl Evidence {
                 if self.decides_label(field) {
                     advice.push(format!("{name} all but decides the label; if it is not known at prediction time: {ignore}"));
                 }
-                let is_category = schema.category_column(field).is_some();
-                if is_category && region.values as usize > FEW_NUMBERS && self.was_empty(field) {
-                    let numeric = NUMERIC.with(column);
-                    advice.push(format!("{name} is empty in the first rows, and was taken for categories; if it holds numbers: {numeric}"));
-                }
             }
             if region.evicted > 0 {
                 let cap = MAX_VALUES.with(network.core.vocabulary.max_values());
@@ -102,22 +99,23 @@ impl Evidence {
         advice.into_iter().map(Message::from).collect()
     }
 
-    /// Whether a field was missing in all of a full sample.
-    fn was_empty(&self, field: usize) -> bool {
-        let missing = self.labels.get(field).map(|slots| slots[MISSING as usize % SLOTS]);
-        missing.is_some_and(|[negatives, positives]| {
-            usize::from(negatives) + usize::from(positives) == SAMPLED_ROWS
-        })
-    }
-
-    /// Whether the other rows with a row's value nearly always have its label.
+    /// Whether a row's label can nearly always be told from its value in a field, or from whether
+    /// that is a class's usual one, as where only positives have a time of purchase.
     fn decides_label(&self, field: usize) -> bool {
-        let slots = self.labels.get(field).map_or(&[][..], |slots| slots);
-        let count = |label: usize| slots.iter().map(|slot| u32::from(slot[label])).sum::<u32>();
-        let misses =
-            |&[a, b]: &[u16; 2]| u32::from(if a.abs_diff(b) > 1 { a.min(b) } else { a + b });
-        let rarer = count(0).min(count(1));
-        rarer >= 10 && slots.iter().map(misses).sum::<u32>() * 10 <= rarer
+        let Some(slots) = self.labels.get(field) else { return false };
+        let total = |class: usize| slots.iter().map(|slot| slot[class]).sum::<f32>();
+        let totals = [total(0), total(1)];
+        // The rows that the others of their group would give the wrong label.
+        let misses = |[a, b]: [f32; 2]| if (a - b).abs() > 1.0 { a.min(b) } else { a + b };
+        let mut fewest: f32 = slots.iter().copied().map(misses).sum();
+        for class in 0..2 {
+            if let Some(&usual) = slots.iter().max_by(|a, b| a[class].total_cmp(&b[class])) {
+                let others = [totals[0] - usual[0], totals[1] - usual[1]];
+                fewest = fewest.min(misses(usual) + misses(others));
+            }
+        }
+        let rarer = totals[0].min(totals[1]);
+        rarer >= 10.0 && fewest * 10.0 <= rarer
     }
 
     /// Whether a row's window explains more than a twentieth of the variance of its label.
@@ -126,6 +124,25 @@ impl Evidence {
         let mean = sum / count;
         count >= 3.0 && squares / count - mean * mean > 0.05 * mean * (1.0 - mean)
     }
+}
+
+/// A note for each of the `undecided` columns that has turned out to have many values.
+pub(super) fn late_values(learner: &Learner, undecided: &[String]) -> Result<Vec<Message>> {
+    let schema = learner.schema();
+    let predictor = learner.predictor();
+    let mut notes = Vec::new();
+    for (field, region) in predictor.core()?.index().regions().iter().enumerate() {
+        let Some(column) = schema.category_column(field) else { continue };
+        let column = &schema.columns()[column];
+        if region.values as usize > FEW_NUMBERS && undecided.contains(column) {
+            notes.push(Message::from(format!(
+                "{} is empty or constant in the first rows, and was taken for categories; if it holds numbers: {}",
+                quoted(column),
+                NUMERIC.with(column)
+            )));
+        }
+    }
+    Ok(notes)
 }
 
 /// How the first tables of a resumed run differ from what the model has learned from.

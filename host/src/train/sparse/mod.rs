@@ -19,7 +19,7 @@ use crate::Result;
 use crate::flag::SAMPLE_ROWS;
 use crate::model::{Learner, Network};
 use crate::read::{Data, Stream};
-use crate::schema::{Encoder, Purpose, Rows, Schema, infer};
+use crate::schema::{Encoder, Inferred, Purpose, Rows, Schema, Start, infer_from_data};
 use crate::sparse::{self, check_shape};
 use crate::table::{Skipped, Table};
 use crate::target::find_label;
@@ -35,17 +35,20 @@ pub(super) fn train(
     observer: &mut dyn Observer,
 ) -> Result<(Learner, Report)> {
     let mut stream = data.open(training.schema.expected())?;
-    let (schema, sample) = infer_schema(training, data, &mut stream, observer)?;
+    let (inferred, sample) = infer_schema(training, data, &mut stream, observer)?;
+    let Inferred { schema, undecided, dated } = inferred;
     let first_rows = encode_sample(&schema, &sample).flatten().find(|rows| !rows.is_empty());
     if let Some(warning) = first_rows.and_then(|rows| advice::heavy_value(&schema, &rows)) {
         observer.notice(warning);
     }
     let values = || distinct_values(&schema, &sample);
-    let network =
+    let mut network =
         sparse::Network::untrained(&schema, &training.network, &training.learning, values)?;
+    network.novelty.dated = dated;
     let mut learner = Learner::assemble(schema, Network::Sparse(network));
     stream.put_back(sample);
-    let report = fit(Run::new(training, data, &mut learner, observer)?, stream)?;
+    let mut report = fit(Run::new(training, data, &mut learner, observer)?, stream)?;
+    report.advice.extend(advice::late_values(&learner, &undecided)?);
     Ok((learner, report))
 }
 
@@ -77,7 +80,7 @@ fn infer_schema(
     data: &Data,
     stream: &mut Stream,
     observer: &mut dyn Observer,
-) -> Result<(Schema, Sample)> {
+) -> Result<(Inferred, Sample)> {
     let options = &training.schema;
     let len = options.sample_len();
     let started = Instant::now();
@@ -98,13 +101,10 @@ fn infer_schema(
     let mut sample = stream.sample(len, &mut keep_waiting)?;
     let first = sample.first().ok_or_else(|| data.no_rows(&Skipped::default()))?;
     let label_at = Some(find_label(first.header(), options.label.as_deref())?);
-    let schema = infer(options, &sample, label_at, false)?;
-    // The first rows of a table that is sorted by label say nothing about what predicts it.
-    if training.shuffle && len > 0 && has_one_class(&schema, &sample, len) {
-        sample.extend(stream.sample(usize::MAX, &mut keep_waiting)?);
-        return Ok((infer(options, &sample, label_at, true)?, sample));
-    }
-    Ok((schema, sample))
+    let start = Start { data, tables: &mut sample, rest: stream };
+    let keep_reading = || !observer.should_stop();
+    let inferred = infer_from_data(options, start, label_at, training.shuffle, keep_reading)?;
+    Ok((inferred, sample))
 }
 
 /// The sample's rows, passing over bad ones, which the run itself will report.
@@ -114,11 +114,6 @@ fn encode_sample<'a>(
 ) -> impl Iterator<Item = Result<Rows>> {
     let encoder = Encoder::new(schema, Purpose::Learning, true);
     sample.iter().map(move |table| encoder.encode(&**table))
-}
-
-fn has_one_class(schema: &Schema, sample: &[Box<dyn Table>], len: usize) -> bool {
-    let mut labels = encode_sample(schema, sample).flatten().flat_map(|rows| rows.labels).take(len);
-    labels.next().is_some_and(|first| labels.all(|label| label == first))
 }
 
 fn distinct_values(schema: &Schema, sample: &[Box<dyn Table>]) -> Result<Vec<u64>> {

@@ -73,15 +73,15 @@ impl<'a> Sieve<'a> {
         Self { validation, keeps_held, sifted: 0 }
     }
 
-    pub fn sift(&mut self, rows: Rows) -> Rows {
-        let Some(holdout) = self.validation.holdout else { return rows };
+    pub fn sift(&mut self, rows: Rows) -> Result<Rows> {
+        let Some(holdout) = self.validation.holdout else { return Ok(rows) };
         let is_held = |row: &usize| holdout.takes(self.sifted + *row as u64);
         let (held, kept): (Vec<_>, Vec<_>) = (0..rows.len()).partition(is_held);
         self.sifted += rows.len() as u64;
         if self.keeps_held {
-            self.validation.batches.push(rows.select(held));
+            self.validation.keep(rows.select(held))?;
         }
-        Rows { skipped: rows.skipped.clone(), ..rows.select(kept) }
+        Ok(Rows { skipped: rows.skipped.clone(), ..rows.select(kept) })
     }
 }
 
@@ -146,7 +146,7 @@ impl Pipeline<'_, '_> {
             };
             let admit = |rows: Rows| {
                 let mut rows = match &mut sieve {
-                    Some(sieve) => sieve.sift(rows),
+                    Some(sieve) => sieve.sift(rows)?,
                     None => rows,
                 };
                 vocabulary.admit(&mut rows.batch())?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::pipeline::{Feed, PATIENCE, Sieve};
+use crate::heap::with_capacity;
 use crate::read::Stream;
 use crate::schema::{Encoder, Rows};
 use crate::table::Skipped;
@@ -13,6 +14,8 @@ use crate::{Error, Result};
 
 /// The rows in a batch that is made from memory.
 const BATCH_ROWS: usize = 1024;
+
+const STORED: &str = "the rows that are shuffled or read again";
 
 /// All training rows, hashed: four bytes for each field.
 pub(super) struct Stored {
@@ -33,12 +36,15 @@ impl Stored {
                 return Err(Error::data("stopped before any row was learned"));
             }
             for rows in pieces.into_par_iter().map(&feed.worker()).collect::<Vec<_>>() {
-                let rows = sieve.sift(rows?);
+                let rows = sieve.sift(rows?)?;
                 skipped.add(&rows.skipped);
+                all.reserve_for(&rows, STORED)?;
                 all.extend(&rows, 0..rows.len());
             }
         }
-        Ok(Self { order: (0..all.len()).collect(), rows: all })
+        let mut order = with_capacity(all.len(), STORED)?;
+        order.extend(0..all.len());
+        Ok(Self { order, rows: all })
     }
 
     /// The rows for one pass, shuffled if there is a seed.

@@ -203,7 +203,7 @@ fn a_time_of_day_is_told_that_it_lacks_a_date() {
 }
 
 #[test]
-fn a_column_that_starts_late_and_weights_that_mislead_are_pointed_out() {
+fn a_column_that_starts_late_is_binned_and_weights_that_mislead_are_pointed_out() {
     let line = |row: u32| {
         let price = if row < 20_000 { String::new() } else { format!("{row}.5") };
         let (label, weight) = if row % 700 == 350 { (1, 700) } else { (0, 1) };
@@ -213,7 +213,7 @@ fn a_column_that_starts_late_and_weights_that_mislead_are_pointed_out() {
     let sandbox = Sandbox::with("rows.csv", format!("label,w,site,price\n{rows}"));
     let (_, said) = sandbox.ends(0, "train rows.csv --weight w");
     assert!(said.contains("note:"), "{said}");
-    assert!(said.contains("--numeric price"), "{said}");
+    assert!(said.lines().any(|line| line.starts_with("price") && line.contains("bins")), "{said}");
     assert!(said.contains("heavy rows"), "{said}");
     let (_, said) = sandbox.ends(0, "train rows.csv --ignore w --numeric price");
     assert!(!said.contains("note:"), "{said}");

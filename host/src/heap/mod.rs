@@ -1,5 +1,7 @@
 //! A learner's memory on a host: anonymous mappings that grow without copying, on huge pages.
 
+mod room;
+
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,7 +10,9 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 use pairnet_core::memory::{Buffer, Memory};
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+pub use room::check_room;
+use room::{PROCESS_MEMORY, has_room};
+pub(crate) use room::{reserve, with_capacity};
 
 /// Smaller buffers stay on ordinary pages, or small models would swell.
 const HUGE_PAGE: usize = 2 << 20;
@@ -19,22 +23,7 @@ pub fn memory_limit() -> usize {
     BUDGET.limit
 }
 
-static BUDGET: LazyLock<Budget> =
-    LazyLock::new(|| Budget::new(process_memory().unwrap_or(usize::MAX) / 4 * 3));
-
-/// The machine's memory, or the tightest limit of the control groups that this process is in.
-fn process_memory() -> Option<usize> {
-    let mut system = System::new().ok()?;
-    let process = sysinfo::get_current_pid().ok()?;
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let no_details = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, no_details);
-    // `System::cgroup_limits` would read only the outermost group.
-    let limits = system.process(process).and_then(|process| process.cgroup_limits());
-    let bytes = limits.map_or(system.total_memory(), |limits| limits.total_memory);
-    // The total is zero where the system does not tell.
-    usize::try_from(bytes).ok().filter(|&bytes| bytes > 0)
-}
+static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(*PROCESS_MEMORY / 4 * 3));
 
 /// Counts the bytes of live buffers against a limit.
 #[derive(Debug)]
@@ -88,7 +77,7 @@ impl<T> Pages<T> {
     fn new(budget: &'static Budget, len: usize) -> Option<Self> {
         let bytes = len.checked_mul(size_of::<T>())?;
         budget.take(bytes)?;
-        let Ok(map) = MmapMut::map_anon(mapping_size(bytes)) else {
+        let Some(Ok(map)) = affordable_size(bytes, 0).map(MmapMut::map_anon) else {
             budget.give_back(bytes);
             return None;
         };
@@ -125,10 +114,14 @@ unsafe impl<T: Pod> Buffer<T> for Pages<T> {
         }
         let bytes = len.checked_mul(size_of::<T>())?;
         let added = bytes - self.len * size_of::<T>();
+        if !has_room(added) {
+            return None;
+        }
         self.budget.take(added)?;
         if bytes + GUARD > self.map.len() {
+            let size = affordable_size(bytes, self.map.len());
             self.release_addresses();
-            if enlarge(&mut self.map, mapping_size(bytes)).is_err() {
+            if size.is_none_or(|size| enlarge(&mut self.map, size).is_err()) {
                 self.budget.give_back(added);
                 return None;
             }
@@ -166,6 +159,13 @@ fn mapping_size(bytes: usize) -> usize {
         small @ ..=HUGE_PAGE => small.next_power_of_two(),
         large => (large + large / 2).next_multiple_of(HUGE_PAGE),
     }
+}
+
+/// The size to give a mapping of `old` bytes so that it holds `bytes`. Where memory is short, that
+/// leaves less room to grow.
+fn affordable_size(bytes: usize, old: usize) -> Option<usize> {
+    let sizes = [mapping_size(bytes), (bytes + GUARD).next_multiple_of(HUGE_PAGE)];
+    sizes.into_iter().find(|&size| has_room(size - old))
 }
 
 #[cfg(target_os = "linux")]
@@ -286,11 +286,6 @@ mod tests {
         assert_eq!(first.grow(250), Some(()));
         drop(first);
         assert!(Pages::<u8>::new(&SMALL, 1000).is_some());
-    }
-
-    #[test]
-    fn the_system_tells_its_memory() {
-        assert!((1 << 26..1 << 48).contains(&process_memory().unwrap()));
     }
 
     #[test]
