@@ -31,7 +31,7 @@ impl Setup {
     fn new(design: &Design, count: usize) -> Result<Self> {
         let value = |number: usize| hash(&number.to_le_bytes());
         let mut learner = Learner::new(&mut Heap, design, Settings::default(), count as u32)?;
-        learner.network.set_backend(pairnet::backend()?);
+        learner.set_backend(pairnet::backend()?);
         let mut random = fastrand::Rng::with_seed(0);
         let mut setup = Self {
             scratch: vec![Line::ZERO; learner.network.scratch_lines(false)],
@@ -73,8 +73,13 @@ impl Setup {
 
     /// Learns on one thread while another admits the next batches, as `pairnet train` does.
     fn learn(&mut self) -> Result<()> {
-        let Self { learner: Learner { vocabulary, network }, values, addresses, labels, scratch } =
-            self;
+        let Self {
+            learner: Learner { vocabulary, network, .. },
+            values,
+            addresses,
+            labels,
+            scratch,
+        } = self;
         let (mut batches, (sender, admitted)) =
             (batches(values, addresses, labels), mpsc::channel());
         let admit = move || {

@@ -28,6 +28,15 @@ pub(crate) fn ln_1p(x: f32) -> f32 {
     twice_s * TERMS.iter().fold(1.0 / 13.0, |series, term| series * square + term)
 }
 
+/// `ln x` to within 10⁻⁶ of its size or of 1, for a normal `x` above zero. It is always finite.
+#[inline(always)]
+pub(crate) fn ln(x: f32) -> f32 {
+    // x = 2ⁿ · m, where m is from 1 to 2.
+    let doublings = (x.to_bits() >> 23) as i32 - 127;
+    let mantissa = f32::from_bits(x.to_bits() & 0x007F_FFFF | 1f32.to_bits());
+    doublings as f32 * core::f32::consts::LN_2 + ln_1p(mantissa - 1.0)
+}
+
 /// Unlike `f32::max`, this keeps a NaN.
 #[inline(always)]
 pub(crate) fn at_least(number: f32, least: f32) -> f32 {
@@ -42,6 +51,14 @@ mod tests {
     fn exp_is_as_close_as_it_claims() {
         for x in (-87_000..87_000).map(|step| step as f32 / 1000.0) {
             assert!((f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{x}");
+        }
+    }
+
+    #[test]
+    fn ln_is_as_close_as_it_claims() {
+        for x in (-87_000..87_000).map(|step| exp(step as f32 / 1000.0)) {
+            let exact = f64::from(x).ln();
+            assert!((f64::from(ln(x)) - exact).abs() < 1e-6 * exact.abs().max(1.0), "{x}");
         }
     }
 

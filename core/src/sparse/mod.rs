@@ -10,6 +10,7 @@
 //! | `batch` | Rows of data, as hashed values |
 //! | `index` | From a value to its address; handing out and taking back rows |
 //! | `kernel` | The forward and backward passes |
+//! | `crosses` | The second stage: label statistics of crosses that the learner chooses |
 //! | `sections` | The model in a file |
 //! | `predictor`, `ranking` | Scoring rows; scoring many candidates that share a context |
 //! | `calibration` | The scale and shift of the logit |
@@ -17,6 +18,7 @@
 
 mod batch;
 mod calibration;
+pub mod crosses;
 pub mod index;
 mod kernel;
 mod layout;

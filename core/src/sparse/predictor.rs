@@ -3,6 +3,7 @@
 use bytemuck::{bytes_of, cast_slice};
 
 use super::batch::{LISTS, find_starts, known, start_lines};
+use super::crosses::Crosses;
 use super::index::{Index, probe};
 use super::kernel::gather::gather;
 use super::kernel::unit::{Formula, Product, Relu};
@@ -26,6 +27,7 @@ pub struct Predictor<'a> {
     pub(super) parameters: &'a [Line],
     pub(super) index: Index<'a>,
     pub(super) weights: Weights<'a>,
+    pub(super) crosses: Crosses<'a>,
     pub(super) backend: Backend,
 }
 
@@ -36,7 +38,7 @@ impl<'a> Predictor<'a> {
         Self::open_unverified(file)
     }
 
-    /// Views a model file without reading its index and weights. They are the caller's to verify,
+    /// Views a model file without reading its index, weights and tallies. They are the caller's to verify,
     /// all at once or as [`Predictor::touched`] names them.
     pub fn open_unverified(file: &File<'a>) -> Result<Self, Error> {
         if !file.has(sections::HEAD) {
@@ -79,6 +81,7 @@ impl<'a> Predictor<'a> {
             parameters,
             index,
             weights,
+            crosses: Crosses::open(file, layouts.len())?,
             backend: Backend::best(),
         })
     }
@@ -128,6 +131,11 @@ impl<'a> Predictor<'a> {
     /// The weight block.
     pub fn weights(&self) -> Weights<'a> {
         self.weights
+    }
+
+    /// The automatic crosses.
+    pub fn crosses(&self) -> &Crosses<'a> {
+        &self.crosses
     }
 
     /// Gives the first sections of a model file: the head, the connection table and the parameters.
@@ -205,6 +213,17 @@ impl<'a> Predictor<'a> {
         scratch: &mut [Line],
         logits: &mut [f32],
     ) -> Result<(), Error> {
+        self.score_network(batch, scratch, logits)?;
+        self.crosses.correct(self.backend, batch.values, self.connections.fields(), logits)
+    }
+
+    /// Like [`Predictor::score_raw`], but without the crosses: the network's own logits.
+    pub fn score_network(
+        &self,
+        batch: &Batch,
+        scratch: &mut [Line],
+        logits: &mut [f32],
+    ) -> Result<(), Error> {
         if batch.addresses.len() != logits.len() * self.connections.fields() {
             return Err(Error::BadBatch);
         }
@@ -216,11 +235,14 @@ impl<'a> Predictor<'a> {
         )
     }
 
-    /// Names every part of the index and the weights on which the logits of a batch depend.
+    /// Names every part of the index, weights and tallies on which the logits of a batch depend.
     pub fn touched(&self, batch: &Batch, mut visit: impl FnMut(&'a [u8])) {
         let plain = (0..self.connections.fields()).cycle().zip(batch.values.iter().copied());
         let extras = batch.extras.iter().map(|extra| (extra.field as usize, extra.value));
         visit(self.weights.bytes(0, self.connections.longest_row()));
+        for values in batch.values.chunks_exact(self.connections.fields()) {
+            self.crosses.touched(values, &mut visit);
+        }
         for (field, value) in plain.chain(extras) {
             let table = self.index.table(field);
             if let Some((at, slot)) = probe(table, value, |bucket| visit(bytes_of(bucket))) {

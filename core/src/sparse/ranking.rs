@@ -75,7 +75,7 @@ impl<'a> Ranker<'a> {
         // With the null row in each varying field, only the constant units add anything.
         let mut shared = [0.0];
         predictor.locate(context)?;
-        predictor.score_raw(context, scratch, &mut shared)?;
+        predictor.score_network(context, scratch, &mut shared)?;
         let scratch = predictor.split_scratch(scratch, true)?;
         let coefficients = floats_mut(scratch.gathered);
         find_starts(&predictor.connections, context.addresses, scratch.starts);
@@ -95,6 +95,14 @@ impl<'a> Ranker<'a> {
             addresses: candidates.addresses,
             logits,
         });
+        let backend = predictor.backend;
+        predictor.crosses.correct_candidates(
+            backend,
+            context.values,
+            self.varying,
+            candidates.values,
+            logits,
+        )?;
         predictor.calibrate(logits);
         match logits.iter().position(|logit| !logit.is_finite()) {
             Some(row) => Err(Error::NotFinite(row)),

@@ -31,6 +31,19 @@ pub const SUMS: Tag = *b"SUMS";
 /// The gradients of the parameters that have not been applied yet.
 pub const PENDING: Tag = *b"PEND";
 
+/// A [`Cross`](super::crosses::Cross) for each automatic cross, unless there is none.
+pub const CROSSES: Tag = *b"CROS";
+/// The weights of their mixer.
+pub const MIXER: Tag = *b"MIXW";
+/// The [`Bucket`](super::crosses::Bucket)s of their tallies. Not verified at open.
+pub const TALLIES: Tag = *b"TALY";
+/// The settings and counters of choosing crosses. An export has neither this nor the next two.
+pub const STAGE: Tag = *b"STAG";
+/// The sums of squared gradients of the mixer.
+pub const MIXER_SUMS: Tag = *b"MIXS";
+/// Its gradients that have not been applied yet.
+pub const MIXER_PENDING: Tag = *b"MIXP";
+
 /// Every section above. A file with any other that a reader needs is refused.
 pub(super) const ALL: &[Tag] = &[
     HEAD,
@@ -45,6 +58,12 @@ pub(super) const ALL: &[Tag] = &[
     TRAINING,
     SUMS,
     PENDING,
+    CROSSES,
+    MIXER,
+    TALLIES,
+    STAGE,
+    MIXER_SUMS,
+    MIXER_PENDING,
 ];
 
 /// The geometry, and the output neuron's own numbers.

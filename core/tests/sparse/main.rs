@@ -143,7 +143,7 @@ fn check_against_reference(design: &Design, lists: bool) {
     for backend in backends() {
         let mut learner =
             Learner::resume(&mut Arena::new(&mut memory), &file(&before), None).unwrap();
-        learner.network.set_backend(backend);
+        learner.set_backend(backend);
         learner
             .network
             .set_settings(Settings { method: Method::Sgd, rate: Some(RATE), ..Settings::default() })

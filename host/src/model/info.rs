@@ -1,6 +1,7 @@
 //! A description of a model.
 
 use pairnet_core::simd::Line;
+use pairnet_core::sparse::crosses::{most_tally_bytes, saved_max_crosses};
 use pairnet_core::{dense, device, sparse};
 use serde::Serialize;
 
@@ -61,6 +62,8 @@ pub enum Family {
         label: Option<Target>,
         /// The fields.
         fields: Vec<FieldInfo>,
+        /// The fields of each cross that it has chosen.
+        crosses: Vec<Vec<String>>,
         /// How it learns, unless it is an export.
         training: Option<SparseTraining>,
     },
@@ -107,7 +110,9 @@ pub struct SparseTraining {
     pub negative_rate: f32,
     /// The most values that a field keeps.
     pub max_values: u32,
-    /// The memory that its values can take at most, with every field at `max_values`.
+    /// The most crosses that it chooses.
+    pub auto_crosses: usize,
+    /// The memory that its values and tallies can take at most, with every field at `max_values`.
     pub memory_cap: u64,
     /// The cap that `device_bytes` is for: the values of the largest field.
     pub device_max_values: u32,
@@ -138,7 +143,13 @@ impl Model {
         let Predictor { schema, view, .. } = self.predictor()?;
         Ok(match view {
             View::Sparse(scorer) => {
-                of_sparse(schema, &scorer.core, sparse::saved_settings(&self.verifier().file)?)
+                let file = &self.verifier().file;
+                of_sparse(
+                    schema,
+                    &scorer.core,
+                    sparse::saved_settings(file)?,
+                    saved_max_crosses(file)?,
+                )
             }
             View::Dense(core) => {
                 of_dense(schema, &core, dense::saved_settings(&self.verifier().file)?)
@@ -153,7 +164,7 @@ impl Learner {
         match &self.network {
             Network::Sparse(crate::sparse::Network { core, .. }) => {
                 let training = (core.network.settings(), core.vocabulary.max_values());
-                of_sparse(&self.schema, &core.predictor(), Some(training))
+                of_sparse(&self.schema, &core.predictor(), Some(training), core.stage.max_crosses())
             }
             Network::Dense(core) => {
                 of_dense(&self.schema, &core.predictor(), Some(core.settings()))
@@ -167,6 +178,7 @@ fn of_sparse(
     schema: &Schema,
     core: &sparse::Predictor,
     training: Option<(sparse::Settings, u32)>,
+    auto_crosses: usize,
 ) -> Info {
     let connections = core.connections();
     let shape = connections.geometry();
@@ -180,12 +192,16 @@ fn of_sparse(
         row_bytes: usize::from(connections.layouts()[field].len) * if is_i8 { 1 } else { 4 },
     };
     let fields: Vec<_> = core.index().regions().iter().enumerate().map(field).collect();
+    let names = |group: sparse::Group| {
+        group.fields().iter().map(|&field| schema.field_name(field.into())).collect()
+    };
     let training = training.map(|(settings, max_values)| {
         // A field that is over a lowered cap keeps its size.
         let most_bytes = |field: &FieldInfo| {
             (field.row_bytes as u64 + INDEX_BYTES_PER_VALUE)
                 * u64::from(max_values.max(field.values))
         };
+        let tally_bytes = auto_crosses as u64 * most_tally_bytes(max_values);
         let largest = fields.iter().fold(1, |most, field| field.values.max(most));
         SparseTraining {
             optimizer: settings.method.name(),
@@ -193,7 +209,8 @@ fn of_sparse(
             forget: settings.keep,
             negative_rate: settings.negative_rate,
             max_values,
-            memory_cap: fields.iter().map(most_bytes).fold(0, u64::saturating_add),
+            auto_crosses,
+            memory_cap: fields.iter().map(most_bytes).fold(tally_bytes, u64::saturating_add),
             device_max_values: largest,
             device_bytes: device::learner_lines(core, largest) * size_of::<Line>(),
             seed: settings.seed,
@@ -208,6 +225,7 @@ fn of_sparse(
             units: connections.units().iter().map(|unit| connections.width_of(unit)).sum(),
             label: schema.target().column.is_some().then(|| schema.target().clone()),
             fields,
+            crosses: core.crosses().groups().map(names).collect(),
             training,
         },
         precision: if is_i8 { Precision::I8 } else { Precision::F32 },

@@ -38,6 +38,10 @@ pub struct LearningOptions {
     /// The most values that a field keeps; beyond it the rarest make room [default: 1048576]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub max_values: Option<u32>,
+    /// The most crosses of 2 to 4 fields that it chooses by itself, up to 16; 0 for none
+    /// [default: 16, but 0 for logistic regression and with --unit relu, --pair or --order]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub auto_crosses: Option<usize>,
     /// The rows in a step of a dense network [default: 128, and fewer for a small table]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub batch_size: Option<u32>,

@@ -124,6 +124,7 @@ impl Training {
             (flag::ORDER, network.order.is_some()),
             (flag::INTERACTION, !network.interactions.is_empty()),
             (flag::PAIR, !network.pairs.is_empty()),
+            (flag::AUTO_CROSSES, learning.auto_crosses.is_some()),
             (flag::MAX_VALUES, learning.max_values.is_some()),
             (flag::NEGATIVE_RATE, learning.negative_rate.is_some()),
             (flag::FORGET, learning.forget.is_some()),

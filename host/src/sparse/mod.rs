@@ -26,7 +26,7 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new(mut core: sparse::Learner<Heap>, novelty: Novelty) -> Result<Self> {
-        core.network.set_backend(crate::backend()?);
+        core.set_backend(crate::backend()?);
         let scratch = vec![Line::ZERO; core.network.scratch_lines(true)];
         Ok(Self { core, novelty, scratch })
     }
@@ -49,7 +49,10 @@ impl Network {
         let settings = options.sparse_settings(self.core.network.settings())?;
         self.core.network.set_settings(settings)?;
         if let Some(max_values) = options.max_values {
-            self.core.vocabulary.set_max_values(max_values);
+            self.core.set_max_values(max_values);
+        }
+        if let Some(max_crosses) = options.auto_crosses {
+            self.core.stage.set_max_crosses(max_crosses);
         }
         Ok(())
     }
@@ -67,7 +70,9 @@ impl Network {
         logits.resize(rows.len(), 0.0);
         self.core.vocabulary.admit(&mut rows.batch())?;
         self.novelty.count(rows);
-        Ok(self.core.network.learn(&rows.batch(), &mut self.scratch, logits)?)
+        let batch = rows.batch();
+        self.core.network.learn(&batch, &mut self.scratch, logits)?;
+        Ok(self.core.stage.learn(&batch, logits)?)
     }
 }
 

@@ -51,7 +51,8 @@ impl Network {
         design.width = options.width.unwrap_or_else(|| design.default_width());
         let max_values = learning.max_values.unwrap_or(DEFAULT_MAX_VALUES);
         check_size(&design, max_values, values)?;
-        let core = sparse::Learner::new(&mut Heap, &design, settings, max_values)?;
+        let mut core = sparse::Learner::new(&mut Heap, &design, settings, max_values)?;
+        core.stage.set_max_crosses(learning.auto_crosses.unwrap_or(0));
         Self::new(core, Default::default())
     }
 }

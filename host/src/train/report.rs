@@ -58,7 +58,10 @@ impl Report {
             object["valid"] = json!(valid);
         }
         match &info.family {
-            Family::Sparse { fields, .. } => object["fields"] = json!(fields),
+            Family::Sparse { fields, crosses, .. } => {
+                object["fields"] = json!(fields);
+                object["crosses"] = json!(crosses);
+            }
             Family::Dense { sizes, .. } => object["sizes"] = json!(sizes),
         }
         if !info.classes.is_empty() {

@@ -48,7 +48,7 @@ impl Describe {
         facts.extend(learning(&info));
         facts.push(fact("device scratch", format!("{} bytes", info.scratch_bytes)));
         facts.push(fact("SIMD", info.simd));
-        show::print(show::blocks([show::facts(facts), fields(&info)]))
+        show::print(show::blocks([show::facts(facts), fields(&info), crosses(&info)]))
     }
 }
 
@@ -143,4 +143,15 @@ pub fn fields(info: &Info) -> String {
     let line =
         |field: &FieldInfo| [field.name.clone(), field.read_as.clone(), field.values.to_string()];
     show::headed_table("<<>", &["field", "read as", "values"], fields.iter().map(line))
+}
+
+/// The list of the crosses that a sparse model has chosen, if it has any.
+pub fn crosses(info: &Info) -> String {
+    match &info.family {
+        Family::Sparse { crosses, .. } if !crosses.is_empty() => {
+            let lines = crosses.iter().map(|fields| [fields.join(" × ")]);
+            show::headed_table("<", &["automatic cross"], lines)
+        }
+        _ => String::new(),
+    }
 }

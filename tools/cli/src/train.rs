@@ -146,5 +146,5 @@ fn text(report: &Report, info: &Info) -> String {
     if let Some(valid) = report.valid() {
         facts.extend(show::measures("validation ", &valid));
     }
-    show::blocks([info::fields(info), show::facts(facts)])
+    show::blocks([info::fields(info), info::crosses(info), show::facts(facts)])
 }

@@ -83,7 +83,7 @@ impl<M: Memory> Vocabulary<M> {
     }
 
     /// Changes the cap. A field that is over a lower one keeps its size.
-    pub fn set_max_values(&mut self, max_values: u32) {
+    pub(crate) fn set_max_values(&mut self, max_values: u32) {
         self.max_values = max_values.max(1);
     }
 

@@ -9,6 +9,7 @@ use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Method;
 use crate::simd::{Backend, LINE, Line};
+use crate::sparse::crosses::Stage;
 use crate::sparse::index::values::LOAD;
 use crate::sparse::sections::{self, Training};
 use crate::sparse::{
@@ -17,12 +18,14 @@ use crate::sparse::{
 
 /// Learns row by row, in buffers from `M`.
 ///
-/// Its two halves are public so that a host can run them on different threads.
+/// Its three parts are public so that a host can run them on different threads.
 pub struct Learner<M: Memory> {
     /// Gives values their weight rows.
     pub vocabulary: Vocabulary<M>,
     /// Steps the weights.
     pub network: Network<M>,
+    /// Corrects the network's logits by crosses, once it is let [choose](Stage::set_max_crosses) any.
+    pub stage: Stage<M>,
 }
 
 impl<M: Memory> Learner<M> {
@@ -35,7 +38,8 @@ impl<M: Memory> Learner<M> {
     ) -> Result<Self, Error> {
         let fixed = FixedPart::new(memory, design, settings)?;
         let vocabulary = Vocabulary::new(memory, &fixed.connections(), max_values.max(1), None)?;
-        Self::assemble(memory, fixed, vocabulary, &[])
+        let stage = Stage::new(memory, design.fields, fixed.head.objective(), fixed.recipe().seed)?;
+        Self::assemble(memory, fixed, vocabulary, stage, &[])
     }
 
     /// Copies a saved learner, after verifying the whole file. `max_values` replaces its own cap.
@@ -63,14 +67,16 @@ impl<M: Memory> Learner<M> {
         let max_values = max_values.unwrap_or(saved_max).max(1);
         let vocabulary =
             Vocabulary::new(memory, &saved.connections, max_values, Some((saved.index, end)))?;
-        Self::assemble(memory, fixed, vocabulary, weights)
+        let stage = Stage::resume(memory, file, &saved)?;
+        Self::assemble(memory, fixed, vocabulary, stage, weights)
     }
 
     /// A copy in buffers of its own, which learns exactly as this one would.
     pub fn try_clone(&self, memory: &mut M) -> Result<Self, Error> {
         let fixed = self.network.fixed.try_clone(memory)?;
         let vocabulary = self.vocabulary.try_clone(memory)?;
-        let mut clone = Self::assemble(memory, fixed, vocabulary, &self.network.weights)?;
+        let stage = self.stage.try_clone(memory)?;
+        let mut clone = Self::assemble(memory, fixed, vocabulary, stage, &self.network.weights)?;
         clone.network.backend = self.network.backend;
         Ok(clone)
     }
@@ -81,6 +87,7 @@ impl<M: Memory> Learner<M> {
         memory: &mut M,
         fixed: FixedPart<M>,
         mut vocabulary: Vocabulary<M>,
+        mut stage: Stage<M>,
         saved: &[Line],
     ) -> Result<Self, Error> {
         let connections = fixed.connections();
@@ -88,12 +95,27 @@ impl<M: Memory> Learner<M> {
         let mut weights = memory.allocate_last(lines.max(saved.len())).ok_or(NO_ROOM)?;
         weights[..saved.len()].copy_from_slice(saved);
         vocabulary.limit = last_end(&connections, weights.max_len());
-        Ok(Self { vocabulary, network: Network { fixed, weights, backend: Backend::best() } })
+        stage.set_max_tallies(vocabulary.max_values());
+        let network = Network { fixed, weights, backend: Backend::best() };
+        Ok(Self { vocabulary, network, stage })
+    }
+
+    /// Chooses another back end.
+    pub fn set_backend(&mut self, backend: Backend) {
+        self.network.backend = backend;
+        self.stage.backend = backend;
+    }
+
+    /// Changes the most values that a field keeps, which also caps the tallies of a cross. One that
+    /// is over a lower cap keeps its size.
+    pub fn set_max_values(&mut self, max_values: u32) {
+        self.vocabulary.set_max_values(max_values);
+        self.stage.set_max_tallies(max_values);
     }
 
     /// A view of the model as it stands.
     pub fn predictor(&self) -> Predictor<'_> {
-        self.network.predictor(self.vocabulary.index())
+        self.network.predictor(self.vocabulary.index(), self.stage.crosses())
     }
 
     /// Learns from a batch of one labelled row, and returns the logit that predicting gave it.
@@ -108,7 +130,7 @@ impl<M: Memory> Learner<M> {
             return Err(Error::Full("scratch"));
         }
         predictor.locate(row)?;
-        predictor.score_raw(row, scratch, &mut logit)?;
+        predictor.score_network(row, scratch, &mut logit)?;
         let calibration = predictor.calibration();
         // The weights grow first, so that no value is admitted without a row to point at.
         let end = self.vocabulary.end_after(row)?;
@@ -117,6 +139,7 @@ impl<M: Memory> Learner<M> {
         }
         self.vocabulary.admit(row)?;
         self.network.step(row, scratch, &mut logit, true)?;
+        self.stage.learn(row, &mut logit)?;
         Ok(calibration.apply(logit[0]))
     }
 
@@ -140,7 +163,9 @@ impl<M: Memory> Learner<M> {
         self.predictor().fixed_sections(emit);
         self.network.sections(emit);
         emit(sections::TRAINING, bytes_of(&training));
+        self.stage.training_sections(emit);
         front(emit);
+        self.stage.crosses().sections(emit);
         self.vocabulary.sections(emit);
         // The buffer's length depends on where batches ended, so the file takes its length from
         // `end`.
@@ -197,6 +222,7 @@ pub(crate) fn arena_lines(saved: &Predictor, max_values: u32) -> usize {
     tables.iter().map(|bytes| bytes.div_ceil(size_of::<Line>())).sum::<usize>()
         + 3 * saved.parameters.len()
         + buckets.map(|buckets| buckets as usize).sum::<usize>()
+        + saved.crosses.arena_lines()
         + saved.weights.count() / LINE
 }
 

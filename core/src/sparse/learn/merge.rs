@@ -238,7 +238,7 @@ impl Merge<'_> {
         value: u32,
         scratch: &mut [f32],
     ) -> Result<(), Error> {
-        let Learner { vocabulary, network } = learner;
+        let Learner { vocabulary, network, .. } = learner;
         let recipe = network.fixed.recipe();
         let connections = network.fixed.connections();
         let layout = connections.layouts[field];

@@ -10,6 +10,7 @@ use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Method;
 use crate::simd::{Backend, LINE, Line, floats_mut};
+use crate::sparse::crosses::Crosses;
 use crate::sparse::index::Index;
 use crate::sparse::sections::{self, Counters, Head};
 use crate::sparse::{
@@ -185,11 +186,6 @@ impl<M: Memory> Network<M> {
         self.fixed.set_settings(settings)
     }
 
-    /// Chooses another back end.
-    pub fn set_backend(&mut self, backend: Backend) {
-        self.backend = backend;
-    }
-
     /// The scratch that learning needs, which is less if no batch has `extras`. It is also enough
     /// for predicting.
     pub fn scratch_lines(&self, extras: bool) -> usize {
@@ -198,7 +194,7 @@ impl<M: Memory> Network<M> {
 
     /// Learns from each row of an [admitted](crate::sparse::Vocabulary::admit) batch in turn.
     ///
-    /// `logits` get each row's raw logit from before it was learned, with no [`Calibration`];
+    /// `logits` get each row's logit from before it was learned, with no crosses or [`Calibration`];
     /// their [loss](crate::Objective::loss) is the progressive loss. The first row that gives no
     /// finite prediction ends the batch with an error, and changes no weight.
     pub fn learn(
@@ -255,7 +251,7 @@ impl<M: Memory> Network<M> {
         self.weights.grow(block_lines(&self.fixed.connections(), address)).ok_or(NO_ROOM)
     }
 
-    pub(super) fn predictor<'a>(&'a self, index: Index<'a>) -> Predictor<'a> {
+    pub(super) fn predictor<'a>(&'a self, index: Index<'a>, crosses: Crosses<'a>) -> Predictor<'a> {
         let FixedPart { head, calibration, parameters, .. } = &self.fixed;
         let connections = self.fixed.connections();
         let weights = Weights::Floats(&self.weights);
@@ -266,6 +262,7 @@ impl<M: Memory> Network<M> {
             parameters,
             index,
             weights,
+            crosses,
             backend: self.backend,
         }
     }

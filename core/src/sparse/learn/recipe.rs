@@ -20,6 +20,32 @@ pub(super) const UNUSED: f32 = -1.0;
 /// error.
 pub(super) const MOST_STRETCH: f64 = 1.8;
 
+/// Beyond this logit the error is as good as constant, and its square would turn subnormal.
+pub(in crate::sparse) const SATURATED: f32 = 30.0;
+
+/// How many of so many `rows` a running mean counts. A float could not follow more.
+#[inline(always)]
+pub(super) fn recent_rows(rows: u64) -> f32 {
+    rows.min(1 << 20) as u32 as f32
+}
+
+/// The example weight of the last of so many `rows`, over the `typical` one, so that the scale of
+/// the weights does not matter. The ratio is capped at √rows, or one heavy row would undo all others.
+#[inline(always)]
+pub(in crate::sparse) fn relative_weight(weight: f32, typical: &mut f32, rows: u64) -> f32 {
+    if rows == 1 || weight == *typical {
+        *typical = weight;
+        return 1.0;
+    }
+    let rows = recent_rows(rows);
+    let relative = weight / *typical;
+    let most = Scalar.sqrt(rows);
+    let relative = if relative < most { relative } else { most };
+    // The mean is over the last eighth or so of the rows, so that it soon forgets an early outlier.
+    *typical *= 1.0 + (relative - 1.0) * 8.0 / Scalar.max(rows, 16.0);
+    relative
+}
+
 /// How a learner learns. Unlike its design, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
@@ -165,7 +191,7 @@ pub(super) struct Recipe {
     pub pull: f32,
     kind: Kind,
     spread: [f32; 2],
-    seed: u32,
+    pub seed: u32,
 }
 
 impl Recipe {

@@ -2,7 +2,7 @@
 
 use core::hint::select_unpredictable;
 
-use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED};
+use super::recipe::{ROWS_PER_UPDATE, Recipe, SATURATED, UNUSED, recent_rows, relative_weight};
 use super::scratch::StepScratch;
 use crate::Error;
 use crate::simd::{Backend, LINE, Line, Scalar, Simd, floats, floats_mut};
@@ -12,12 +12,6 @@ use crate::sparse::kernel::unit::Formula;
 use crate::sparse::kernel::{Gradients, Kernel, KernelJob, Pass, dispatch};
 use crate::sparse::sections::{Counters, Head};
 use crate::sparse::{Batch, Connections, Extra, FRESH, Kind, Weights};
-
-/// Beyond this logit the error is as good as constant, and its square would turn subnormal.
-const SATURATED: f32 = 30.0;
-
-/// Running means count no more rows than this, beyond which a float could not follow them.
-const RECENT_ROWS: u64 = 1 << 20;
 
 /// A network's buffers, borrowed for one batch.
 pub(super) struct Stepper<'a> {
@@ -170,26 +164,13 @@ impl Stepper<'_> {
         self.head.bias + unsafe { kernel.forward(&self.connections, pass, weights) }
     }
 
-    /// Counts a row, and returns its example weight over the recent mean weight, so that the scale
-    /// of the weights does not matter. The ratio is capped at √rows, or one heavy row would undo
-    /// all others.
+    /// Counts a row, and returns its [`relative_weight`].
     #[inline(always)]
     fn count_row(&mut self, label: f32, weight: f32) -> f32 {
         let Counters { typical_weight, positive_share, .. } = self.counters;
         self.head.rows += 1;
-        let rows = self.head.rows.min(RECENT_ROWS) as u32 as f32;
-        *positive_share += (label - *positive_share) / rows;
-        if self.head.rows == 1 || weight == *typical_weight {
-            *typical_weight = weight;
-            return 1.0;
-        }
-        let relative = weight / *typical_weight;
-        let most = Scalar.sqrt(rows);
-        let relative = if relative < most { relative } else { most };
-        // The mean is over the last eighth or so of the rows, so that it soon forgets an early
-        // outlier.
-        *typical_weight *= 1.0 + (relative - 1.0) * 8.0 / Scalar.max(rows, 16.0);
-        relative
+        *positive_share += (label - *positive_share) / recent_rows(self.head.rows);
+        relative_weight(weight, typical_weight, self.head.rows)
     }
 
     /// Gives fresh rows their first weights, and points scratch at them. This follows the forward

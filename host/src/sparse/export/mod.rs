@@ -169,6 +169,7 @@ impl<'a> Source<'a> {
         };
         let bytes = model_bytes(|emit| {
             core.fixed_sections(emit);
+            core.crosses().sections(emit);
             (self.front)(&novelty, emit);
             emit(sections::REGIONS, cast_slice(&regions));
             emit(sections::BUCKETS, cast_slice(&buckets));

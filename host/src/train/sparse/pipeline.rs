@@ -106,7 +106,7 @@ impl Pipeline<'_, '_> {
     pub fn run(self, feed: &mut impl Feed, pause_at: Option<Instant>) -> Result<End> {
         let Self { network, mut sieve, monitor, observer } = self;
         let Network { core, novelty, scratch } = network;
-        let pairnet_core::sparse::Learner { vocabulary, network } = core;
+        let pairnet_core::sparse::Learner { vocabulary, network, stage } = core;
         // What each stage has made in the last round.
         let mut encoded = Vec::<Rows>::new();
         let mut admitted = Vec::<Rows>::new();
@@ -139,7 +139,11 @@ impl Pipeline<'_, '_> {
             let learn = |mut rows: Rows| {
                 let mut logits = vec![0.0; rows.len()];
                 // The monitor will find the logit that is not finite, and knows the row's number.
-                match network.learn(&rows.batch(), scratch, &mut logits) {
+                let view = rows.batch();
+                match network
+                    .learn(&view, scratch, &mut logits)
+                    .and(stage.learn(&view, &mut logits))
+                {
                     Ok(()) | Err(pairnet_core::Error::NotFinite(_)) => Ok((rows, logits)),
                     Err(error) => Err(error.into()),
                 }
