@@ -64,10 +64,12 @@ flags! {
     DECIMAL = "decimal",
     DELIMITER = "delimiter",
     EPOCHS = "epochs",
+    FORCE = "force",
     FORGET = "forget",
     FORMAT = "format",
     HIDDEN = "hidden",
     HOLDOUT = "holdout",
+    HOLDOUT_LAST = "holdout-last",
     IGNORE = "ignore",
     INTERACTION = "interaction",
     KIND = "kind",
@@ -101,6 +103,7 @@ flags! {
     VALUE_WEIGHTS = "value-weights",
     WEIGHT = "weight",
     WIDTH = "width",
+    WINDOW = "window",
     WITH_COLUMNS = "with-columns",
 }
 

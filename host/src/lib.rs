@@ -53,6 +53,8 @@ pub mod schema;
 
 pub mod metrics;
 
+mod health;
+
 mod sparse;
 
 mod dense;

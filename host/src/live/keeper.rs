@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use super::Snapshot;
 use super::learner::LiveLearner;
 use crate::flag::LEARN;
+use crate::health::Harm;
 use crate::model::Model;
 use crate::schema::Rows;
 use crate::text::printable;
-use crate::write::{Fingerprint, Replacement};
+use crate::write::{Fingerprint, Replacement, free_name};
 use crate::{Error, Result};
 
 /// How often a refused file is tried again, in case the cause was a full disk or the like.
@@ -27,7 +28,10 @@ pub enum Holding {
     /// Mapped, so that the file must never be written into.
     Map,
     /// In private memory, as a learner.
-    Learn,
+    Learn {
+        /// Whether to learn and save whatever the health check says.
+        force: bool,
+    },
 }
 
 /// What a keeper has done or found, for its owner to tell and count.
@@ -88,7 +92,7 @@ impl Keeper {
     pub fn open(path: &Path, holding: Holding) -> Result<Self> {
         let own = Fingerprint::of(path).map_err(Error::io(path))?;
         let held = load(path, holding)?;
-        if holding == Holding::Learn {
+        if matches!(held, Held::Learner(_)) {
             Replacement::check(path)?;
         }
         Ok(Self {
@@ -124,7 +128,7 @@ impl Keeper {
 
     /// The progressive loss of the rows learned lately.
     pub fn recent_loss(&self) -> Option<f64> {
-        self.learner()?.loss.log_loss()
+        self.learner()?.recent_loss()
     }
 
     /// Learns every one of some labelled rows, or none.
@@ -162,10 +166,8 @@ impl Keeper {
             return Ok(());
         };
         let path = printable(&self.path.to_string_lossy());
-        if let Some(sign) = self.divergence() {
-            return Err(Error::data(format!(
-                "learning has diverged ({sign}), so {path} is left as it was"
-            )));
+        if let Some(harm) = self.harm() {
+            return Err(Error::Harmful(format!("{harm}. {path} is left as it was").into()));
         }
         let written = if is_own { learner.live.save_over(&self.path, &self.own) } else { Ok(None) };
         match written {
@@ -183,10 +185,10 @@ impl Keeper {
         Ok(())
     }
 
-    /// The last checkpoint. Even a model that has diverged is kept, though it replaces nothing.
+    /// The last checkpoint. Even a model that fails the health check is kept, though it replaces nothing.
     pub fn close(&mut self) -> Result<()> {
         let checkpointed = self.checkpoint();
-        if checkpointed.is_err() && self.divergence().is_some() {
+        if checkpointed.is_err() && self.harm().is_some() {
             self.set_aside("the server is stopping")?;
         }
         checkpointed
@@ -203,8 +205,8 @@ impl Keeper {
         self.learner().map_or(0, |learner| learner.rows)
     }
 
-    fn divergence(&self) -> Option<String> {
-        self.learner()?.loss.divergence()
+    fn harm(&self) -> Option<Harm> {
+        self.learner()?.harm()
     }
 
     fn take_as_own(&mut self, file: Fingerprint) {
@@ -216,7 +218,7 @@ impl Keeper {
     /// Reloading that would undo what has been learned since.
     fn adopt_copy(&mut self) -> bool {
         let Ok(found) = Fingerprint::of(&self.path) else { return false };
-        let is_copy = self.holding == Holding::Learn
+        let is_copy = self.learner().is_some()
             && self.own_checksums.is_some()
             && found.checksums(&self.path) == self.own_checksums
             && Model::read(&self.path).is_ok()
@@ -246,13 +248,13 @@ impl Keeper {
     }
 
     /// Saves what has been learned beside the model's file. Until the next reload that is always the
-    /// same file, except that a diverged model replaces nothing.
+    /// same file, except that a model that fails the health check replaces nothing.
     fn set_aside(&mut self, reason: &str) -> Result<()> {
         let Held::Learner(learner) = &self.held else { return Ok(()) };
         if learner.rows == self.saved.set_aside {
             return Ok(());
         }
-        let path = match self.divergence() {
+        let path = match self.harm() {
             Some(_) => free_name(&self.path, "diverged"),
             None => {
                 self.saved.aside.get_or_insert_with(|| free_name(&self.path, "learned")).clone()
@@ -268,23 +270,16 @@ impl Keeper {
 fn load(path: &Path, holding: Holding) -> Result<Held> {
     let model = if holding == Holding::Map { Model::map(path) } else { Model::read(path) }?;
     model.verify()?;
-    if holding != Holding::Learn {
+    let Holding::Learn { force } = holding else {
         return Ok(Held::File(Snapshot::File(model.into())));
-    }
+    };
     if model.info()?.kind.is_dense() {
         return Err(Error::usage(format!(
             "{} is a dense network, which learns in batches and epochs; serve it without {LEARN}",
             model.name()
         )));
     }
-    Ok(Held::Learner(LiveLearner::new(model.learner()?).into()))
-}
-
-/// The first of `PATH.WORD-1`, `PATH.WORD-2`, … that names no file.
-fn free_name(path: &Path, word: &str) -> PathBuf {
-    let mut names =
-        (1..u64::MAX).map(|number| path.with_added_extension(format!("{word}-{number}")));
-    names.find(|name| name.symlink_metadata().is_err()).expect("a folder has fewer files")
+    Ok(Held::Learner(LiveLearner::new(model.learner()?, force)?.into()))
 }
 
 /// The files `PATH.learned-N` that were written after `path`.

@@ -4,45 +4,97 @@
 //! the two trade places, and if not it is thrown away. The copy that has stepped down is one batch
 //! behind, and since learning is deterministic, learning that batch makes it the other's equal.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use crate::flag::FORCE;
+use crate::health::{Ahead, Correction, Harm, Runs, judge_ahead, judge_logits};
 use crate::model::{Learner, Scratch};
 use crate::schema::Rows;
-use crate::train::RecentLoss;
 use crate::{Error, Result};
 
-/// A probability is as good as 0 or 1 at a logit of 30. Only weights that have been blown up, by
-/// value weights out of all scale or by the learning rate, reach this one.
-const WILD_LOGIT: f32 = 1000.0;
+/// The model's health is judged by its predictions for this many of the latest rows.
+const RECENT_ROWS: usize = 2048;
+/// After waiting so long for the spare copy's readers, a new copy is made.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// A batch is compared with the model before it is learned, on at most this many of its rows.
+const PROBED_ROWS: usize = 1024;
 
 pub(super) struct LiveLearner {
     /// The copy that has learned every accepted batch.
     pub live: Arc<Learner>,
     /// With the rows that it has yet to learn. It is made when first needed.
     spare: Option<(Arc<Learner>, Rows)>,
-    pub loss: RecentLoss,
+    /// Whether batches and checkpoints go ahead whatever the health check says.
+    is_forced: bool,
+    recent: VecDeque<Ahead>,
+    runs: Runs,
     /// The rows learned since the model was loaded.
     pub rows: u64,
 }
 
 impl LiveLearner {
-    pub fn new(learner: Learner) -> Self {
-        Self { live: learner.into(), spare: None, loss: RecentLoss::default(), rows: 0 }
+    pub fn new(mut learner: Learner, is_forced: bool) -> Result<Self> {
+        let network = learner.network.sparse_mut()?;
+        let runs = Runs::new(network.rows(), network.core.network.positive_share());
+        Ok(Self {
+            live: learner.into(),
+            spare: None,
+            is_forced,
+            recent: VecDeque::new(),
+            runs,
+            rows: 0,
+        })
     }
 
     /// Learns every row, or none. The caller must then stop serving the former `live`, which the next
-    /// call waits to have to itself.
+    /// call would like to have to itself.
     pub fn learn(&mut self, mut rows: Rows) -> Result<()> {
+        if !self.is_forced {
+            self.check_batch(&rows)?;
+        }
         let mut trial = self.take_spare()?;
         let mut before = Vec::new();
         trial.learn_rows(&mut rows, &mut before)?;
-        check_logits(&before)?;
-        check_logits(trial.predictor().logits(&mut rows, &mut Scratch::default())?)?;
-        self.loss.record(&rows, &before);
+        let mut scratch = Scratch::default();
+        let after = trial.predictor().logits(&mut rows, &mut scratch)?;
+        if let Some(harm) = judge_logits(&before).or(judge_logits(after)) {
+            return Err(Error::Harmful(harm.to_string().into()));
+        }
+        for ahead in predictions(&rows, &before) {
+            self.runs.push(ahead.label);
+            self.recent.push_back(ahead);
+        }
+        self.recent.drain(..self.recent.len().saturating_sub(RECENT_ROWS));
         self.rows += rows.len() as u64;
         self.spare = Some((std::mem::replace(&mut self.live, trial.into()), rows));
         Ok(())
+    }
+
+    /// Refuses rows that are sorted by label, or whose labels contradict the model.
+    fn check_batch(&self, rows: &Rows) -> Result<()> {
+        let mut first = rows.select(0..rows.len().min(PROBED_ROWS));
+        let mut scratch = Scratch::default();
+        let logits = self.live.predictor().logits(&mut first, &mut scratch)?;
+        let contradiction = || judge_ahead(&Vec::from_iter(predictions(&first, logits)), 0.0);
+        match self.runs.harm_of_adding(&rows.labels).or_else(contradiction) {
+            Some(harm) => Err(Error::Harmful(format!("{harm}. None of these rows is learned; a server started with {FORCE} takes them").into())),
+            None => Ok(()),
+        }
+    }
+
+    /// The progressive loss of the rows learned lately.
+    pub fn recent_loss(&self) -> Option<f64> {
+        (!self.recent.is_empty()).then(|| Correction::NONE.loss(&Vec::from(self.recent.clone())))
+    }
+
+    /// Why the model as it stands should not replace a file.
+    pub fn harm(&self) -> Option<Harm> {
+        if self.is_forced {
+            return None;
+        }
+        self.runs.harm(0).or_else(|| judge_ahead(&Vec::from(self.recent.clone()), 1.0))
     }
 
     /// Frees the spare copy's memory until it is needed again.
@@ -54,21 +106,22 @@ impl LiveLearner {
     fn take_spare(&mut self) -> Result<Learner> {
         let Some((spare, mut behind)) = self.spare.take() else { return self.live.try_clone() };
         // Predictions that began before it stepped down may still be reading it.
-        while Arc::strong_count(&spare) > 1 {
+        let started = Instant::now();
+        while Arc::strong_count(&spare) > 1 && started.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_micros(50));
         }
-        let mut spare = Arc::into_inner(spare).expect("nobody else holds it");
+        let Some(mut spare) = Arc::into_inner(spare) else { return self.live.try_clone() };
         spare.learn_rows(&mut behind, &mut Vec::new())?;
         Ok(spare)
     }
 }
 
-fn check_logits(logits: &[f32]) -> Result<()> {
-    let Some(row) = logits.iter().position(|logit| logit.abs() > WILD_LOGIT) else { return Ok(()) };
-    let message = format!(
-        "row {}: its logit reaches {:.1e}, so learning it would ruin the model; are its value weights and the learning rate in scale?",
-        row + 1,
-        logits[row]
-    );
-    Err(Error::Harmful(message.into()))
+/// The rows that count, with their logits.
+fn predictions(rows: &Rows, logits: &[f32]) -> impl Iterator<Item = Ahead> {
+    let ahead = |(row, &logit): (usize, &f32)| Ahead {
+        logit,
+        label: rows.labels[row],
+        weight: rows.weight(row),
+    };
+    logits.iter().enumerate().map(ahead).filter(|ahead| ahead.weight > 0.0)
 }

@@ -19,7 +19,7 @@ use crate::model::{Learner, Model, Predictor};
 pub enum Snapshot {
     /// A file.
     File(Arc<Model>),
-    /// A learner. The keeper's next batch but one waits until this has been dropped.
+    /// A learner. Keeping this for long makes the keeper copy the model.
     Learner(Arc<Learner>),
 }
 

@@ -60,7 +60,7 @@ impl Model {
         let (precision, shrunk, remedy) = match view {
             View::Sparse(scorer) => {
                 let front = |novelty: &Novelty, emit: Emit| {
-                    notes::write_sparse(schema, novelty, user, emit)
+                    notes::write_sparse(schema, novelty, &Default::default(), user, emit)
                 };
                 let source = Source::new(scorer, schema, &front)?;
                 let whole = if tries_floats { source.whole(Precision::F32, budget)? } else { None };

@@ -12,7 +12,7 @@ use crate::heap::Heap;
 use crate::options::{Kind, LearningOptions, NetworkOptions};
 use crate::schema::{Rows, Schema};
 use crate::table::{Entry, example_weight};
-use crate::write::{Fingerprint, model_bytes, save_model, write_model};
+use crate::write::{Destination, Fingerprint, model_bytes, save_model, write_model};
 use crate::{Error, Result, dense, sparse};
 
 /// A model that can go on learning. [`Training`](crate::Training) makes one, and feeds it files.
@@ -104,6 +104,14 @@ impl Learner {
         }
     }
 
+    /// The rows that it has learned from, over all passes and runs.
+    pub fn rows(&self) -> u64 {
+        match &self.network {
+            Network::Sparse(network) => network.rows(),
+            Network::Dense(network) => network.predictor().rows(),
+        }
+    }
+
     /// What decides its first weights, its shuffling and its holdout.
     pub(crate) fn seed(&self) -> u64 {
         match &self.network {
@@ -143,8 +151,8 @@ impl Learner {
         network.learn_row(&mut self.row).map(sigmoid)
     }
 
-    /// Teaches a sparse model labelled rows in order, and gives each its logit from before it was
-    /// learned, with no correction for dropped negatives: their loss is the progressive one.
+    /// Teaches a sparse model labelled rows in order, and gives each its raw logit from before it was
+    /// learned, with no calibration: their loss is the progressive one.
     ///
     /// An error means that the model has diverged or run out of memory, and should not be saved.
     pub fn learn_rows(&mut self, rows: &mut Rows, logits: &mut Vec<f32>) -> Result<()> {
@@ -155,6 +163,11 @@ impl Learner {
     /// replaced only once the new one is whole and on the disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<u64> {
         save_model(path.as_ref(), |emit| self.sections(emit))
+    }
+
+    /// Like [`Learner::save`], for a path that others may save at too.
+    pub fn save_to(&self, destination: &Destination) -> Result<u64> {
+        destination.save(|emit| self.sections(emit))
     }
 
     /// Like [`Learner::save`], but only over a file that is still `old`. Returns the new fingerprint,
@@ -172,7 +185,9 @@ impl Learner {
         let Self { schema, user, .. } = self;
         match &self.network {
             Network::Sparse(network) => {
-                let front = |emit: Emit| notes::write_sparse(schema, &network.novelty, user, emit);
+                let front = |emit: Emit| {
+                    notes::write_sparse(schema, &network.novelty, &network.history, user, emit)
+                };
                 network.core.sections(front, emit);
             }
             Network::Dense(network) => {

@@ -225,7 +225,11 @@ impl Model {
             Weights::Sparse(_) => {
                 let core =
                     pairnet_core::sparse::Learner::resume_verified(&mut Heap, self.file(), None);
-                Network::Sparse(sparse::Network::new(core.map_err(named)?, notes.novelty.clone())?)
+                Network::Sparse(sparse::Network::new(
+                    core.map_err(named)?,
+                    notes.novelty.clone(),
+                    notes.history.clone(),
+                )?)
             }
             Weights::Dense(_) => {
                 let core = pairnet_core::dense::Learner::resume(&mut Heap, self.file());

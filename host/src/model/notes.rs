@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::schema::{Inputs, Origin, Schema};
+use crate::sparse::history::History;
 use crate::sparse::novelty::Novelty;
 use crate::table::Dialect;
 use crate::table::matrix::numbered;
@@ -20,6 +21,7 @@ pub type UserNotes = serde_json::Map<String, serde_json::Value>;
 pub(super) struct Notes {
     pub schema: Schema,
     pub novelty: Novelty,
+    pub history: History,
     pub user: UserNotes,
 }
 
@@ -28,6 +30,8 @@ pub(super) struct Notes {
 struct SparseJson {
     origin: Origin,
     novelty: Novelty,
+    #[serde(skip_serializing_if = "History::is_empty")]
+    history: History,
     user: UserNotes,
 }
 
@@ -80,18 +84,28 @@ fn parse<T: DeserializeOwned + Default>(file: &File) -> Result<T, Error> {
 }
 
 pub(super) fn read_sparse(file: &File, core: &sparse::Predictor) -> Result<Notes, Error> {
-    let SparseJson { origin, novelty, user } = parse(file)?;
+    let SparseJson { origin, novelty, history, user } = parse(file)?;
     let schema = Schema::copy_of(&pairnet_core::schema::Schema::open(file)?, origin)?;
     if schema.fields() != core.connections().fields() {
         return Err(Malformed("schema"));
     }
-    Ok(Notes { schema, novelty, user })
+    Ok(Notes { schema, novelty, history, user })
 }
 
 /// Gives the sections of a sparse model's schema, and its notes.
-pub(super) fn write_sparse(schema: &Schema, novelty: &Novelty, user: &UserNotes, emit: Emit) {
-    let json =
-        SparseJson { origin: schema.origin.clone(), novelty: novelty.clone(), user: user.clone() };
+pub(super) fn write_sparse(
+    schema: &Schema,
+    novelty: &Novelty,
+    history: &History,
+    user: &UserNotes,
+    emit: Emit,
+) {
+    let json = SparseJson {
+        origin: schema.origin.clone(),
+        novelty: novelty.clone(),
+        history: history.clone(),
+        user: user.clone(),
+    };
     schema.core().sections(emit);
     emit(NOTES, &serde_json::to_vec(&json).expect("the notes' keys are all text"));
 }
@@ -132,7 +146,7 @@ pub(super) fn read_dense(file: &File, core: &dense::Predictor) -> Result<Notes, 
         missing: saved.missing,
     };
     let schema = Schema::with_inputs(saved.columns, inputs, origin);
-    Ok(Notes { schema, novelty: Novelty::default(), user })
+    Ok(Notes { schema, novelty: Novelty::default(), history: History::default(), user })
 }
 
 /// Gives a dense model's notes.

@@ -9,7 +9,7 @@ mod columns;
 mod learning;
 mod network;
 
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use choice::{Activation, Kind, Optimizer, Precision, Unit};
@@ -20,6 +20,7 @@ use serde::Deserialize;
 
 use crate::flag::{self, Flag};
 use crate::read::Data;
+use crate::write::Destination;
 use crate::{Error, Result};
 
 /// The names of some columns or fields that belong together.
@@ -33,16 +34,25 @@ pub struct Training {
     /// Measure on a random share of the rows, such as 0.1, and do not learn from those
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
     pub holdout: Option<f64>,
+    /// The same with the last rows, which for a log is the honest measure
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
+    pub holdout_last: Option<f64>,
+    /// Learn data that the model has learned before, and save a model that fails its health check
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub force: bool,
+    /// Rows wait among this many and are learned in random order; 0 learns each at once, for the very next row [default: a quarter of the rows so far, up to 65536]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ROWS", help_heading = "Learning"))]
+    pub window: Option<usize>,
     /// Passes over the data [default: 1, and for dense networks 12]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Learning"))]
     pub epochs: Option<usize>,
     /// Learn the rows in a random order: for tables, not logs
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Learning"))]
     pub shuffle: bool,
-    /// Have a dense network learn the rows in the order given, rather than shuffled for each epoch
+    /// Do not shuffle, as dense networks and resumed models that were shuffled otherwise do
     #[cfg_attr(feature = "clap", arg(long, conflicts_with = "shuffle", help_heading = "Learning"))]
     pub no_shuffle: bool,
-    /// Accept rows that look sorted by label
+    /// Learn rows that look sorted by label in that order, rather than shuffle them
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Learning"))]
     pub allow_sorted: bool,
     /// How columns become fields.
@@ -64,7 +74,18 @@ pub struct Training {
     /// Where to save the model while it learns, and how often.
     #[cfg_attr(feature = "clap", arg(skip))]
     #[serde(skip)]
-    pub checkpoints: Option<(PathBuf, Duration)>,
+    pub checkpoints: Option<(Arc<Destination>, Duration)>,
+    /// Whether a sparse model learns each row at once in this run, whatever it remembers.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub live: bool,
+    /// Whether the rows are known to be sorted by label, and so are shuffled in this run.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip)]
+    pub is_sorted: bool,
+    /// The names of inputs whose rows a sparse model leaves out.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip)]
+    pub passed_over: Vec<String>,
     /// What the data must turn out to have.
     #[cfg_attr(feature = "clap", arg(skip))]
     #[serde(skip)]
@@ -81,17 +102,30 @@ pub struct Declared {
 }
 
 impl Training {
+    /// Whether a sparse model is to learn each row at once.
+    pub(crate) fn is_live(&self) -> bool {
+        self.live || self.window == Some(0)
+    }
+
     /// Fails on an option that makes no sense for a model of this family, whatever `data` holds.
     pub(crate) fn check_with(&self, data: &Data, is_dense: bool) -> Result<()> {
-        use flag::{EPOCHS, HOLDOUT, KIND, VALID};
+        use flag::{EPOCHS, HOLDOUT, HOLDOUT_LAST, KIND, VALID};
         if self.epochs == Some(0) {
             return Err(Error::usage(format!("{EPOCHS} must be at least 1")));
         }
-        if self.holdout.is_some_and(|share| !(share > 0.0 && share < 1.0)) {
-            return Err(Error::usage(format!("{HOLDOUT} is a share between 0 and 1, such as 0.1")));
+        for (option, share) in [(HOLDOUT, self.holdout), (HOLDOUT_LAST, self.holdout_last)] {
+            if share.is_some_and(|share| !(share > 0.0 && share < 1.0)) {
+                return Err(Error::usage(format!(
+                    "{option} is a share between 0 and 1, such as 0.1"
+                )));
+            }
         }
-        if self.holdout.is_some() && self.valid.is_some() {
-            return Err(Error::usage(format!("give either {HOLDOUT} or {VALID}")));
+        let validations =
+            [self.holdout.is_some(), self.holdout_last.is_some(), self.valid.is_some()];
+        if validations.iter().filter(|&&is_given| is_given).count() > 1 {
+            return Err(Error::usage(format!(
+                "give only one of {HOLDOUT}, {HOLDOUT_LAST} and {VALID}"
+            )));
         }
         if is_dense && let Some(option) = first_given(self.sparse_options()) {
             return Err(Error::usage(format!("{option} is not for dense networks")));
@@ -110,6 +144,7 @@ impl Training {
     fn sparse_options(&self) -> impl IntoIterator<Item = (Flag, bool)> {
         let Self { schema, network, learning, .. } = self;
         [
+            (flag::WINDOW, self.window.is_some()),
             (flag::POSITIVE, schema.positive.is_some()),
             (flag::NUMERIC, !schema.numeric.is_empty()),
             (flag::CATEGORICAL, !schema.categorical.is_empty()),
@@ -142,7 +177,6 @@ impl Training {
             (flag::HIDDEN, self.network.hidden.is_some()),
             (flag::ACTIVATION, self.network.activation.is_some()),
             (flag::BATCH_SIZE, self.learning.batch_size.is_some()),
-            (flag::NO_SHUFFLE, self.no_shuffle),
         ]
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod context;
 pub(crate) mod export;
+pub(crate) mod history;
 pub(crate) mod novelty;
 mod ranking;
 mod shape;
@@ -15,24 +16,30 @@ use crate::Result;
 use crate::heap::Heap;
 use crate::options::LearningOptions;
 use crate::schema::{Rows, Schema};
+use history::History;
 use novelty::Novelty;
 
 /// A sparse model's weights, with all that learning keeps.
 pub(crate) struct Network {
     pub core: sparse::Learner<Heap>,
     pub novelty: Novelty,
+    pub history: History,
     pub scratch: Vec<Line>,
 }
 
 impl Network {
-    pub fn new(mut core: sparse::Learner<Heap>, novelty: Novelty) -> Result<Self> {
+    pub fn new(
+        mut core: sparse::Learner<Heap>,
+        novelty: Novelty,
+        history: History,
+    ) -> Result<Self> {
         core.set_backend(crate::backend()?);
         let scratch = vec![Line::ZERO; core.network.scratch_lines(true)];
-        Ok(Self { core, novelty, scratch })
+        Ok(Self { core, novelty, history, scratch })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Self::new(self.core.try_clone(&mut Heap)?, self.novelty.clone())
+        Self::new(self.core.try_clone(&mut Heap)?, self.novelty.clone(), self.history.clone())
     }
 
     pub fn scorer(&self) -> Scorer<'_> {

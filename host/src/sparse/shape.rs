@@ -53,7 +53,7 @@ impl Network {
         check_size(&design, max_values, values)?;
         let mut core = sparse::Learner::new(&mut Heap, &design, settings, max_values)?;
         core.stage.set_max_crosses(learning.auto_crosses.unwrap_or(0));
-        Self::new(core, Default::default())
+        Self::new(core, Default::default(), Default::default())
     }
 }
 

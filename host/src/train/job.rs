@@ -1,14 +1,16 @@
 //! A training job from files to a file: what `pairnet train` does.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Config, Observer, Report, Training};
-use crate::flag::{CONFIG, PREDICTIONS};
-use crate::model::{Learner, check_model_output, check_text_output};
+use crate::flag::{CONFIG, FORCE, PREDICTIONS, WINDOW};
+use crate::model::{Learner, Model, check_model_output, check_text_output};
 use crate::options::Kind;
 use crate::read::Data;
 use crate::text::printable;
+use crate::write::{Destination, free_name};
 use crate::{Error, Result};
 
 /// What to train on, from which model, and where the results go.
@@ -37,8 +39,9 @@ pub struct Outcome {
     pub learner: Learner,
     /// What the run did.
     pub report: Report,
-    /// Where the model was saved, and its size.
-    pub saved: Option<(PathBuf, u64)>,
+    /// Where the model was saved and its size, or why it was not. A model that fails the health check,
+    /// or has learned only a part of some files, is kept beside the output and replaces nothing.
+    pub saved: Result<Option<(PathBuf, u64)>>,
 }
 
 impl Job {
@@ -52,23 +55,81 @@ impl Job {
             self.output = self.output.or(config.save_path);
         }
         self.check_outputs()?;
-        self.training.checkpoints = self.output.clone().zip(self.checkpoint_every);
+        let is_stream = !self.data.is_repeatable()?;
+        let destination = self.destination()?.map(Arc::new);
+        self.training.checkpoints = destination.clone().zip(self.checkpoint_every);
+        // Predictions are written in the order given, and a checkpoint must have every row so far.
+        self.training.live |= self.predictions.is_some()
+            || is_stream && self.checkpoint_every.is_some() && self.training.window.is_none();
 
-        let resumed = self.resume.as_ref().map(Learner::open).transpose()?;
-        let kind =
-            resumed.as_ref().map(|learner| learner.info().kind).or(self.training.network.kind);
-        if self.predictions.is_some() && kind.is_some_and(Kind::is_dense) {
+        let start = self.resume.as_ref().map(Model::open).transpose()?;
+        let saved_kind = start.as_ref().map(Model::info).transpose()?.map(|info| info.kind);
+        if self.predictions.is_some()
+            && saved_kind.or(self.training.network.kind).is_some_and(Kind::is_dense)
+        {
             return Err(Error::usage(format!("{PREDICTIONS} is not for dense networks")));
         }
-        let (learner, report) = match resumed {
-            Some(mut learner) => {
-                let report = self.training.resume(&mut learner, &self.data, observer)?;
-                (learner, report)
+        if self.predictions.is_some() && self.training.window.is_some_and(|window| window > 0) {
+            return Err(Error::usage(format!(
+                "{PREDICTIONS} learns each row at once, so leave out {WINDOW}"
+            )));
+        }
+        let (learner, report) = self.training.run_from(start.as_ref(), &self.data, observer)?;
+        drop(start);
+
+        let fault = match report.harm {
+            _ if self.training.force => None,
+            Some(harm) => Some(("rejected", super::explain(harm))),
+            None if report.stopped && !is_stream => {
+                Some(("partial", "the run was stopped before the end of its data".to_owned()))
             }
-            None => self.training.run_observed(&self.data, observer)?,
+            None => None,
         };
-        let size = self.output.as_ref().map(|path| learner.save(path)).transpose()?;
-        Ok(Outcome { learner, report, saved: self.output.zip(size) })
+        let saved = match (fault, destination) {
+            (None, None) => Ok(None),
+            (None, Some(destination)) => self.save(&learner, &report, &destination).map(Some),
+            (Some((_, cause)), None) => Err(Error::Harmful(cause.into())),
+            (Some((word, cause)), Some(destination)) => {
+                let aside = free_name(destination.path(), word);
+                learner.save(&aside)?;
+                let [aside, path] =
+                    [&aside, destination.path()].map(|path| printable(&path.to_string_lossy()));
+                let message = format!(
+                    "{cause}. The model is kept as {aside}; {FORCE} would save it as {path}"
+                );
+                Err(Error::Harmful(message.into()))
+            }
+        };
+        Ok(Outcome { learner, report, saved })
+    }
+
+    fn is_in_place(&self) -> bool {
+        let paths = self.resume.as_ref().zip(self.output.as_ref());
+        paths.is_some_and(|(resume, output)| {
+            resume.is_file() && same_file::is_same_file(resume, output).unwrap_or(false)
+        })
+    }
+
+    fn destination(&self) -> Result<Option<Destination>> {
+        let Some(path) = &self.output else { return Ok(None) };
+        if self.is_in_place() && !self.training.force {
+            return Destination::guarded(path).map(Some);
+        }
+        Ok(Some(Destination::new(path)))
+    }
+
+    fn save(
+        &self,
+        learner: &Learner,
+        report: &Report,
+        destination: &Destination,
+    ) -> Result<(PathBuf, u64)> {
+        let path = destination.path();
+        // A rerun leaves the file alone, unless it has checkpoints to undo.
+        if report.epochs.is_empty() && self.is_in_place() && self.checkpoint_every.is_none() {
+            return Ok((path.to_owned(), path.metadata().map_err(Error::io(path))?.len()));
+        }
+        Ok((path.to_owned(), learner.save_to(destination)?))
     }
 
     fn refuse_config_as_data(&self) -> Result<()> {

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Message;
+use crate::health::Harm;
 use crate::metrics::Metrics;
 use crate::model::info::{Family, Info};
 use crate::table::Skipped;
@@ -27,7 +28,14 @@ pub struct Report {
     /// The positives among them, for a model that has such a class.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub positives: Option<u64>,
-    /// The mean loss on each of them just before it was learned.
+    /// For a sparse model, the loss on recent rows that were predicted before it had met them or their
+    /// neighbours. This is what to expect of the rows that come next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub later_log_loss: Option<f64>,
+    /// The loss of the best constant on those rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub later_constant_log_loss: Option<f64>,
+    /// The mean loss on each row just before it was learned.
     pub progressive_log_loss: f64,
     /// The loss of always predicting the classes' shares.
     pub constant_log_loss: f64,
@@ -41,9 +49,24 @@ pub struct Report {
     pub advice: Vec<Message>,
     /// Whether the observer ended the run.
     pub stopped: bool,
+    /// Why the model should not be saved.
+    #[serde(skip)]
+    pub(crate) harm: Option<Harm>,
+    /// The name of each input that had rows, and whether the model had learned it before.
+    #[serde(skip)]
+    pub(crate) inputs: Vec<(String, bool)>,
 }
 
 impl Report {
+    /// The inputs that the model had learned before. A name that is also that of a new one is left
+    /// out, since inputs are passed over by name.
+    pub(crate) fn repeated_inputs(&self) -> Vec<String> {
+        let is_ever_new = |name: &String| self.inputs.contains(&(name.clone(), false));
+        let repeated =
+            self.inputs.iter().filter(|(name, is_repeated)| *is_repeated && !is_ever_new(name));
+        repeated.map(|(name, _)| name.clone()).collect()
+    }
+
     /// The kept model's metrics on the validation rows.
     pub fn valid(&self) -> Option<Metrics> {
         self.epochs.iter().find(|epoch| epoch.epoch == self.kept_epoch)?.valid

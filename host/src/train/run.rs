@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::validation::Validation;
 use super::{Epoch, Observer, Report, Training};
 use crate::Result;
+use crate::health::{Harm, judge_loss};
 use crate::model::Learner;
 use crate::read::Data;
 
@@ -19,7 +20,7 @@ pub(super) trait Fit {
     /// Makes one pass, and returns its progressive loss. The first also fills in the report.
     fn epoch(&mut self, number: usize, run: &mut Run) -> Result<f64>;
 
-    /// Fails if the model that the passes have made should not be kept.
+    /// Adds to the report what only the end of the run shows.
     fn finish(&mut self, _run: &mut Run) -> Result<()> {
         Ok(())
     }
@@ -34,6 +35,8 @@ pub(super) struct Run<'a> {
     pub validation: Validation,
     pub report: Report,
     last_checkpoint: Instant,
+    /// Whether the last checkpoint was withheld.
+    is_withholding: bool,
 }
 
 impl<'a> Run<'a> {
@@ -47,7 +50,16 @@ impl<'a> Run<'a> {
         let mut report = Report::default();
         let validation = Validation::new(training, learner, &mut report.skipped)?;
         let last_checkpoint = Instant::now();
-        Ok(Self { training, data, learner, observer, validation, report, last_checkpoint })
+        Ok(Self {
+            training,
+            data,
+            learner,
+            observer,
+            validation,
+            report,
+            last_checkpoint,
+            is_withholding: false,
+        })
     }
 
     /// Makes all passes.
@@ -61,6 +73,7 @@ impl<'a> Run<'a> {
 
     fn all_passes<F: Fit>(&mut self, mut fit: F) -> Result<()> {
         let epochs = self.training.epochs.unwrap_or(fit.usual_epochs());
+        let loss_before = self.validation.loss_before(self.learner)?;
         // The best model so far, unless that is the learner itself.
         let mut best = None;
         for number in 1..=epochs {
@@ -98,7 +111,12 @@ impl<'a> Run<'a> {
             let advice = "on the validation rows the model does worse than a constant";
             self.report.advice.push(advice.into());
         }
-        fit.finish(self)
+        fit.finish(self)?;
+        if let Some(valid) = self.report.valid() {
+            let harm = judge_loss(valid.rows, valid.log_loss, valid.constant_log_loss, loss_before);
+            self.report.harm = self.report.harm.or(harm);
+        }
+        Ok(())
     }
 
     /// When the next checkpoint is due, if there are any.
@@ -107,12 +125,21 @@ impl<'a> Run<'a> {
         self.last_checkpoint.checked_add(*interval)
     }
 
-    /// Saves the model if it `is_worth_saving`, and starts the wait for the next checkpoint.
-    pub fn checkpoint(&mut self, is_worth_saving: bool) -> Result<()> {
-        if is_worth_saving && let Some((path, _)) = &self.training.checkpoints {
-            self.learner.save(path)?;
+    /// Saves the model, unless that would do `harm`.
+    pub fn checkpoint(&mut self, harm: Option<Harm>) -> Result<()> {
+        let harm = if self.training.force { None } else { harm };
+        match (harm, &self.training.checkpoints) {
+            (None, Some((destination, _))) => _ = self.learner.save_to(destination)?,
+            (Some(harm), _) if !self.is_withholding => {
+                self.observer.notice(format!("no checkpoints for now: {harm}").into())
+            }
+            _ => {}
         }
-        self.last_checkpoint = Instant::now();
+        self.is_withholding = harm.is_some();
         Ok(())
+    }
+
+    pub fn wait_for_next_checkpoint(&mut self) {
+        self.last_checkpoint = Instant::now();
     }
 }

@@ -12,19 +12,36 @@ use crate::schema::{Encoder, Purpose, Rows};
 use crate::table::Skipped;
 use crate::{Error, Message, Result};
 
-const VALIDATION: &str = "the validation rows";
+pub(super) const VALIDATION: &str = "the validation rows";
 
-/// Draws the rows that are held out of the training data.
+/// Which rows are held out of the training data.
 #[derive(Clone, Copy)]
-pub(super) struct Holdout {
-    pub share: f64,
-    pub seed: u64,
+pub(super) enum Holdout {
+    /// A row's lot depends on its number alone.
+    Random { share: f64, seed: u64 },
+    /// This share of the rows, at the end.
+    Last(f64),
 }
 
 impl Holdout {
-    /// Whether it takes the row of this number. A row's lot depends on its number alone.
-    pub fn takes(self, row: u64) -> bool {
-        f64::from(hash(bytemuck::bytes_of(&[self.seed, row]))) < self.share * f64::from(u32::MAX)
+    pub fn of(training: &Training, seed: u64) -> Option<Self> {
+        let random = training.holdout.map(|share| Self::Random { share, seed });
+        random.or(training.holdout_last.map(Self::Last))
+    }
+
+    /// Whether it takes the row of this number, among `rows` in all.
+    pub fn takes(self, row: u64, rows: u64) -> bool {
+        match self {
+            Self::Random { share, seed } => {
+                f64::from(hash(bytemuck::bytes_of(&[seed, row]))) < share * f64::from(u32::MAX)
+            }
+            Self::Last(share) => row >= Self::rows_before_last(share, rows),
+        }
+    }
+
+    /// How many of `rows` come before their last `share`.
+    pub fn rows_before_last(share: f64, rows: u64) -> u64 {
+        (rows as f64 * (1.0 - share)).round() as u64
     }
 }
 
@@ -36,7 +53,7 @@ pub(super) struct Validation {
 
 impl Validation {
     pub fn new(training: &Training, learner: &Learner, skipped: &mut Skipped) -> Result<Self> {
-        let holdout = training.holdout.map(|share| Holdout { share, seed: learner.seed() });
+        let holdout = Holdout::of(training, learner.seed());
         let mut validation = Self { batches: Vec::new(), holdout };
         if let Some(data) = &training.valid {
             let schema = learner.schema();
@@ -76,6 +93,14 @@ impl Validation {
             )));
         }
         Ok(metrics)
+    }
+
+    /// The loss on other data of a model that has learned before, to compare its successor with.
+    pub fn loss_before(&mut self, learner: &Learner) -> Result<Option<f64>> {
+        if self.holdout.is_some() || learner.rows() == 0 {
+            return Ok(None);
+        }
+        Ok(self.metrics(learner)?.map(|metrics| metrics.log_loss))
     }
 
     /// Warnings about other data that has just been measured, and is unlike the training data.

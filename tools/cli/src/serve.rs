@@ -42,6 +42,9 @@ pub struct Serve {
     /// The bearer token for /learn, needed on any address but loopback [default: $PAIRNET_TOKEN]
     #[arg(long, help_heading = "Learning", requires = "learn")]
     token: Option<String>,
+    /// Learn rows that are sorted by label or contradict the model, and save a model that fails its health check
+    #[arg(long, help_heading = "Learning", requires = "learn")]
+    force: bool,
     /// The most bytes in a request's body
     #[arg(long, help_heading = "Limits", value_name = "N", default_value_t = Limits::DEFAULT.body)]
     max_body: NonZeroUsize,
@@ -62,6 +65,7 @@ impl Serve {
         let mode = match (self.learn, self.map) {
             (true, _) => Mode::Learn {
                 checkpoint_every: self.checkpoint_every,
+                force: self.force,
                 token: self.token.or_else(from_environment),
             },
             (false, true) => Mode::Map,

@@ -52,7 +52,7 @@ pub struct Train {
     #[arg(long, value_name = "DURATION", requires = "output", value_parser = duration)]
     checkpoint_every: Option<Duration>,
     /// Write each row's prediction from before it is learned; - is standard output
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["shuffle", "holdout", "epochs"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["shuffle", "holdout", "holdout_last", "epochs"])]
     predictions: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
@@ -85,7 +85,7 @@ impl Train {
         let info = learner.info();
         let summary = if self.json {
             let mut json = report.to_json(&info);
-            json["model_bytes"] = saved.as_ref().map(|&(_, size)| size).into();
+            json["model_bytes"] = saved.iter().flatten().map(|&(_, size)| size).next().into();
             json.to_string()
         } else {
             text(&report, &info)
@@ -97,7 +97,8 @@ impl Train {
             show::print(summary)
         };
         tell_notes(&report);
-        match saved {
+        match saved? {
+            Some(_) if report.epochs.is_empty() => show::tell("the model is unchanged"),
             Some((path, size)) => {
                 let path = printable(&path.to_string_lossy());
                 show::tell(format_args!("saved {path} ({})", bytes(size)));
@@ -114,7 +115,7 @@ fn tell_notes(report: &Report) {
     }
     match report.epochs.len() {
         _ if !report.stopped => {}
-        1 if report.positives.is_some() => {
+        1 if report.later_log_loss.is_some() => {
             show::tell(format_args!("note: stopped early, after {} rows", report.rows))
         }
         epoch => show::tell(format_args!("note: stopped early, in epoch {epoch}")),
@@ -130,6 +131,12 @@ fn text(report: &Report, info: &Info) -> String {
     if !info.classes.is_empty() {
         facts.extend(info::reading(info));
     }
+    if report.epochs.is_empty() {
+        return show::facts(facts);
+    }
+    if let Some((loss, constant)) = report.later_log_loss.zip(report.later_constant_log_loss) {
+        facts.push(show::fact("log loss on later rows", show::log_loss(loss, constant)));
+    }
     facts.push(show::fact("rows", show::rows(report.rows, report.positives)));
     facts.push(show::fact(
         "progressive log loss",
@@ -138,7 +145,7 @@ fn text(report: &Report, info: &Info) -> String {
     if let [_, .., last] = report.epochs[..] {
         facts.push(show::fact("epochs", last.epoch));
         facts.push(show::fact("last epoch's log loss", show::log_loss(last.log_loss, constant)));
-        if report.valid().is_some() {
+        if report.kept_epoch != last.epoch {
             facts
                 .push(show::fact("kept epoch", format!("{} of {}", report.kept_epoch, last.epoch)));
         }

@@ -114,6 +114,7 @@ mod tests {
             mode: Mode::Learn {
                 checkpoint_every: Default::default(),
                 token: token.map(Into::into),
+                force: false,
             },
             limits: Limits::DEFAULT,
         })

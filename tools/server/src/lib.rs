@@ -57,6 +57,8 @@ pub enum Mode {
         checkpoint_every: Duration,
         /// The bearer token. Only a server on loopback can do without.
         token: Option<String>,
+        /// Whether to learn and save whatever the health check says.
+        force: bool,
     },
 }
 

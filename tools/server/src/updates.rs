@@ -70,7 +70,9 @@ impl Updates {
         let (holding, checkpoint_every) = match *mode {
             Mode::Read => (Holding::Read, None),
             Mode::Map => (Holding::Map, None),
-            Mode::Learn { checkpoint_every, .. } => (Holding::Learn, Some(checkpoint_every)),
+            Mode::Learn { checkpoint_every, force, .. } => {
+                (Holding::Learn { force }, Some(checkpoint_every))
+            }
         };
         let keeper = Keeper::open(path, holding)?;
         let served = Mutex::new(Served::new(keeper.snapshot())?.into());

@@ -81,7 +81,7 @@ impl Config {
             let label_file = label_file.or(data.options.label_file.clone());
             data.with(ReadOptions { label_file, ..reading.clone() })
         };
-        if given.valid.is_none() && given.holdout.is_none() {
+        if given.valid.is_none() && given.holdout.or(given.holdout_last).is_none() {
             given.valid = own.valid.map(|valid| read_as_given(valid, None));
         }
         Ok(Self {

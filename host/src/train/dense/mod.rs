@@ -1,24 +1,23 @@
 //! Training a dense model: reading all of the data, making the model, and a pass in batches.
 
 mod advice;
-mod health;
 
 use std::collections::HashSet;
 
-use health::{Health, Loss};
 use pairnet_core::dense::{self, Settings, Shape};
 
 use super::run::{Fit, Run};
-use super::validation::Holdout;
+use super::validation::{Holdout, measure};
 use super::{Observer, Progress, Report, Training};
 use crate::dense::dataset::{Dataset, Example};
 use crate::dense::step::Stepper;
+use crate::health::{Harm, judge_loss};
 use crate::heap::Heap;
-use crate::metrics::constant_log_loss;
+use crate::metrics::{Metrics, constant_log_loss};
 use crate::model::{Learner, Network};
 use crate::options::{Activation, Declared, Kind, check_agreements};
 use crate::read::Data;
-use crate::schema::Schema;
+use crate::schema::{Rows, Schema};
 use crate::table::Skipped;
 use crate::target::{MAX_CLASSES, Target};
 use crate::text::{listed, quoted};
@@ -32,6 +31,9 @@ const SOFTMAX_STEPS: usize = 3000;
 /// Few rows get batches so small that an epoch has this many steps.
 const LEAST_STEPS: usize = 32;
 const SMALLEST_BATCH: usize = 4;
+/// A model's health is judged on about this many of its rows. The running loss cannot tell: it is from
+/// before the last step.
+const SAMPLE_ROWS: usize = 1024;
 
 pub(super) fn train(
     training: &Training,
@@ -59,7 +61,7 @@ pub(super) fn train(
     }
     let row_counter = advice::row_counter(&dataset, &schema);
 
-    let holdout = training.holdout.map(|share| Holdout { share, seed: settings.seed });
+    let holdout = Holdout::of(training, settings.seed);
     let (_, learned) = split(&dataset, holdout, data)?;
     let scalings = dataset.fit_scalings(&learned, &schema);
     check_sizes(training.declared, scalings.len(), schema.target())?;
@@ -157,8 +159,9 @@ fn split(
     holdout: Option<Holdout>,
     data: &Data,
 ) -> Result<(Vec<Example>, Vec<Example>)> {
+    let rows = dataset.examples.last().map_or(0, |last| u64::from(last.row) + 1);
     let is_held =
-        |example: &Example| holdout.is_some_and(|holdout| holdout.takes(example.row.into()));
+        |example: &Example| holdout.is_some_and(|holdout| holdout.takes(example.row.into(), rows));
     let (held, learned): (Vec<_>, Vec<_>) = dataset.examples.iter().copied().partition(is_held);
     if learned.is_empty() { Err(data.no_rows(&dataset.skipped)) } else { Ok((held, learned)) }
 }
@@ -179,7 +182,12 @@ fn fit(mut run: Run, dataset: &Dataset) -> Result<Report> {
     run.report.skipped.add(&dataset.skipped);
     run.report.advice.extend(advice::stray_classes(&dataset.examples, &schema.target().classes));
 
-    let health = Health::new(run.learner, dataset, &examples)?;
+    let spread = examples.iter().copied().step_by(examples.len().div_ceil(SAMPLE_ROWS));
+    let mut sample = dataset.batches(&Vec::from_iter(spread));
+    let mut loss_before = None;
+    if run.learner.rows() > 0 {
+        loss_before = measure(run.learner.predictor(), &mut sample, 0.0)?.map(|it| it.log_loss);
+    }
     let network = run.learner.network.dense_mut()?;
     if let Some(asked) = run.training.learning.batch_size {
         // A step is divided by this, however few rows it has.
@@ -189,14 +197,22 @@ fn fit(mut run: Run, dataset: &Dataset) -> Result<Report> {
     let steps = examples.len().div_ceil(network.settings().batch_size as usize).max(LEAST_STEPS);
     let least_epochs = if network.shape().hidden().is_empty() { SOFTMAX_STEPS / steps } else { 0 };
     let stepper = Stepper::new(network, &dataset.inputs, &examples)?;
-    run.fit(Batches { examples, stepper, health, usual_epochs: DEFAULT_EPOCHS.max(least_epochs) })
+    run.fit(Batches {
+        examples,
+        stepper,
+        sample,
+        loss_before,
+        usual_epochs: DEFAULT_EPOCHS.max(least_epochs),
+    })
 }
 
 /// Passes over examples in memory, a batch at a time.
 struct Batches<'a> {
     examples: Vec<Example>,
     stepper: Stepper<'a>,
-    health: Health,
+    /// Some of the examples, spread evenly, and the loss on them of the model that was resumed.
+    sample: Vec<Rows>,
+    loss_before: Option<f64>,
     usual_epochs: usize,
 }
 
@@ -215,34 +231,52 @@ impl Fit for Batches<'_> {
         if !run.training.no_shuffle {
             fastrand::Rng::with_seed(seed ^ network.steps().rotate_left(32)).shuffle(&mut order);
         }
-        let mut loss = Loss::default();
+        let mut rows = 0;
+        let mut loss = 0.0;
+        let mut weight = 0.0;
         for batch in order.chunks(batch_size as usize) {
-            let sum = self.stepper.step(run.learner.network.dense_mut()?, batch)?;
-            let batch_loss = Loss::of(batch, sum);
-            loss.add(batch_loss);
-            self.health.record(batch_loss, self.stepper.steps(), batch_size as usize)?;
+            loss += self.stepper.step(run.learner.network.dense_mut()?, batch)?;
+            weight += batch.iter().map(|example| f64::from(example.weight)).sum::<f64>();
+            rows += batch.len() as u64;
+            let share = Some(rows as f64 / order.len() as f64);
             run.observer.progress(&Progress {
                 epoch: number,
-                rows: loss.rows as u64,
-                share: Some(loss.rows as f64 / order.len() as f64),
-                log_loss: loss.mean(),
+                rows,
+                share,
+                log_loss: loss / weight,
             });
             if run.next_checkpoint().is_some_and(|due| due <= std::time::Instant::now()) {
-                self.health.check(run.learner)?;
-                run.checkpoint(true)?;
+                let harm = self.measure(run)?.and_then(|metrics| self.judge(metrics));
+                run.checkpoint(harm)?;
+                run.wait_for_next_checkpoint();
             }
             run.report.stopped = run.observer.should_stop();
             if run.report.stopped {
                 break;
             }
         }
-        Ok(loss.mean())
+        Ok(loss / weight)
     }
 
     fn finish(&mut self, run: &mut Run) -> Result<()> {
-        let reached = self.health.check(run.learner)?;
+        let reached = self.measure(run)?;
+        run.report.harm = reached.and_then(|metrics| self.judge(metrics));
         run.report.advice.extend(advice::better_epoch(&run.report));
         run.report.advice.extend(reached.and_then(advice::no_progress));
         Ok(())
+    }
+}
+
+impl Batches<'_> {
+    fn measure(&mut self, run: &mut Run) -> Result<Option<Metrics>> {
+        if !run.learner.network.dense_mut()?.is_finite() {
+            let place = format!("step {}", self.stepper.steps());
+            return Err(Error::diverged(&place, "the weights are not finite"));
+        }
+        measure(run.learner.predictor(), &mut self.sample, 0.0)
+    }
+
+    fn judge(&self, metrics: Metrics) -> Option<Harm> {
+        judge_loss(metrics.rows, metrics.log_loss, metrics.constant_log_loss, self.loss_before)
     }
 }

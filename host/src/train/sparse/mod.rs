@@ -1,19 +1,20 @@
 //! Training a sparse model: inferring its schema from the first rows, and a pass over a stream.
 
 mod advice;
+mod intake;
+mod later;
 mod monitor;
+mod passes;
 mod pipeline;
 mod stored;
+mod window;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use monitor::Monitor;
-pub use monitor::RecentLoss;
-use pipeline::{End, Feed, Pipeline, Sieve};
-use stored::Stored;
+use passes::fit;
 
-use super::run::{Fit, Run};
+use super::run::Run;
 use super::{Observer, Report, Training};
 use crate::Result;
 use crate::flag::SAMPLE_ROWS;
@@ -103,7 +104,13 @@ fn infer_schema(
     let label_at = Some(find_label(first.header(), options.label.as_deref())?);
     let start = Start { data, tables: &mut sample, rest: stream };
     let keep_reading = || !observer.should_stop();
-    let inferred = infer_from_data(options, start, label_at, training.shuffle, keep_reading)?;
+    let inferred = infer_from_data(
+        options,
+        start,
+        label_at,
+        training.shuffle || training.is_sorted,
+        keep_reading,
+    )?;
     Ok((inferred, sample))
 }
 
@@ -128,107 +135,4 @@ fn distinct_values(schema: &Schema, sample: &[Box<dyn Table>]) -> Result<Vec<u64
         }
     }
     Ok(seen.iter().map(|values| values.len() as u64).collect())
-}
-
-/// Trains on the run's data, of which `stream` is the first reading.
-fn fit(mut run: Run, stream: Stream) -> Result<Report> {
-    let schema = run.learner.schema.clone();
-    let encoder = Encoder::new(&schema, Purpose::Learning, run.data.options.skip_bad_rows);
-    let is_read_again = run.training.epochs.is_some_and(|epochs| epochs > 1);
-    let source = if run.training.shuffle || is_read_again && !run.data.is_repeatable()? {
-        let mut sieve = Sieve::new(&mut run.validation, true);
-        let stored =
-            Stored::read((stream, &encoder), &mut sieve, &mut run.report.skipped, run.observer)?;
-        Source::Stored(stored.into())
-    } else {
-        Source::Read(Some(stream))
-    };
-    run.fit(Passes { encoder: &encoder, source })
-}
-
-/// Passes over rows, each learned as it comes.
-struct Passes<'a> {
-    encoder: &'a Encoder<'a>,
-    source: Source,
-}
-
-enum Source {
-    /// The data, which is opened anew unless it is open already.
-    Read(Option<Stream>),
-    Stored(Box<Stored>),
-}
-
-impl Fit for Passes<'_> {
-    const KEEPS_BEST_EPOCH: bool = true;
-
-    fn usual_epochs(&self) -> usize {
-        1
-    }
-
-    fn epoch(&mut self, number: usize, run: &mut Run) -> Result<f64> {
-        let Training { shuffle, allow_sorted, .. } = *run.training;
-        let seed = run.learner.seed();
-        let network = run.learner.network.sparse_mut()?;
-        let mut monitor = Monitor::new(number, network, allow_sorted || shuffle);
-        let end = match &mut self.source {
-            Source::Stored(stored) => {
-                let seed = seed ^ network.rows().rotate_left(32);
-                pass(run, stored.feed(shuffle.then_some(seed)), None, &mut monitor)?
-            }
-            Source::Read(stream) => {
-                let stream = match stream.take() {
-                    Some(stream) => stream,
-                    None => run.data.open(run.learner.schema.expected())?,
-                };
-                pass(run, (stream, self.encoder), Some(number == 1), &mut monitor)?
-            }
-        };
-        run.report.stopped = end == End::Stopped;
-        let network = run.learner.network.sparse_mut()?;
-        if number == 1 {
-            monitor.fill(&mut run.report, &run.learner.schema, network);
-        }
-        // A stream may be stopped before its first row, if there is a model to keep.
-        if run.report.rows == 0 && !(run.report.stopped && network.rows() > 0) {
-            return Err(run.data.no_rows(&run.report.skipped));
-        }
-        Ok(monitor.log_loss())
-    }
-
-    fn finish(&mut self, run: &mut Run) -> Result<()> {
-        run.learner.schema.origin.target.remember_negative(self.encoder.labels.negative());
-        Ok(())
-    }
-}
-
-/// Learns from all that `feed` has. If rows are still to be held out of it, `keeps_held` says whether
-/// validation needs them.
-fn pass(
-    run: &mut Run,
-    mut feed: impl Feed,
-    keeps_held: Option<bool>,
-    monitor: &mut Monitor,
-) -> Result<End> {
-    let mut saved_rows = run.learner.network.sparse_mut()?.rows();
-    let mut sifted = 0;
-    loop {
-        let pause_at = run.next_checkpoint();
-        let network = run.learner.network.sparse_mut()?;
-        let mut sieve =
-            keeps_held.map(|keeps| Sieve { sifted, ..Sieve::new(&mut run.validation, keeps) });
-        let pipeline = Pipeline { network, sieve: sieve.as_mut(), monitor, observer: run.observer };
-        let end = pipeline.run(&mut feed, pause_at)?;
-        sifted = sieve.map_or(0, |sieve| sieve.sifted);
-        monitor.check()?;
-        if end != End::Paused {
-            return Ok(end);
-        }
-        // One label alone may be the start of rows that are sorted by it.
-        let share = network.core.network.positive_share();
-        let is_worth_saving = network.rows() > saved_rows && share > 0.0 && share < 1.0;
-        if is_worth_saving {
-            saved_rows = network.rows();
-        }
-        run.checkpoint(is_worth_saving)?;
-    }
 }

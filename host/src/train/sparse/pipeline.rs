@@ -3,7 +3,7 @@
 //! In each round, four stages work side by side on four consecutive groups of batches:
 //!
 //! ```text
-//! encode (parallel)  →  admit  →  learn  →  monitor
+//! encode (parallel)  →  window, admit  →  learn  →  monitor
 //! ```
 //!
 //! Each stage sees the batches in order, so the model is the same for any number of threads. A
@@ -13,16 +13,21 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
+use super::intake::{Encoded, Intake};
 use super::monitor::Monitor;
-use crate::Result;
+use super::window::{Batch, Window};
 use crate::read::{Piece, Stream};
-use crate::schema::{Encoder, Rows};
+use crate::schema::Encoder;
 use crate::sparse::Network;
+use crate::sparse::history::Digest;
 use crate::train::Observer;
-use crate::train::validation::Validation;
+use crate::{Error, Result};
 
 /// How long an idle run waits for input before it looks at the clock and its observer again.
 pub(super) const PATIENCE: Duration = Duration::from_millis(20);
+
+/// At the end, so many rows leave the window in each round.
+const DRAINED_ROWS: usize = 8192;
 
 /// A source of batches, which are made in parallel.
 pub(super) trait Feed {
@@ -31,57 +36,47 @@ pub(super) trait Feed {
     /// Up to `most` jobs, having waited at most `patience` for the first; `None` at the end.
     fn take(&mut self, most: usize, patience: Duration) -> Option<Vec<Self::Job>>;
     /// What turns a job into rows.
-    fn worker(&self) -> impl Fn(Self::Job) -> Result<Rows> + Sync;
+    fn worker(&self) -> impl Fn(Self::Job) -> Result<Encoded> + Sync;
     /// The share of the jobs that has been taken, if that is known.
     fn share(&self) -> Option<f64>;
     /// The rows that have been read, and must not be lost when a run is stopped.
     fn take_unsaved(&mut self) -> Vec<Self::Job>;
 }
 
-impl Feed for (Stream, &Encoder<'_>) {
+/// The rows of a run's inputs, as they are read.
+pub(super) struct Reading<'a> {
+    pub stream: Stream,
+    pub encoder: &'a Encoder<'a>,
+    /// The names of inputs to leave out.
+    pub passed_over: &'a [String],
+}
+
+impl Feed for Reading<'_> {
     type Job = Piece;
 
     fn take(&mut self, most: usize, patience: Duration) -> Option<Vec<Piece>> {
-        self.0.take(if self.1.is_settled() { most } else { 1 }, patience)
+        self.stream.take(if self.encoder.is_settled() { most } else { 1 }, patience)
     }
 
-    fn worker(&self) -> impl Fn(Piece) -> Result<Rows> + Sync {
-        let encoder = self.1;
-        move |piece| encoder.encode(&*piece()?)
+    fn worker(&self) -> impl Fn(Piece) -> Result<Encoded> + Sync {
+        let Self { encoder, passed_over, .. } = *self;
+        move |piece| {
+            let table = piece()?;
+            let name = &table.header().source;
+            if passed_over.contains(name) {
+                return Ok(Encoded::default());
+            }
+            let rows = encoder.encode(&*table)?;
+            Ok(Encoded { input: Some((name.clone(), Digest::of(&rows))), rows })
+        }
     }
 
     fn share(&self) -> Option<f64> {
-        self.0.share_read()
+        self.stream.share_read()
     }
 
     fn take_unsaved(&mut self) -> Vec<Piece> {
-        self.0.take_read()
-    }
-}
-
-/// Takes the held-out rows from the batches of one pass.
-pub(super) struct Sieve<'a> {
-    pub validation: &'a mut Validation,
-    /// Whether validation needs the rows, which it does only once.
-    pub keeps_held: bool,
-    /// The rows that have come so far.
-    pub sifted: u64,
-}
-
-impl<'a> Sieve<'a> {
-    pub fn new(validation: &'a mut Validation, keeps_held: bool) -> Self {
-        Self { validation, keeps_held, sifted: 0 }
-    }
-
-    pub fn sift(&mut self, rows: Rows) -> Result<Rows> {
-        let Some(holdout) = self.validation.holdout else { return Ok(rows) };
-        let is_held = |row: &usize| holdout.takes(self.sifted + *row as u64);
-        let (held, kept): (Vec<_>, Vec<_>) = (0..rows.len()).partition(is_held);
-        self.sifted += rows.len() as u64;
-        if self.keeps_held {
-            self.validation.keep(rows.select(held))?;
-        }
-        Ok(Rows { skipped: rows.skipped.clone(), ..rows.select(kept) })
+        self.stream.take_read()
     }
 }
 
@@ -93,28 +88,33 @@ pub(super) enum End {
     Paused,
 }
 
-pub(super) struct Pipeline<'a, 'v> {
+pub(super) struct Pipeline<'a> {
     pub network: &'a mut Network,
-    pub sieve: Option<&'a mut Sieve<'v>>,
+    pub intake: &'a mut Intake,
+    pub window: &'a mut Window,
     pub monitor: &'a mut Monitor,
     pub observer: &'a mut dyn Observer,
 }
 
-impl Pipeline<'_, '_> {
+impl Pipeline<'_> {
     /// Runs until the feed ends, the observer stops it, or the time is `pause_at`. Every batch that
-    /// was admitted has then been learned, even if a later one was bad.
+    /// was admitted has then been learned, even if a later one was bad. Only a pause leaves rows
+    /// waiting in the window for later.
     pub fn run(self, feed: &mut impl Feed, pause_at: Option<Instant>) -> Result<End> {
-        let Self { network, mut sieve, monitor, observer } = self;
-        let Network { core, novelty, scratch } = network;
+        let Self { network, intake, window, monitor, observer } = self;
+        let Network { core, novelty, scratch, .. } = network;
         let pairnet_core::sparse::Learner { vocabulary, network, stage } = core;
         // What each stage has made in the last round.
-        let mut encoded = Vec::<Rows>::new();
-        let mut admitted = Vec::<Rows>::new();
-        let mut learned = Vec::<(Rows, Vec<f32>)>::new();
+        let mut encoded = Vec::<Encoded>::new();
+        let mut admitted = Vec::<Batch>::new();
+        let mut learned = Vec::<(Batch, Vec<f32>)>::new();
         let mut end = None;
         let mut has_run = false;
         loop {
-            let is_idle = encoded.is_empty() && admitted.is_empty() && learned.is_empty();
+            let is_last = matches!(end, Some(Ok(End::Finished | End::Stopped)));
+            let drains = is_last && encoded.is_empty() && !window.is_empty();
+            let is_idle =
+                encoded.is_empty() && admitted.is_empty() && learned.is_empty() && !drains;
             let mut jobs = Vec::new();
             match end {
                 Some(end) if is_idle => return end,
@@ -126,53 +126,55 @@ impl Pipeline<'_, '_> {
                 None if has_run && pause_at.is_some_and(|time| Instant::now() >= time) => {
                     end = Some(Ok(End::Paused))
                 }
-                None => match feed
-                    .take(Stream::round_len(), if is_idle { PATIENCE } else { Duration::ZERO })
-                {
-                    Some(taken) => jobs = taken,
-                    None => end = Some(Ok(End::Finished)),
-                },
+                None => {
+                    let patience = if is_idle { PATIENCE } else { Duration::ZERO };
+                    match feed.take(Stream::round_len(), patience) {
+                        Some(taken) => jobs = taken,
+                        None => end = Some(Ok(End::Finished)),
+                    }
+                }
             }
             let share = feed.share();
             let worker = feed.worker();
-            let is_first_pass = monitor.is_first_pass();
-            let learn = |mut rows: Rows| {
-                let mut logits = vec![0.0; rows.len()];
+            let encode = || jobs.into_par_iter().with_max_len(1).map(&worker).collect::<Vec<_>>();
+            let learn = |mut batch: Batch| {
+                let mut logits = vec![0.0; batch.rows.len()];
                 // The monitor will find the logit that is not finite, and knows the row's number.
-                let view = rows.batch();
+                let view = batch.rows.batch();
                 match network
                     .learn(&view, scratch, &mut logits)
                     .and(stage.learn(&view, &mut logits))
                 {
-                    Ok(()) | Err(pairnet_core::Error::NotFinite(_)) => Ok((rows, logits)),
+                    Ok(()) | Err(pairnet_core::Error::NotFinite(_)) => Ok((batch, logits)),
                     Err(error) => Err(error.into()),
                 }
             };
-            let admit = |rows: Rows| {
-                let mut rows = match &mut sieve {
-                    Some(sieve) => sieve.sift(rows)?,
-                    None => rows,
-                };
-                vocabulary.admit(&mut rows.batch())?;
-                if is_first_pass {
-                    novelty.count(&rows);
-                }
-                Ok(rows)
-            };
             let watch_then_admit = || {
-                learned
-                    .iter()
-                    .try_for_each(|(rows, logits)| monitor.record(rows, logits, observer))?;
+                for (batch, logits) in &learned {
+                    monitor.record(batch, logits, observer)?;
+                }
                 observer.progress(&monitor.progress(share));
-                encoded.into_iter().map(admit).collect::<Result<Vec<_>>>()
+                let mut batches = Vec::new();
+                for encoded in encoded {
+                    let rows = intake.take(encoded)?;
+                    monitor.inspect(&rows);
+                    batches.push(window.pass(rows)?);
+                }
+                if drains {
+                    batches.push(window.drain(DRAINED_ROWS));
+                }
+                for Batch { rows, .. } in batches.iter_mut().filter(|batch| !batch.rows.is_empty())
+                {
+                    vocabulary.admit(&mut rows.batch())?;
+                    if monitor.is_first_pass() {
+                        novelty.count(rows);
+                    }
+                }
+                Ok::<_, Error>(batches)
             };
             let (newly_learned, (newly_admitted, results)) = rayon::join(
                 || admitted.into_iter().map(learn).collect::<Result<Vec<_>>>(),
-                || {
-                    rayon::join(watch_then_admit, || {
-                        jobs.into_par_iter().with_max_len(1).map(&worker).collect::<Vec<_>>()
-                    })
-                },
+                || rayon::join(watch_then_admit, encode),
             );
             admitted = newly_admitted?;
             learned = newly_learned?;

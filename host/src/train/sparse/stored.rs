@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-use super::pipeline::{Feed, PATIENCE, Sieve};
+use super::intake::{Encoded, Intake};
+use super::pipeline::{Feed, PATIENCE, Reading};
 use crate::heap::with_capacity;
 use crate::read::Stream;
-use crate::schema::{Encoder, Rows};
+use crate::schema::Rows;
 use crate::table::Skipped;
 use crate::train::Observer;
 use crate::{Error, Result};
@@ -25,8 +26,8 @@ pub(super) struct Stored {
 
 impl Stored {
     pub fn read(
-        mut feed: (Stream, &Encoder),
-        sieve: &mut Sieve,
+        mut feed: Reading,
+        intake: &mut Intake,
         skipped: &mut Skipped,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
@@ -36,7 +37,7 @@ impl Stored {
                 return Err(Error::data("stopped before any row was learned"));
             }
             for rows in pieces.into_par_iter().map(&feed.worker()).collect::<Vec<_>>() {
-                let rows = sieve.sift(rows?)?;
+                let rows = intake.take(rows?)?;
                 skipped.add(&rows.skipped);
                 all.reserve_for(&rows, STORED)?;
                 all.extend(&rows, 0..rows.len());
@@ -70,8 +71,8 @@ impl<'a> Feed for Pass<'a> {
         (!taken.is_empty()).then(|| taken.chunks(BATCH_ROWS).collect())
     }
 
-    fn worker(&self) -> impl Fn(Self::Job) -> Result<Rows> + Sync {
-        |order| Ok(self.rows.select(order.iter().copied()))
+    fn worker(&self) -> impl Fn(Self::Job) -> Result<Encoded> + Sync {
+        |order| Ok(Encoded { rows: self.rows.select(order.iter().copied()), input: None })
     }
 
     fn share(&self) -> Option<f64> {

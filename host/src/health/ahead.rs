@@ -1,0 +1,143 @@
+//! Predictions made ahead of learning, and the scale and shift that suit them best.
+
+use pairnet_core::objective::Objective;
+
+const OBJECTIVE: Objective = Objective::Binary;
+/// Newton's method has arrived once a step is shorter than this.
+const ARRIVED: f64 = 1e-4;
+const MOST_STEPS: usize = 40;
+/// No label rate that a float can tell from 0 or 1 needs a larger shift.
+const MOST_SHIFT: f64 = 30.0;
+
+/// One row's logit from before it was learned.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ahead {
+    pub logit: f32,
+    pub label: f32,
+    pub weight: f32,
+}
+
+fn total_weight(rows: &[Ahead]) -> f64 {
+    rows.iter().map(|row| f64::from(row.weight)).sum()
+}
+
+fn mean(rows: &[Ahead], of: impl Fn(&Ahead) -> f32) -> f64 {
+    let sum: f64 = rows.iter().map(|row| f64::from(row.weight) * f64::from(of(row))).sum();
+    sum / total_weight(rows).max(f64::MIN_POSITIVE)
+}
+
+/// How many rows of equal weight would tell as much.
+pub(super) fn effective_rows(rows: &[Ahead]) -> f64 {
+    let squares: f64 = rows.iter().map(|row| f64::from(row.weight).powi(2)).sum();
+    total_weight(rows).powi(2) / squares.max(f64::MIN_POSITIVE)
+}
+
+pub(super) fn label_rate(rows: &[Ahead]) -> f64 {
+    mean(rows, |row| row.label)
+}
+
+/// The mean of the rows' predictions, and its variance as an estimate of all rows' mean.
+pub(crate) fn mean_prediction(rows: &[Ahead]) -> (f64, f64) {
+    let first = mean(rows, |row| Correction::NONE.prediction(row));
+    let second = mean(rows, |row| Correction::NONE.prediction(row).powi(2));
+    (first, (second - first * first) / effective_rows(rows).max(1.0))
+}
+
+/// The loss of always predicting the rows' label rate.
+pub(super) fn constant_loss(rows: &[Ahead]) -> f64 {
+    let rate = label_rate(rows);
+    crate::metrics::constant_log_loss(&[rate, 1.0 - rate])
+}
+
+/// Turns a logit into `scale · logit + shift`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Correction {
+    pub scale: f64,
+    pub shift: f64,
+}
+
+impl Correction {
+    pub const NONE: Self = Self { scale: 1.0, shift: 0.0 };
+
+    #[inline]
+    fn apply(self, row: &Ahead) -> f32 {
+        self.scale as f32 * row.logit + self.shift as f32
+    }
+
+    #[inline]
+    fn prediction(self, row: &Ahead) -> f32 {
+        let mut output = [self.apply(row)];
+        OBJECTIVE.link(&mut output);
+        output[0]
+    }
+
+    /// The mean loss of the corrected logits.
+    pub fn loss(self, rows: &[Ahead]) -> f64 {
+        mean(rows, |row| OBJECTIVE.loss(&[self.apply(row)], row.label))
+    }
+
+    /// The loss of the best constant, to show beside that.
+    pub fn constant_loss(rows: &[Ahead]) -> f64 {
+        constant_loss(rows)
+    }
+
+    /// The one with the least loss, given a `prior` of this many rows' worth toward a scale of 1.
+    pub fn fit(rows: &[Ahead], prior: f64) -> Self {
+        let prior = prior / effective_rows(rows).max(1.0);
+        let total = total_weight(rows).max(f64::MIN_POSITIVE);
+        // From a scale of 0 the curvature only falls, so Newton's steps do not overshoot.
+        let mut fitted = Self::centred(rows, 0.0, label_rate(rows));
+        for _ in 0..MOST_STEPS {
+            // The slopes and the curvatures of the loss, in the scale and the shift.
+            let mut slope = [prior * (fitted.scale - 1.0), 0.0];
+            let mut curvature = [prior + f64::EPSILON, 0.0, f64::EPSILON];
+            for row in rows {
+                let prediction = fitted.prediction(row);
+                let weight = f64::from(row.weight) / total;
+                let error = weight * f64::from(prediction - row.label);
+                let bend = weight * f64::from(OBJECTIVE.curvature(prediction));
+                let logit = f64::from(row.logit);
+                slope[0] += error * logit;
+                slope[1] += error;
+                curvature[0] += bend * logit * logit;
+                curvature[1] += bend * logit;
+                curvature[2] += bend;
+            }
+            let determinant = curvature[0] * curvature[2] - curvature[1] * curvature[1];
+            let scale_step = (curvature[2] * slope[0] - curvature[1] * slope[1]) / determinant;
+            let shift_step = (curvature[0] * slope[1] - curvature[1] * slope[0]) / determinant;
+            if !(scale_step.is_finite() && shift_step.is_finite()) {
+                break;
+            }
+            fitted.scale -= scale_step;
+            fitted.shift -= shift_step;
+            if scale_step.abs() <= ARRIVED * fitted.scale.abs() && shift_step.abs() < ARRIVED {
+                break;
+            }
+        }
+        fitted
+    }
+
+    /// The one with this `scale` whose mean prediction is `rate`.
+    pub fn centred(rows: &[Ahead], scale: f64, rate: f64) -> Self {
+        let total = total_weight(rows).max(f64::MIN_POSITIVE);
+        let mut centred = Self { scale, shift: 0.0 };
+        for _ in 0..MOST_STEPS {
+            let mut excess = -rate;
+            let mut curvature = f64::MIN_POSITIVE;
+            for row in rows {
+                let prediction = centred.prediction(row);
+                let weight = f64::from(row.weight) / total;
+                excess += weight * f64::from(prediction);
+                curvature += weight * f64::from(OBJECTIVE.curvature(prediction));
+            }
+            // Far from the goal, the curvature says little.
+            let step = (excess / curvature).clamp(-1.5, 1.5);
+            centred.shift = (centred.shift - step).clamp(-MOST_SHIFT, MOST_SHIFT);
+            if step.abs() < ARRIVED {
+                break;
+            }
+        }
+        centred
+    }
+}

@@ -1,0 +1,156 @@
+//! Runs of equal labels: sorted rows, and bursts.
+//!
+//! A run's *surprise* is its length × −ln(its label's share): what a constant loses on it. The greatest
+//! is 12 to 14 in shuffled data, and about 220 in a year of flights in time order.
+
+use super::Harm;
+
+/// Chance does not make a run this surprising.
+const SURPRISING: f64 = 25.0;
+/// Learning each row at once, a model that has just met such a run predicts little but its label.
+const MISLEADING: f64 = 150.0;
+/// No log that was measured has such a run, and orders that do lasting damage all do.
+const RUINOUS: f64 = 400.0;
+/// Up to so many rows of a rare class may well arrive together, as conversions do.
+const LONGEST_BURST: u64 = 250;
+/// Rows are sorted if this share of one label's rows are in long and surprising runs.
+const SORTED_SHARE: f64 = 0.8;
+
+/// A run, by the number of its last row.
+#[derive(Clone, Copy, Default)]
+struct Run {
+    len: u64,
+    end: u64,
+}
+
+/// What is known of the runs of one label.
+#[derive(Clone, Default)]
+struct OfLabel {
+    rows: u64,
+    longest: Run,
+    second_len: u64,
+    /// The rows in runs that have ended, by the number of bits in a run's length.
+    by_length: [u64; 32],
+}
+
+impl OfLabel {
+    #[inline]
+    fn count(&mut self, run: Run) {
+        self.rows += run.len;
+        self.by_length[run.len.max(1).ilog2().min(31) as usize] += run.len;
+        self.second_len = self.second_len.max(run.len.min(self.longest.len));
+        if run.len > self.longest.len {
+            self.longest = run;
+        }
+    }
+}
+
+/// The labels of one pass, or of a server's life, in the order in which they came.
+#[derive(Clone, Default)]
+pub(crate) struct Runs {
+    /// The rows that the model had learned before, and their positives.
+    known_rows: f64,
+    known_positives: f64,
+    labels: [OfLabel; 2],
+    current: Run,
+    is_positive: bool,
+}
+
+impl Runs {
+    pub fn new(known_rows: u64, positive_share: f32) -> Self {
+        let known_rows = known_rows as f64;
+        Self {
+            known_rows,
+            known_positives: known_rows * f64::from(positive_share),
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, label: f32) {
+        if (label > 0.5) != self.is_positive {
+            self.labels[usize::from(self.is_positive)].count(self.current);
+            self.current.len = 0;
+            self.is_positive = !self.is_positive;
+        }
+        self.current.len += 1;
+        self.current.end += 1;
+    }
+
+    /// Both labels, with the current run counted as if it had ended.
+    fn ended(&self) -> [OfLabel; 2] {
+        let mut labels = self.labels.clone();
+        labels[usize::from(self.is_positive)].count(self.current);
+        labels
+    }
+
+    /// What a constant loses on each row of a label.
+    fn surprise_of_row(&self, labels: &[OfLabel; 2], positive: bool) -> f64 {
+        let positives = self.known_positives + labels[1].rows as f64;
+        let share = positives / (self.known_rows + self.current.end as f64);
+        -if positive { share } else { 1.0 - share }.ln()
+    }
+
+    /// The harm of ending here, for a model that learned through a window of this many rows.
+    pub fn harm(&self, window: u64) -> Option<Harm> {
+        let labels = self.ended();
+        let rows = self.current.end;
+        let has_both = labels.iter().all(|label| label.rows > 0);
+        if window == 0 || !has_both {
+            let limit = if window == 0 { MISLEADING } else { RUINOUS };
+            let surprise =
+                self.current.len as f64 * self.surprise_of_row(&labels, self.is_positive);
+            if surprise > limit {
+                return Some(Harm::Sorted { rows: self.current.len, positive: self.is_positive });
+            }
+        }
+        // A window that holds all the rows shuffles them, and any window dissolves short runs.
+        if !has_both || rows <= window {
+            return None;
+        }
+        [false, true].into_iter().find_map(|positive| {
+            let label = &labels[usize::from(positive)];
+            let shortest =
+                (SURPRISING / self.surprise_of_row(&labels, positive)).max(window as f64 / 4.0);
+            let in_long_runs: u64 = (0..32)
+                .filter(|&bits| f64::from(1u32 << bits) >= shortest)
+                .map(|bits| label.by_length[bits])
+                .sum();
+            let is_sorted = in_long_runs as f64 > SORTED_SHARE * label.rows as f64;
+            is_sorted.then_some(Harm::Sorted { rows: label.longest.len, positive })
+        })
+    }
+
+    /// The harm of going on with these labels, for a model that learns each row at once.
+    pub fn harm_of_adding(&self, labels: &[f32]) -> Option<Harm> {
+        let before = self.ended();
+        let surprise = [false, true].map(|positive| self.surprise_of_row(&before, positive));
+        let mut runs = self.clone();
+        for &label in labels {
+            runs.push(label);
+            // A label that the model has never met has no share to be measured by.
+            let of_row = surprise[usize::from(runs.is_positive)];
+            if of_row.is_finite()
+                && runs.current.len > LONGEST_BURST
+                && runs.current.len as f64 * of_row > RUINOUS
+            {
+                return Some(Harm::Sorted { rows: runs.current.len, positive: runs.is_positive });
+            }
+        }
+        None
+    }
+
+    /// The negatives and the positives since row `first` that are a *burst*: the part of a label's
+    /// longest run by which it outdoes all others, if that is surprising. One burst says nothing about
+    /// tomorrow's rate.
+    pub fn bursts_since(&self, first: u64) -> [u64; 2] {
+        let labels = self.ended();
+        [false, true].map(|positive| {
+            let OfLabel { rows, longest, second_len, .. } = labels[usize::from(positive)];
+            let excess = longest.len - second_len;
+            let is_burst = excess as f64 * self.surprise_of_row(&labels, positive) > SURPRISING
+                && (longest.len as f64) < SORTED_SHARE * rows as f64;
+            if is_burst { excess.min(longest.end.saturating_sub(first)) } else { 0 }
+        })
+    }
+}

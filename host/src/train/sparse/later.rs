@@ -1,0 +1,181 @@
+//! What the probes say about later rows: an honest loss, the model's health, and its calibration.
+//!
+//! A model's logit is corrected in two steps. First the finished model is centred, so that its mean
+//! prediction for recent rows is their label rate: that takes out the noise of its last steps. Then
+//! comes the scale and shift that would have suited the probes, which is how far it can be trusted
+//! with rows whose neighbours it has not met.
+
+use std::collections::VecDeque;
+
+use super::window::{Batch, Probe, Totals, Window};
+use crate::Result;
+use crate::health::{
+    Ahead, Correction, Harm, judge_ahead, judge_logits, judge_scaled, mean_prediction,
+};
+use crate::schema::Rows;
+use crate::sparse::Network;
+
+/// The most probes that are kept, and the most of their values.
+const MOST_PROBES: usize = 16_384;
+const MOST_VALUES: usize = 1 << 21;
+/// The first probes of a resumed run, which show whether its labels agree with the model.
+const OPENING_PROBES: usize = 2048;
+/// A run of fewer rows than this only moves the correction that earlier runs found.
+const REMEMBERED_ROWS: u64 = 131_072;
+/// The scale is drawn toward 1 by this many rows' worth of evidence.
+const PRIOR: f64 = 2.0;
+/// A model whose logits need a smaller scale has diverged.
+const LEAST_SCALE: f64 = 0.2;
+/// The square of the standard errors by which a sample's mean can be off by chance.
+const CHANCE: f64 = 4.0;
+const MOST_SCALE: f64 = 1.25;
+
+/// One probe that has been predicted.
+struct Kept {
+    ahead: Ahead,
+    before: Totals,
+    values: Box<[u32]>,
+    extras: Box<[pairnet_core::sparse::Extra]>,
+}
+
+/// The latest probes of a run's first pass.
+#[derive(Default)]
+pub(super) struct Probes {
+    opening: Vec<Ahead>,
+    latest: VecDeque<Kept>,
+    values: usize,
+}
+
+/// What the probes say.
+pub(super) struct Later {
+    /// The probes that were predicted by a model much like the finished one, and their rows.
+    predictions: Vec<Ahead>,
+    rows: Rows,
+    /// The mean prediction that those rows should have.
+    rate: f64,
+    /// The weight of this run's findings against those of earlier runs.
+    share: f64,
+    correction: Correction,
+    harm: Option<Harm>,
+}
+
+impl Probes {
+    pub fn record(&mut self, Batch { rows, probes }: &Batch, logits: &[f32]) {
+        for &Probe { row, weight, before } in probes {
+            let ahead = Ahead { logit: logits[row], label: rows.labels[row], weight };
+            if self.opening.len() < OPENING_PROBES {
+                self.opening.push(ahead);
+            }
+            let kept = Kept {
+                ahead,
+                before,
+                values: rows.values_of(row).into(),
+                extras: rows.extras_of(row).into(),
+            };
+            self.values += kept.len();
+            self.latest.push_back(kept);
+            while self.latest.len() > MOST_PROBES || self.values > MOST_VALUES {
+                self.values -= self.latest.pop_front().map_or(0, |oldest| oldest.len());
+            }
+        }
+    }
+
+    /// What they say of a model that has learned through `window`. One that `is_calibrated` will have
+    /// its logits corrected, and is judged so.
+    pub fn later(&self, window: &Window, is_calibrated: bool, earlier: Option<[f32; 2]>) -> Later {
+        let Window { known_rows, entered, .. } = *window;
+        // A model that knew less than half of what this one does says little about it.
+        let is_recent =
+            |kept: &&Kept| 2 * (known_rows + kept.before.rows) >= known_rows + entered.rows;
+        let mut rows = Rows::default();
+        let mut predictions = Vec::new();
+        let mut start = None;
+        for kept in self.latest.iter().filter(is_recent) {
+            start.get_or_insert(kept.before);
+            let row = predictions.len() as u32;
+            rows.fields = kept.values.len();
+            rows.values.extend(&kept.values);
+            rows.extras.extend(
+                kept.extras.iter().map(|&extra| pairnet_core::sparse::Extra { row, ..extra }),
+            );
+            predictions.push(kept.ahead);
+        }
+        let start = start.unwrap_or(entered);
+        let stretch = entered.rows - start.rows;
+        let rate = expected_rate(&predictions, label_rate(window, start));
+
+        let remembered = known_rows.min(REMEMBERED_ROWS.saturating_sub(stretch));
+        let share = stretch as f64 / (stretch + remembered).max(1) as f64;
+        let mut correction = Correction::NONE;
+        if is_calibrated {
+            let scale = Correction::fit(&predictions, PRIOR).scale.clamp(LEAST_SCALE, MOST_SCALE);
+            let found = Correction::centred(&predictions, scale, rate);
+            let [scale, shift] = earlier.unwrap_or([1.0, 0.0]).map(f64::from);
+            correction.scale = scale + share * (found.scale - scale);
+            correction.shift = shift + share * (found.shift - shift);
+        }
+        let least_scale = if is_calibrated { LEAST_SCALE } else { 1.0 };
+        let opening = if known_rows > 0 { judge_ahead(&self.opening, 0.0) } else { None };
+        let harm = opening.or_else(|| judge_ahead(&predictions, least_scale));
+        Later { predictions, rows, rate, share, correction, harm }
+    }
+}
+
+impl Kept {
+    fn len(&self) -> usize {
+        self.values.len() + self.extras.len()
+    }
+}
+
+/// The mean prediction that the probes should have had, where all rows had this label `rate`. The probes
+/// are only a sample, so their own mean stands unless it is further off than chance would put it.
+fn expected_rate(predictions: &[Ahead], rate: f64) -> f64 {
+    let (mean, variance) = mean_prediction(predictions);
+    let gap = rate - mean;
+    let trust = 1.0 - CHANCE * variance / (gap * gap).max(f64::MIN_POSITIVE);
+    mean + gap * trust.max(0.0)
+}
+
+/// The label rate of the rows since `start`, less any burst. Half a row of each class keeps it from
+/// being 0 or 1.
+fn label_rate(window: &Window, start: Totals) -> f64 {
+    let rows = (window.entered.rows - start.rows) as f64;
+    let weight = (window.entered.weight - start.weight).max(f64::MIN_POSITIVE);
+    let positives = rows * (window.entered.labels - start.labels) / weight;
+    let [burst_negatives, burst_positives] =
+        window.runs.bursts_since(start.rows).map(|rows| rows as f64);
+    let negatives = (rows - positives - burst_negatives).max(0.0);
+    let positives = (positives - burst_positives).max(0.0);
+    (positives + 0.5) / (positives + negatives + 1.0)
+}
+
+impl Later {
+    /// The loss on later rows, and that of their best constant.
+    pub fn losses(&self) -> Option<[f64; 2]> {
+        let loss = self.correction.loss(&self.predictions);
+        (!self.predictions.is_empty()).then(|| [loss, Correction::constant_loss(&self.predictions)])
+    }
+
+    /// Gives the model as it stands its scale and shift, if it `is_calibrated`, and any reason not to
+    /// save it. The probes cannot show what the rows that left the window last have done to it.
+    pub fn finish(&mut self, network: &mut Network, is_calibrated: bool) -> Result<Option<Harm>> {
+        if self.predictions.is_empty() {
+            return Ok(self.harm);
+        }
+        let predictor = network.core.predictor();
+        let mut logits = vec![0.0; self.predictions.len()];
+        let mut batch = self.rows.batch();
+        predictor.locate(&mut batch)?;
+        predictor.score_raw(&batch, &mut network.scratch, &mut logits)?;
+        let rescored = self.predictions.iter().zip(&logits);
+        let rescored: Vec<_> = rescored.map(|(&ahead, &logit)| Ahead { logit, ..ahead }).collect();
+
+        let Correction { scale, shift } = self.correction;
+        if is_calibrated {
+            let centre = self.share * Correction::centred(&rescored, 1.0, self.rate).shift;
+            network.history.ahead = Some([scale as f32, shift as f32]);
+            network.core.network.calibrate(scale as f32, (scale * centre + shift) as f32)?;
+        }
+        Ok(self.harm.or(judge_logits(&logits)).or_else(|| judge_scaled(&rescored, scale)))
+    }
+}

@@ -1,0 +1,231 @@
+//! The window: rows wait in it and leave in random order, so that the model does not chase the last
+//! storm or basket. It keeps a log's recency, and dissolves bursts and grouped rows.
+//!
+//! Some rows are also predicted as they enter, before the model has met their neighbours. Such a
+//! *probe* is a copy of the row with weight 0, which gets its logit and teaches nothing.
+
+use pairnet_core::simd::prefetch;
+use pairnet_core::sparse::Extra;
+
+use crate::Result;
+use crate::health::Runs;
+use crate::heap::reserve;
+use crate::schema::Rows;
+use crate::sparse::Network;
+
+/// By default the window holds this share of the rows that the model has met, up to a limit.
+const SHARE: u64 = 4;
+const MOST_ROWS: u64 = 65_536;
+/// Rows of many fields, or of long lists, fill it sooner: it takes at most about 16 MB for each.
+const MOST_VALUES: usize = 1 << 22;
+const MOST_LISTED_VALUES: usize = MOST_VALUES / 5;
+/// Every row is a probe at first. Their spacing doubles with the rows, so that about this many fall
+/// in each doubling, until it is the widest.
+const PROBES_IN_DOUBLING: u64 = 4096;
+const WIDEST_SPACING: u64 = 16;
+/// How many rows ahead a place in the window is fetched.
+const FETCH_AHEAD: u64 = 8;
+
+/// A row that is predicted ahead of learning.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Probe {
+    /// Its position in its batch.
+    pub row: usize,
+    /// Its weight, times the rows that it stands for.
+    pub weight: f32,
+    /// The rows that came before it.
+    pub before: Totals,
+}
+
+/// Sums over rows as they enter.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Totals {
+    pub rows: u64,
+    pub weight: f64,
+    /// The weighted sum of the labels.
+    pub labels: f64,
+}
+
+/// Rows on their way to the learner.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub rows: Rows,
+    pub probes: Vec<Probe>,
+}
+
+pub(super) struct Window {
+    /// The size that the user named.
+    size: Option<u64>,
+    /// The rows that the model had learned before this pass.
+    pub known_rows: u64,
+    seed: u64,
+    fields: usize,
+    /// For each waiting row: its values, and then the bits of its label and weight.
+    waiting: Vec<u32>,
+    /// Each waiting row's extras, once any row has had some, and their total number.
+    extras: Vec<Vec<Extra>>,
+    listed_values: usize,
+    /// The number of random places drawn so far.
+    draws: u64,
+    pub entered: Totals,
+    pub runs: Runs,
+}
+
+impl Window {
+    pub fn new(size: Option<usize>, network: &Network) -> Self {
+        let known_rows = network.rows();
+        Self {
+            size: size.map(|size| size as u64),
+            known_rows,
+            seed: network.core.network.settings().seed ^ known_rows.rotate_left(32),
+            fields: network.core.predictor().connections().fields(),
+            waiting: Vec::new(),
+            extras: Vec::new(),
+            listed_values: 0,
+            draws: 0,
+            entered: Totals::default(),
+            runs: Runs::new(known_rows, network.core.network.positive_share()),
+        }
+    }
+
+    /// The rows that it may hold by now.
+    #[inline]
+    pub fn capacity(&self) -> u64 {
+        self.size.unwrap_or_else(|| {
+            let most = MOST_ROWS.min((MOST_VALUES / self.stride()) as u64);
+            ((self.known_rows + self.entered.rows) / SHARE).min(most)
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    #[inline]
+    fn stride(&self) -> usize {
+        self.fields + 2
+    }
+
+    /// Lets rows enter, and gives those that leave, with the probes among them.
+    pub fn pass(&mut self, rows: Rows) -> Result<Batch> {
+        if self.size == Some(0) {
+            let probes = (0..rows.len()).filter_map(|row| self.enter(&rows, row, row)).collect();
+            return Ok(Batch { rows, probes });
+        }
+        let room = rows.len() * self.stride();
+        reserve(&mut self.waiting, room, "the window")?;
+        let mut out = self.new_rows(rows.len() + rows.len() / 8);
+        out.skipped = rows.skipped.clone();
+        let mut probes = Vec::new();
+        let mut len = self.waiting.len() / self.stride();
+        let mut later_extras = &rows.extras[..];
+        for (row, values) in rows.values.chunks_exact(self.fields).enumerate() {
+            let extras;
+            let count = later_extras.iter().take_while(|extra| extra.row as usize == row).count();
+            (extras, later_extras) = later_extras.split_at(count);
+            let label = rows.labels[row];
+            let weight = rows.weight(row);
+            if weight == 0.0 {
+                continue;
+            }
+            if let Some(probe) = self.enter(&rows, row, out.labels.len()) {
+                probes.push(probe);
+                push_row(&mut out, values, extras, label, 0.0);
+            }
+            self.waiting.extend_from_slice(values);
+            self.waiting.extend([label.to_bits(), weight.to_bits()]);
+            len += 1;
+            if !extras.is_empty() || !self.extras.is_empty() {
+                self.extras.resize(len - 1, Vec::new());
+                self.extras.push(extras.to_vec());
+                self.listed_values += extras.len();
+            }
+            while len as u64 > self.capacity() || self.listed_values > MOST_LISTED_VALUES {
+                self.release(len, &mut out);
+                len -= 1;
+            }
+        }
+        Ok(Batch { rows: out, probes })
+    }
+
+    /// Gives up to `most` of the rows that are still waiting, once no more will come.
+    pub fn drain(&mut self, most: usize) -> Batch {
+        let len = self.waiting.len() / self.stride();
+        let mut rows = self.new_rows(most.min(len));
+        for len in (1..=len).rev().take(most) {
+            self.release(len, &mut rows);
+        }
+        Batch { rows, probes: Vec::new() }
+    }
+
+    fn new_rows(&self, room: usize) -> Rows {
+        Rows {
+            fields: self.fields,
+            values: Vec::with_capacity(room * self.fields),
+            labels: Vec::with_capacity(room),
+            weights: Vec::with_capacity(room),
+            ..Rows::default()
+        }
+    }
+
+    /// Counts one of `rows`. If it is to be a probe, that will be at `place` in its batch.
+    #[inline]
+    fn enter(&mut self, rows: &Rows, row: usize, place: usize) -> Option<Probe> {
+        let weight = rows.weight(row);
+        if weight == 0.0 {
+            return None;
+        }
+        let before = self.entered;
+        // As in learning, one heavy row must not outweigh all others.
+        let weight = if rows.weights.is_empty() || before.rows == 0 {
+            weight
+        } else {
+            weight.min((before.weight / (before.rows as f64).sqrt()) as f32)
+        };
+        self.entered.rows += 1;
+        self.entered.weight += f64::from(weight);
+        self.entered.labels += f64::from(weight) * f64::from(rows.labels[row]);
+        self.runs.push(rows.labels[row]);
+        let spacing =
+            (before.rows / (2 * PROBES_IN_DOUBLING) + 1).next_power_of_two().min(WIDEST_SPACING);
+        // At fixed steps, probes would miss one class of rows that alternate.
+        let is_probe = random(!self.seed, before.rows) & (spacing - 1) == 0;
+        is_probe.then_some(Probe { row: place, weight: weight * spacing as f32, before })
+    }
+
+    /// Moves a random one of the `len` waiting rows to `out`, and the last one into its place.
+    #[inline]
+    fn release(&mut self, len: usize, out: &mut Rows) {
+        let stride = self.stride();
+        let place_of = |draw: u64| (((random(self.seed, draw) >> 32) * len as u64) >> 32) as usize;
+        let place = place_of(self.draws);
+        let soon = self.waiting.as_ptr().wrapping_add(place_of(self.draws + FETCH_AHEAD) * stride);
+        for offset in (0..stride).step_by(pairnet_core::simd::LINE).chain([stride - 1]) {
+            prefetch(soon.wrapping_add(offset));
+        }
+        self.draws += 1;
+
+        let extras =
+            if self.extras.is_empty() { Vec::new() } else { self.extras.swap_remove(place) };
+        self.listed_values -= extras.len();
+        let (values, rest) = self.waiting[place * stride..][..stride].split_at(self.fields);
+        push_row(out, values, &extras, f32::from_bits(rest[0]), f32::from_bits(rest[1]));
+        self.waiting.copy_within((len - 1) * stride.., place * stride);
+        self.waiting.truncate((len - 1) * stride);
+    }
+}
+
+#[inline]
+fn push_row(rows: &mut Rows, values: &[u32], extras: &[Extra], label: f32, weight: f32) {
+    let row = rows.labels.len() as u32;
+    rows.values.extend_from_slice(values);
+    rows.extras.extend(extras.iter().map(|&extra| Extra { row, ..extra }));
+    rows.labels.push(label);
+    rows.weights.push(weight);
+}
+
+/// The random number of this `number` in a sequence, of which any can be had ahead of its turn.
+#[inline]
+fn random(seed: u64, number: u64) -> u64 {
+    fastrand::Rng::with_seed(seed.wrapping_add(number.wrapping_mul(0x9E37_79B9_7F4A_7C15))).u64(..)
+}
