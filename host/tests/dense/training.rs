@@ -67,7 +67,7 @@ fn sigmoid_networks_start_uniform_within_four_times_glorots_bound() {
 }
 
 #[test]
-fn divergence_stops_the_run_and_saves_no_checkpoint_of_it() {
+fn divergence_fails_the_run_and_saves_no_checkpoint_of_it() {
     let folder = tempfile::tempdir().unwrap();
     let noise = |rows| {
         let (pixels, _) = images(rows);
@@ -75,12 +75,13 @@ fn divergence_stops_the_run_and_saves_no_checkpoint_of_it() {
         Matrix::pixels(pixels, 36).unwrap().labelled(&labels, None).unwrap()
     };
     for (hidden, rate, rows) in [(&[30, 30][..], 1e12, 2000), (&[], 1e4, 2000), (&[], 1e4, 150)] {
-        let checkpoints = Some((folder.path().join("model"), std::time::Duration::ZERO));
+        let destination = pairnet::write::Destination::new(&folder.path().join("model"));
+        let checkpoints = Some((destination.into(), std::time::Duration::ZERO));
         let mut training = Training { checkpoints, ..network(hidden, 2) };
         training.learning.optimizer = Some(Optimizer::Sgd);
         training.learning.learning_rate = Some(rate);
         training.learning.batch_size = Some(100);
-        assert_fails(training.run(&noise(rows)), "training has diverged at ");
+        assert_fails(training.run(&noise(rows)), "diverged");
         assert!(!folder.path().join("model").exists());
     }
 }
