@@ -5,7 +5,7 @@
 use bytemuck::{Pod, Zeroable, cast_slice};
 
 use crate::Error;
-use crate::cell::{self, ABSENT, Cell, MISSING, Marker, Missing, bins};
+use crate::cell::{self, ABSENT, Cell, MISSING, Marker, Missing, bins, space};
 use crate::file::{Emit, File, Tag};
 
 const COLUMNS: Tag = *b"COLS";
@@ -33,12 +33,30 @@ pub enum Rule {
     Weekday,
 }
 
+/// How a reading departs from the canonical spelling of format version 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spelling {
+    /// Whether a non-breaking space is a space. All readings of a schema agree on this.
+    pub joins_spaces: bool,
+    /// Whether a category such as `1.10` keeps its last zeros, and so differs from `1.1`.
+    pub keeps_zeros: bool,
+    /// The position of a marker that is a category like any other here, as Namibia's `NA` is.
+    pub kept_marker: Option<u8>,
+}
+
+/// The bits of a reading's flags.
+const JOINS_SPACES: u8 = 1;
+const KEEPS_ZEROS: u8 = 2;
+const KEEPS_MARKER: u8 = 4;
+
 /// One rule applied to one column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Reading {
     column: u32,
-    rule: u32,
+    rule: u16,
+    flags: u8,
+    kept_marker: u8,
     first_edge: u32,
     edge_count: u32,
 }
@@ -48,7 +66,32 @@ impl Reading {
     pub const fn new(column: usize, rule: Rule, edges: core::ops::Range<usize>) -> Self {
         let first_edge = edges.start as u32;
         let edge_count = (edges.end - edges.start) as u32;
-        Self { column: column as u32, rule: rule as u32, first_edge, edge_count }
+        let column = column as u32;
+        Self { column, rule: rule as u16, flags: 0, kept_marker: 0, first_edge, edge_count }
+    }
+
+    /// The same reading with this spelling.
+    pub fn spelled(self, spelling: Spelling) -> Self {
+        let flags = (u8::from(spelling.joins_spaces) * JOINS_SPACES)
+            | (u8::from(spelling.keeps_zeros) * KEEPS_ZEROS)
+            | (u8::from(spelling.kept_marker.is_some()) * KEEPS_MARKER);
+        Self { flags, kept_marker: spelling.kept_marker.unwrap_or(0), ..self }
+    }
+
+    /// How it spells cells.
+    #[inline]
+    pub fn spelling(self) -> Spelling {
+        Spelling {
+            joins_spaces: self.flags & JOINS_SPACES != 0,
+            keeps_zeros: self.flags & KEEPS_ZEROS != 0,
+            kept_marker: (self.flags & KEEPS_MARKER != 0).then_some(self.kept_marker),
+        }
+    }
+
+    /// Whether it gives text the value that [`Schema::category`] does.
+    #[inline]
+    pub fn is_plain_category(self) -> bool {
+        self.rule() == Rule::Category && self.flags & (KEEPS_ZEROS | KEEPS_MARKER) == 0
     }
 
     /// The position of its column among the schema's.
@@ -114,9 +157,12 @@ impl<'a> Schema<'a> {
         markers: &'a [Marker],
     ) -> Result<Self, Error> {
         let columns = names.iter().filter(|&&byte| byte == 0).count();
+        let joins_spaces = readings.first().is_some_and(|first| first.spelling().joins_spaces);
         let valid_reading = |reading: &Reading| {
             let end = reading.first_edge.saturating_add(reading.edge_count) as usize;
-            reading.column() < columns && reading.rule < 4 && end <= edges.len()
+            let is_known = reading.rule < 4
+                && reading.flags & !(KEEPS_ZEROS | KEEPS_MARKER) == u8::from(joins_spaces);
+            reading.column() < columns && is_known && end <= edges.len()
         };
         let valid_field = |field: &Field| {
             let known = |&reading: &u16| usize::from(reading) < readings.len();
@@ -125,7 +171,7 @@ impl<'a> Schema<'a> {
         if !readings.iter().all(valid_reading) || !fields.iter().all(valid_field) {
             return Err(Error::Malformed("schema"));
         }
-        let missing = Missing::new(markers);
+        let missing = Missing::new(markers).joining_spaces(joins_spaces);
         Ok(Self { names, columns, readings, fields, edges, markers, missing })
     }
 
@@ -189,7 +235,8 @@ impl<'a> Schema<'a> {
     #[inline(always)]
     pub fn read(&self, reading: Reading, cell: Cell) -> Result<u32, Error> {
         match reading.rule() {
-            Rule::Category => cell.category(self.missing),
+            _ if reading.is_plain_category() => cell.category(self.missing),
+            Rule::Category => self.read_kept(reading.spelling(), cell),
             _ => self.read_quantity(reading, cell),
         }
     }
@@ -213,6 +260,21 @@ impl<'a> Schema<'a> {
         Ok(())
     }
 
+    /// The value of a category in a column that keeps some spellings apart.
+    fn read_kept(&self, spelling: Spelling, cell: Cell) -> Result<u32, Error> {
+        if spelling.keeps_zeros
+            && let Some(text) = cell::padded_fraction(cell)
+        {
+            return Ok(cell::hash(text));
+        }
+        let kept = spelling.kept_marker.and_then(|at| self.markers.get(usize::from(at)));
+        let own = cell.category(Missing::default().joining_spaces(spelling.joins_spaces))?;
+        if kept.is_some_and(|marker| marker.value() == own) {
+            return Ok(own);
+        }
+        cell.category(self.missing)
+    }
+
     fn read_quantity(&self, reading: Reading, cell: Cell) -> Result<u32, Error> {
         let rule = reading.rule();
         let bin = match rule {
@@ -225,6 +287,12 @@ impl<'a> Schema<'a> {
             && !self.missing.has_numbers()
         {
             return Ok(bins::value(bin));
+        }
+        if let Cell::Text(text) = cell
+            && self.missing.joins_spaces()
+            && space::trim(text).len() < text.trim_ascii().len()
+        {
+            return self.read_quantity(reading, Cell::Text(space::trim(text)));
         }
         match (cell.category(self.missing), bin) {
             (Ok(value @ (MISSING | ABSENT)), _) => Ok(value),

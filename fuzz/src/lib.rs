@@ -6,7 +6,7 @@ mod readers;
 use std::sync::LazyLock;
 
 pub use models::{model, sealed_model};
-pub use readers::{idx, text, xml};
+pub use readers::{idx, packed, text, xml};
 
 /// Runs `work` on a pool of one thread, so that an input covers the same code each time.
 fn on_one_thread(work: impl FnOnce() + Send) {

@@ -54,6 +54,12 @@ fn rows(
     let bytes = Bytes::new("input", Drip(Cursor::new(content.to_vec()), step))?;
     let pieces: Vec<_> = read::pieces(bytes, options, expected)?.collect::<Result<_>>()?;
     let tables: Vec<_> = pieces.into_iter().rev().map(|piece| piece()).collect::<Result<_>>()?;
+    // A column of JSON lines can be unusable by itself.
+    for table in &tables {
+        for position in 0..table.header().names.len() {
+            table.column(position)?;
+        }
+    }
     Ok(tables
         .iter()
         .rev()
@@ -93,12 +99,12 @@ pub fn text(format: Format, input: &[u8]) {
     assert_eq!(whole, rows(content, step, &options, &expected).ok());
     let Some(whole) = whole else { return };
 
-    if format != Format::Csv && content.is_ascii() {
+    if !matches!(format, Format::Csv | Format::Jsonl) && content.is_ascii() {
         let lines = content.split(|byte| b"\n\r".contains(byte));
         let firsts = lines.filter_map(|line| line.iter().find(|byte| !b" \t".contains(byte)));
-        let is_zstd = content.starts_with(b"(") || content.get(1) == Some(&b'*');
+        let is_packed = [&b"("[..], b"BZh", b"PK"].iter().any(|magic| content.starts_with(magic)) || content.get(1) == Some(&b'*');
         let rows = firsts.filter(|&&first| first != b'#' || format == Format::Vw).count();
-        assert!(whole.len() == rows || is_zstd);
+        assert!(whole.len() == rows || is_packed);
     }
     if choice & 0x70 != 0x30 {
         return;
@@ -125,6 +131,22 @@ pub fn text(format: Format, input: &[u8]) {
             assert_probabilities(&predictions);
         }
     });
+}
+
+/// A compressed file or an archive gives the same content however its bytes arrive.
+pub fn packed(content: &[u8]) {
+    const MOST: u64 = 1 << 20;
+    let unpacked = |step| {
+        let bytes = Bytes::new("input", Drip(Cursor::new(content.to_vec()), step)).ok()?;
+        let mut unpacked = Vec::new();
+        bytes.take(MOST).read_to_end(&mut unpacked).ok()?;
+        Some(unpacked)
+    };
+    // Damage just past the part that is read shows sooner or later, by the size of the reads.
+    let whole = unpacked(usize::MAX);
+    let dripped = unpacked(3);
+    let is_cut = [&whole, &dripped].into_iter().flatten().any(|bytes| bytes.len() as u64 == MOST);
+    assert!(whole == dripped || is_cut);
 }
 
 /// A file that is read has just the rows that its header declares, and no byte to spare.

@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Cell, MISSING, hash};
+use super::{Cell, DEFAULT_MISSING, MISSING, hash};
+use crate::simd::HAS_VECTORS;
 
 /// A spelling that means "missing", as the model file holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -25,24 +26,90 @@ impl Marker {
         };
         cell.spell(marker).unwrap_or(Self::zeroed())
     }
+
+    /// The value that its spelling has where it does not mean "missing".
+    pub fn value(self) -> u32 {
+        self.value
+    }
 }
 
-/// The spellings that mean "missing".
+/// The values of the usual spellings that have a byte which sorts before `0`, and zeros for the rest.
+const PUNCTUATED: [u32; DEFAULT_MISSING.len()] = {
+    let mut values = [0; DEFAULT_MISSING.len()];
+    let mut position = 0;
+    while position < values.len() {
+        let spelling = DEFAULT_MISSING[position].as_bytes();
+        let mut rest = spelling;
+        while let [byte, later @ ..] = rest {
+            if *byte < b'0' {
+                values[position] = hash(spelling);
+            }
+            rest = later;
+        }
+        position += 1;
+    }
+    values
+};
+
+/// A Bloom filter of some markers, which spares most cells the search among them.
+#[derive(Clone, Copy, Debug, Default)]
+struct Filter {
+    longest: usize,
+    /// A bit for each marker's lowest byte, and one for its next.
+    bits: [usize; 2],
+}
+
+impl Filter {
+    fn add(&mut self, marker: Marker) {
+        self.longest = self.longest.max(marker.len.into());
+        self.bits[0] |= 1usize.wrapping_shl(marker.value);
+        self.bits[1] |= 1usize.wrapping_shl(marker.value >> 8);
+    }
+
+    #[inline(always)]
+    fn may_have(&self, len: usize, value: u32) -> bool {
+        len <= self.longest
+            && self.bits[0].wrapping_shr(value) & self.bits[1].wrapping_shr(value >> 8) & 1 != 0
+    }
+}
+
+/// The spellings that mean "missing", and whether a non-breaking space counts as a space.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Missing<'a> {
     markers: &'a [Marker],
-    longest: usize,
-    /// A Bloom filter of the markers, which spares most short cells the search.
-    filter: usize,
+    all: Filter,
+    /// The markers less those that are known to have punctuation, as all the long ones do.
+    words: Filter,
     numeric: bool,
+    joins_spaces: bool,
 }
 
 impl<'a> Missing<'a> {
     /// Treats these markers, and empty cells, as missing.
     pub fn new(markers: &'a [Marker]) -> Self {
-        let longest = markers.iter().fold(0, |most, marker| marker.len.max(most)).into();
-        let filter = markers.iter().fold(0, |filter, marker| filter | Self::bits(marker.value));
-        Self { markers, longest, filter, numeric: markers.iter().any(|marker| marker.numeric != 0) }
+        let mut missing = Self { markers, ..Self::default() };
+        for &marker in markers {
+            missing.all.add(marker);
+            if HAS_VECTORS && !PUNCTUATED.contains(&marker.value) {
+                missing.words.add(marker);
+            }
+            missing.numeric |= marker.numeric != 0;
+        }
+        if !HAS_VECTORS {
+            missing.words = missing.all;
+        }
+        missing
+    }
+
+    /// The same, taking a non-breaking space for a space or not.
+    pub fn joining_spaces(self, joins_spaces: bool) -> Self {
+        Self { joins_spaces, ..self }
+    }
+
+    /// Whether a non-breaking space counts as a space.
+    #[inline]
+    pub fn joins_spaces(&self) -> bool {
+        self.joins_spaces
     }
 
     /// Whether a cell that holds a number or a time can be missing.
@@ -51,18 +118,22 @@ impl<'a> Missing<'a> {
         self.numeric
     }
 
-    /// A value's two bits in the Bloom filter.
-    #[inline(always)]
-    fn bits(value: u32) -> usize {
-        1 << (value % usize::BITS) | 1 << ((value >> 8) % usize::BITS)
-    }
-
     /// The value of a canonical spelling, which is [`MISSING`] if it is one of these.
     #[inline(always)]
     pub(super) fn value_of(&self, spelling: &[u8]) -> u32 {
+        self.filtered_value(spelling, &self.all)
+    }
+
+    /// The same for a spelling in which no byte sorts before `0`.
+    #[inline(always)]
+    pub(super) fn value_of_word(&self, spelling: &[u8]) -> u32 {
+        self.filtered_value(spelling, &self.words)
+    }
+
+    #[inline(always)]
+    fn filtered_value(&self, spelling: &[u8], filter: &Filter) -> u32 {
         let value = hash(spelling);
-        let marked = spelling.len() <= self.longest
-            && Self::bits(value) & !self.filter == 0
+        let marked = filter.may_have(spelling.len(), value)
             && self.markers.iter().any(|marker| marker.value == value);
         if marked { MISSING } else { value }
     }

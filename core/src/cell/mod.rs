@@ -6,6 +6,7 @@
 pub mod bins;
 mod missing;
 pub mod number;
+pub mod space;
 pub mod time;
 
 pub use missing::{Marker, Missing};
@@ -22,8 +23,12 @@ pub const ABSENT: u32 = 0;
 /// The value of every missing cell: that of empty text.
 pub const MISSING: u32 = hash(b"");
 
-/// The spellings of a missing cell, besides the empty one, unless the user names others.
-pub const DEFAULT_MISSING: [&str; 6] = ["NA", "N/A", "NaN", "null", "None", "\\N"];
+/// The spellings of a missing cell, besides the empty one, unless the user names others: those
+/// of pandas, and the `\N` of database dumps.
+pub const DEFAULT_MISSING: [&str; 19] = [
+    "NA", "N/A", "NaN", "null", "None", "\\N", "NULL", "nan", "n/a", "#N/A", "<NA>", "#NA", "-NaN",
+    "-nan", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN",
+];
 
 const TIMES: bool = cfg!(feature = "times");
 
@@ -93,6 +98,13 @@ impl Cell<'_> {
 
     #[inline(never)]
     fn respelled_category(self, missing: &Missing) -> Result<u32, Error> {
+        if let Self::Text(text) = self
+            && missing.joins_spaces()
+            && !text.is_ascii()
+        {
+            let value = |text: &[u8]| Cell::Text(text).spell(|spelling| missing.value_of(spelling));
+            return space::with_plain_spaces(text, value);
+        }
         self.spell(|spelling| missing.value_of(spelling))
     }
 
@@ -165,13 +177,13 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
     #[inline(never)]
     fn slow_path(text: &[u8], missing: &Missing) -> u32 {
         let trimmed = if is_canonical(text) { text } else { text.trim_ascii() };
-        if is_canonical(trimmed) {
+        if is_canonical(trimmed) && is_ascii(trimmed) {
             return missing.value_of(trimmed);
         }
         Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)
     }
     /// A quick test that no byte of two words sorts before `0`, as spaces, points and dashes do. It
-    /// may say no for other bytes too.
+    /// also says no to the first byte of a non-breaking space, and may do so for other bytes.
     #[inline(always)]
     fn has_no_punctuation(first: u64, last: u64) -> bool {
         const ONES: u64 = u64::MAX / 0xFF;
@@ -185,7 +197,7 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
             if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())
                 && has_no_punctuation(u64::from_le_bytes(first), u64::from_le_bytes(last)) =>
         {
-            missing.value_of(text)
+            missing.value_of_word(text)
         }
         4..8 if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk())
             && let both = bytemuck::cast([first, last] as [[u8; 4]; 2])
@@ -193,13 +205,37 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
             && lowercase(first) != lowercase(*b"true")
             && lowercase(first) != lowercase(*b"fals") =>
         {
-            missing.value_of(text)
+            missing.value_of_word(text)
         }
-        len @ 1..4 if text[0].min(text[len / 2]).min(text[len - 1]) >= b'0' => {
-            missing.value_of(text)
+        // As signed numbers, the bytes that are not ASCII sort first.
+        len @ 1..4
+            if (text[0] as i8).min(text[len / 2] as i8).min(text[len - 1] as i8) >= b'0' as i8 =>
+        {
+            missing.value_of_word(text)
         }
         _ => slow_path(text, missing),
     }
+}
+
+/// Like the standard library's test, but without a loop for the short text that most cells have.
+#[inline(always)]
+fn is_ascii(text: &[u8]) -> bool {
+    match (text.len(), text.first_chunk().zip(text.last_chunk())) {
+        (0, _) => true,
+        (len @ 1..4, _) => (text[0] | text[len / 2] | text[len - 1]).is_ascii(),
+        (..=8, Some((&first, &last))) => {
+            (u32::from_le_bytes(first) | u32::from_le_bytes(last)) & 0x8080_8080 == 0
+        }
+        _ => text.is_ascii(),
+    }
+}
+
+/// The text of a cell such as `1.10`, which is a decimal with a fraction that ends in a zero.
+pub fn padded_fraction(cell: Cell<'_>) -> Option<&[u8]> {
+    let Cell::Text(text) = cell else { return None };
+    let text @ [.., b'0'] = text.trim_ascii() else { return None };
+    let point = number::decimal_point(text, b'.')?;
+    text[point + 1..].iter().any(|&digit| digit != b'0').then_some(text)
 }
 
 /// Four letters in lower case.

@@ -97,7 +97,7 @@ impl Model {
         let mut warnings = Vec::new();
         if !special.is_empty() {
             warnings.push(format!(
-                "only a host splits lists and reads time formats; firmware must give {} one plain value, or an ISO time",
+                "only a host splits lists and reads units and time formats; firmware must give {} one plain value, or an ISO time",
                 listed(special)
             ));
         }

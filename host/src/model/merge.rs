@@ -117,6 +117,7 @@ fn schema_difference(a: &Schema, b: &Schema) -> Option<String> {
     for (field, name) in names.iter().enumerate() {
         for (ours, theirs) in a.readings_of(field).zip(b.readings_of(field)) {
             if ours.rule() != theirs.rule()
+                || ours.spelling() != theirs.spelling()
                 || a.core().edges(ours) != b.core().edges(theirs)
                 || a.syntax(ours.column()) != b.syntax(theirs.column())
             {

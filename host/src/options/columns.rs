@@ -52,7 +52,7 @@ pub struct SchemaOptions {
     /// Add a field that crosses these columns (repeats)
     #[cfg_attr(feature = "clap", arg(long = "cross", value_name = "A,B", value_parser = super::group))]
     pub crosses: Vec<Group>,
-    /// What means "missing", besides an empty cell [default: NA,N/A,NaN,null,None,\N]
+    /// What means "missing", besides an empty cell [default: NA, NaN, null, None, \N and the like]
     #[cfg_attr(
         feature = "clap",
         arg(long, value_name = "VALUES", value_delimiter = ',', allow_hyphen_values = true)
@@ -80,25 +80,35 @@ impl SchemaOptions {
         };
         let lists = self.multi.iter().filter(|(_, separator)| separator.contains(','));
         let comma_lists = lists.map(|(column, _)| column.clone()).collect();
-        Expected { names, any_name: true, comma_lists, ..Expected::default() }
+        Expected {
+            names,
+            any_name: true,
+            comma_lists,
+            sampled_rows: self.sample_len(),
+            ..Expected::default()
+        }
     }
 
-    /// The positions of the columns to learn from, given those of the label and the weight.
+    /// The positions of the columns to learn from, given those of the label, the weight and any
+    /// `blank` columns.
     pub(crate) fn used(
         &self,
         header: &Header,
         label: Option<usize>,
         weight: Option<usize>,
+        blank: &[usize],
     ) -> Result<BTreeSet<usize>> {
         if weight.is_some() && weight == label {
             return Err(Error::usage("the label cannot also be the weight"));
         }
         let mut used: BTreeSet<_> = match &self.only[..] {
-            [] => (0..header.names.len()).filter(|&at| !header.is_incidental(at)).collect(),
+            [] => (0..header.names.len())
+                .filter(|at| !header.is_incidental(*at) && !blank.contains(at))
+                .collect(),
             only => resolve(header, only)?.into_iter().collect(),
         };
         let mut ignore = self.ignore.clone();
-        if header.dialect.format.is_open() {
+        if header.dialect.format.can_grow() {
             // Any row of such a format can bring a column that the first ones lack.
             ignore.retain(|name| resolve(header, std::slice::from_ref(name)).is_ok());
         }

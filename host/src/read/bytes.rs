@@ -1,13 +1,16 @@
 //! An input's bytes: decompressed, decoded, and cut at the ends of lines.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, Cursor, Read};
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Input;
 use super::stream::Meter;
+use super::unpack;
+use crate::table::Format;
 use crate::text::{bytes, printable};
 use crate::{Error, Result};
 
@@ -15,7 +18,10 @@ use crate::{Error, Result};
 pub const MAX_LINE: usize = 16_000_000;
 
 /// The bytes to read at a time: with the tables made from them, they stay in a core's own cache.
-const CHUNK: usize = 128 << 10;
+pub(super) const CHUNK: usize = 128 << 10;
+
+/// The most bytes that a reader looks at to settle how an input is written.
+const LOOK_AHEAD: usize = 4_000_000;
 
 /// Parquet's magic, and the first byte of whatever follows it, which no text has there.
 const PARQUET: &[u8] = b"PAR1\x15";
@@ -26,6 +32,10 @@ pub struct Bytes {
     pub name: String,
     /// Whether the input, as it is stored, starts like a Parquet file.
     pub(super) is_parquet: bool,
+    /// The format that the name of the file within an archive stands for.
+    pub(super) inner_format: Option<Format>,
+    /// Whether all of it is there already, so that looking ahead keeps no one waiting.
+    is_stored: bool,
     reader: Box<dyn Read + Send>,
 }
 
@@ -41,23 +51,39 @@ impl Bytes {
                 return Err(Error::usage("a table in memory is not a file"));
             }
         };
-        Self::new(&name, Metered { source, meter: meter.clone() })
+        let is_stored = input.size().is_some();
+        let path = match input {
+            Input::Path(path) if is_stored => Some(&**path),
+            _ => None,
+        };
+        let bytes = Self::unpack(&name, source, path, meter).map_err(Error::io(&name))?;
+        Ok(Self { is_stored, ..bytes })
     }
 
-    /// What `source` gives, telling gzip and zstd by their first bytes.
-    pub fn new(name: &str, mut source: impl Read + Send + 'static) -> Result<Self> {
-        let magic = read_magic(&mut source).map_err(Error::io(name))?;
+    /// What `source` gives, unpacked if its first bytes say that it is packed.
+    pub fn new(name: &str, source: impl Read + Send + 'static) -> Result<Self> {
+        Self::unpack(name, source, None, &Meter::default()).map_err(Error::io(name))
+    }
+
+    /// `path` is that of the source, if it is a regular file.
+    fn unpack(
+        name: &str,
+        mut source: impl Read + Send + 'static,
+        path: Option<&Path>,
+        meter: &Meter,
+    ) -> io::Result<Self> {
+        let magic = read_magic(&mut source)?;
         let whole = Cursor::new(magic.clone()).chain(source);
-        let reader: Box<dyn Read + Send> = match magic[..] {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(
-                BufReader::with_capacity(CHUNK, whole),
-            )),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Box::new(zstd::Decoder::new(whole).map_err(Error::io(name))?)
-            }
-            _ => Box::new(whole),
+        let meter = meter.clone();
+        let (reader, inner_format) = if !unpack::is_zip(&magic) {
+            (unpack::decompressed(&magic, Metered { source: whole, meter })?, None)
+        } else if let Some(path) = path {
+            unpack::unzipped(File::open(path)?, meter)?
+        } else {
+            unpack::unzipped(unpack::stored(whole)?, meter)?
         };
-        Ok(Self { name: printable(name), is_parquet: magic == PARQUET, reader })
+        let is_parquet = magic == PARQUET;
+        Ok(Self { name: printable(name), is_parquet, inner_format, is_stored: false, reader })
     }
 
     /// The content as text: without a byte-order mark, and in UTF-8 if the mark says UTF-16.
@@ -66,7 +92,16 @@ impl Bytes {
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.reader);
         let bytes = Self { reader: Box::new(reader), ..self };
         let buffer = vec![0; 2 * CHUNK];
-        Text { bytes, buffer, filled: 0, line: 1, after_return: false, begun: false, ended: false }
+        Text {
+            bytes,
+            buffer,
+            filled: 0,
+            line: 1,
+            blank: 0,
+            after_return: false,
+            begun: false,
+            ended: false,
+        }
     }
 }
 
@@ -91,9 +126,9 @@ impl Read for Bytes {
 }
 
 /// A source whose bytes are counted as they are read.
-struct Metered<R> {
-    source: R,
-    meter: Meter,
+pub(super) struct Metered<R> {
+    pub source: R,
+    pub meter: Meter,
 }
 
 impl<R: Read> Read for Metered<R> {
@@ -125,6 +160,8 @@ pub(super) struct Text {
     filled: usize,
     /// The number of the line with which the buffer starts.
     line: u64,
+    /// How many bytes of blank lines have been taken since the last other line.
+    blank: usize,
     /// Whether the last byte taken was a carriage return, whose line feed may be yet to come.
     after_return: bool,
     /// Whether the first line has ended. Only in that line does a zero byte mark a binary file.
@@ -154,7 +191,7 @@ impl Text {
             let end = memchr::memchr2(b'\n', b'\r', new);
             if !self.begun && new[..end.unwrap_or(new.len())].contains(&0) {
                 return Err(Error::data(format!(
-                    "{}: this is not a text file; save a spreadsheet as CSV in UTF-8, and unpack any archive but gzip or zstd",
+                    "{}: this is not a text file; save a spreadsheet as CSV in UTF-8, and unpack any archive but zip",
                     self.name()
                 )));
             } else if end.is_some() || self.ended {
@@ -164,7 +201,38 @@ impl Text {
         }
     }
 
+    /// Whether looking ahead keeps no one waiting.
+    pub fn is_stored(&self) -> bool {
+        self.bytes.is_stored
+    }
+
+    /// The next `lines` lines that are not blank, or as many as are near, without taking them. They
+    /// are the same however the bytes arrive.
+    pub fn look_ahead(&mut self, lines: usize) -> Result<&[u8]> {
+        let mut end = 0;
+        let mut seen = 0;
+        while seen < lines && end < LOOK_AHEAD {
+            match memchr::memchr2(b'\n', b'\r', &self.waiting()[end..]) {
+                Some(len) => {
+                    seen += usize::from(len > 0);
+                    end += len + 1;
+                }
+                None if self.read_more()? => {}
+                None => break,
+            }
+        }
+        Ok(&self.waiting()[..end])
+    }
+
     fn read_once(&mut self) -> Result<()> {
+        if self.blank > MAX_LINE {
+            return Err(Error::data(format!(
+                "{}, line {}: more than {} of blank lines come before it",
+                self.name(),
+                self.line,
+                bytes(MAX_LINE as u64)
+            )));
+        }
         if self.filled > MAX_LINE {
             return Err(Error::data(format!(
                 "{}, line {}: the row is longer than {}; is a quote left open, or is this no text file?",
@@ -197,6 +265,7 @@ impl Text {
         let bytes = self.buffer[..len].to_vec();
         let first_line = self.line - u64::from(self.after_return && bytes.starts_with(b"\n"));
         self.after_return = bytes.last().map_or(self.after_return, |&last| last == b'\r');
+        self.blank = if bytes.trim_ascii_start().is_empty() { self.blank + len } else { 0 };
         let chunk = Chunk { bytes, first_line };
         self.line = chunk.line_at(len);
         self.buffer.copy_within(len..self.filled, 0);

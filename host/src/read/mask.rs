@@ -1,4 +1,4 @@
-//! Finding bytes 64 at a time.
+//! Finding and comparing many bytes at a time.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
@@ -47,4 +47,35 @@ pub(crate) fn places<const N: usize>(bytes: &[u8], listed: [u8; N], among: bool)
         push_places(&mut places, blocks.len() * BLOCK, found);
     });
     places
+}
+
+/// Text that other text is often tested for starting with.
+pub(super) struct Prefix<'a> {
+    text: &'a [u8],
+    /// Its first 16 bytes, and a bit for each that it has.
+    front: wide::u8x16,
+    mask: u32,
+}
+
+impl<'a> Prefix<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        let len = text.len().min(16);
+        let mut front = [0; 16];
+        front[..len].copy_from_slice(&text[..len]);
+        Self { text, front: front.into(), mask: (1 << len) - 1 }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Whether `text` starts with it. For text of under 16 bytes, the answer is always no.
+    #[inline(always)]
+    pub fn begins(&self, text: &[u8]) -> bool {
+        let differences =
+            |&front: &[u8; 16]| !self.front.simd_eq(wide::u8x16::from(front)).to_bitmask();
+        text.first_chunk().is_some_and(|front| differences(front) & self.mask == 0)
+            && (self.text.len() <= 16 || text.starts_with(self.text))
+    }
 }

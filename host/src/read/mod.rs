@@ -7,13 +7,17 @@
 pub mod arrow;
 mod bytes;
 mod csv;
+mod folder;
 pub mod idx;
+pub mod json;
 mod lines;
 pub(crate) mod mask;
 mod matrix;
 #[cfg(feature = "parquet")]
 mod parquet;
+pub(crate) mod quantity;
 mod stream;
+mod unpack;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -21,6 +25,7 @@ use std::sync::{Arc, Mutex};
 pub use bytes::{Bytes, MAX_LINE};
 pub(crate) use csv::Notation;
 pub use csv::confirm_header;
+pub(crate) use lines::push_features;
 use same_file::Handle;
 pub use stream::Stream;
 
@@ -54,8 +59,8 @@ pub struct ReadOptions {
     pub decimal: Option<u8>,
     /// Whether the first row is data.
     pub no_header: bool,
-    /// Names for the columns of input that has no header; for Vowpal Wabbit and libffm, fields to
-    /// have even if the first rows do not.
+    /// Names for the columns of input that has no header; for JSON lines, Vowpal Wabbit and libffm,
+    /// columns to have even if the first rows do not.
     pub columns: Vec<String>,
     /// Whether to count and pass over bad rows, rather than stop at the first.
     pub skip_bad_rows: bool,
@@ -98,6 +103,17 @@ pub struct Expected {
     pub dialect: Dialect,
     /// Columns in which a comma parts values, and so is never a decimal comma.
     pub comma_lists: Vec<String>,
+    /// How many rows the consumer waits for anyway, so that a reader may look at them first.
+    pub sampled_rows: usize,
+}
+
+impl Expected {
+    /// How many lines of `text` show how it is written. A slow pipe is not kept waiting for more
+    /// than the consumer needs.
+    fn lines_to_look_at(&self, text: &bytes::Text) -> usize {
+        const OF_A_FILE: usize = 20_000;
+        self.sampled_rows.max(if text.is_stored() { OF_A_FILE } else { 1 })
+    }
 }
 
 /// A column that input may leave out.
@@ -160,18 +176,20 @@ impl Input {
         options: &ReadOptions,
         expected: &Expected,
         meter: &stream::Meter,
+        json_keys: &mut Vec<String>,
     ) -> Result<Pieces> {
         let by_extension = match self {
-            Self::Tables(make) => return make(),
+            Self::Tables(make) => return Ok(by_rules(make()?, expected)),
             Self::Once(pieces) => {
                 let spent = || Error::usage("a stream can be read only once");
-                return pieces.lock().ok().and_then(|mut pieces| pieces.take()).ok_or_else(spent);
+                let pieces = pieces.lock().ok().and_then(|mut pieces| pieces.take());
+                return Ok(by_rules(pieces.ok_or_else(spent)?, expected));
             }
             Self::Path(path) => Format::of(path),
             Self::Stdin | Self::Bytes(_) => None,
         };
         let bytes = Bytes::open(self, meter)?;
-        let format = options.format.or(by_extension);
+        let format = options.format.or(bytes.inner_format).or(by_extension);
         #[cfg(feature = "parquet")]
         if let Self::Path(path) = self
             && bytes.is_parquet
@@ -179,20 +197,46 @@ impl Input {
             && self.size().is_some()
         {
             let file = std::fs::File::open(path).map_err(Error::io(path))?;
-            return parquet::pieces(&bytes.name, file, meter.clone());
+            return parquet::pieces(&bytes.name, file, meter.clone(), expected.dialect.rules);
         }
-        pieces(bytes, &ReadOptions { format, ..options.clone() }, expected)
+        cut(bytes, &ReadOptions { format, ..options.clone() }, expected, json_keys)
     }
+}
+
+/// A caller's own tables, read by the rules that the consumer was trained by.
+fn by_rules(pieces: Pieces, expected: &Expected) -> Pieces {
+    if !expected.dialect.rules.is_first() {
+        return pieces;
+    }
+    Box::new(pieces.map(|piece| {
+        let piece = piece?;
+        Ok(Box::new(|| {
+            let mut table = piece()?;
+            table.use_first_rules();
+            Ok(table)
+        }) as Piece)
+    }))
 }
 
 /// Cuts one input into pieces, on the calling thread.
 pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Result<Pieces> {
+    cut(bytes, options, expected, &mut Vec::new())
+}
+
+/// `json_keys` are the columns of the stream's earlier inputs in JSON lines, and get this one's.
+fn cut(
+    bytes: Bytes,
+    options: &ReadOptions,
+    expected: &Expected,
+    json_keys: &mut Vec<String>,
+) -> Result<Pieces> {
     let by_label_file = options.label_file.as_ref().map(|_| Format::Idx);
     let by_content = bytes.is_parquet.then_some(Format::Parquet);
     match by_label_file.or(options.format).or(by_content).unwrap_or(expected.dialect.format) {
         Format::Csv => csv::pieces(bytes.into_text(), options, expected),
+        Format::Jsonl => json::pieces(bytes.into_text(), options, expected, json_keys),
         format @ (Format::Vw | Format::Ffm | Format::Libsvm) => {
-            Ok(lines::pieces(bytes.into_text(), format, options, expected))
+            lines::pieces(bytes.into_text(), format, options, expected)
         }
         // Parquet is read from its end, so a stream of it is first copied to a file.
         #[cfg(feature = "parquet")]
@@ -200,7 +244,7 @@ pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Resul
             let mut bytes = bytes;
             let mut file = tempfile::tempfile().map_err(Error::io("a temporary file"))?;
             std::io::copy(&mut bytes, &mut file).map_err(Error::io(&bytes.name))?;
-            parquet::pieces(&bytes.name, file, Default::default())
+            parquet::pieces(&bytes.name, file, Default::default(), expected.dialect.rules)
         }
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => Err(Error::data(format!("{}: this build reads no Parquet", bytes.name))),
@@ -246,7 +290,7 @@ impl Data {
 
     /// Starts reading.
     pub fn open(&self, expected: Expected) -> Result<Stream> {
-        let files = self.files()?;
+        let files = folder::parts(&self.inputs, &expected.names)?;
         if self.options.label_file.is_some() && files.len() > 1 {
             return Err(Error::usage("a label file goes with one file of images"));
         }
@@ -291,36 +335,8 @@ impl Data {
         Ok(())
     }
 
-    /// The inputs, with each folder's part files in its place. Any that is not there is an error.
+    /// The inputs, with each folder's part files in its place.
     fn files(&self) -> Result<Vec<Input>> {
-        let mut files = Vec::new();
-        for input in &self.inputs {
-            match input {
-                Input::Path(path) if path.metadata().map_err(Error::io(path))?.is_dir() => {
-                    files.extend(part_files(path)?.into_iter().map(Input::Path));
-                }
-                other => files.push(other.clone()),
-            }
-        }
-        Ok(files)
+        Ok(folder::parts(&self.inputs, &[])?.into_iter().map(|part| part.input).collect())
     }
-}
-
-/// A folder's files in order of name, less models, and the markers and checksums that Spark writes.
-fn part_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut parts = Vec::new();
-    for entry in folder.read_dir().map_err(Error::io(folder))? {
-        let entry = entry.map_err(Error::io(folder))?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if !name.starts_with(['_', '.']) && !name.ends_with(".pnet") {
-            parts.push(entry.path());
-        }
-    }
-    parts.sort();
-    let fault = match parts.iter().find(|part| part.is_dir()) {
-        Some(inner) => format!("holds the folder {}; name the files to read", inner.display()),
-        None if parts.is_empty() => "holds no data files".to_owned(),
-        None => return Ok(parts),
-    };
-    Err(Error::data(printable(&format!("{} {fault}", folder.display()))))
 }

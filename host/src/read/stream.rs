@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::folder::Part;
 use super::{Expected, Input, Piece, ReadOptions};
 use crate::heap::check_room;
 use crate::table::Table;
@@ -37,12 +38,12 @@ impl Stream {
     }
 
     pub(super) fn start(
-        inputs: Vec<Input>,
+        inputs: Vec<Part>,
         options: ReadOptions,
         expected: Expected,
     ) -> Result<Self> {
         let (sender, receiver) = sync_channel::<Piece>(Self::round_len());
-        let size = inputs.iter().map(Input::size).sum();
+        let size = inputs.iter().map(|part| part.input.size()).sum();
         let meter = Meter::default();
         let counted = meter.clone();
         let read = move || {
@@ -160,14 +161,18 @@ impl Stream {
 
 /// The reading thread's work. It ends early if the stream is dropped.
 fn send_pieces(
-    inputs: &[Input],
+    inputs: &[Part],
     options: &ReadOptions,
     expected: &Expected,
     meter: &Meter,
     sender: &SyncSender<Piece>,
 ) -> Result<()> {
-    for input in inputs {
-        for piece in input.pieces(options, expected, meter)? {
+    let mut json_keys = Vec::new();
+    for part in inputs {
+        let read = |input: &Input, expected: &Expected| {
+            input.pieces(options, expected, meter, &mut json_keys)
+        };
+        for piece in part.pieces(expected, read)? {
             if sender.send(piece?).is_err() {
                 return Ok(());
             }

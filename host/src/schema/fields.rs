@@ -9,7 +9,8 @@ use pairnet_core::sparse::Extra;
 use super::{CellFault, Rows, Schema};
 use crate::Result;
 use crate::flag::TIME;
-use crate::table::Entry;
+use crate::read::push_features;
+use crate::table::{Column, Entry};
 use crate::text::{quoted, spelling};
 
 /// The most values that one field of one row can have.
@@ -44,11 +45,26 @@ impl Schema {
         Ok(())
     }
 
+    /// Like [`Schema::push_fields`], reading each cell as the features of a namespace.
+    pub(super) fn push_as_features<'e>(
+        &self,
+        entries: &[impl Into<Entry<'e>> + Copy],
+        rows: &mut Rows,
+    ) -> Result<(), CellFault> {
+        let lists = as_features(entries.iter().map(|&entry| entry.into()));
+        let entries: Vec<_> = (0..entries.len()).map(|column| lists.get(column)).collect();
+        self.push_fields(&entries, rows)
+    }
+
     /// Whether a column's cells go to the core as they are, and give one value each.
     #[inline(always)]
     pub(crate) fn is_plain(&self, column: usize) -> bool {
-        let super::Syntax { separator, weight_separator, time_format } = self.syntax(column);
-        separator.is_none() && weight_separator.is_none() && time_format.is_none()
+        let super::Syntax { separator, weight_separator, time_format, quantity } =
+            self.syntax(column);
+        separator.is_none()
+            && weight_separator.is_none()
+            && time_format.is_none()
+            && quantity.is_none()
     }
 
     /// The column of a field that is just its category, and so hashes text as it is.
@@ -166,7 +182,9 @@ impl Schema {
         let syntax = self.syntax(reading.column());
         let missing = self.missing();
         let is_whole = syntax.separator.is_none() && syntax.weight_separator.is_none();
-        let is_category = reading.rule() == Rule::Category && syntax.time_format.is_none();
+        let is_category = reading.is_plain_category()
+            && syntax.time_format.is_none()
+            && syntax.quantity.is_none();
         let items = match entry {
             Entry::Cell(cell) => &[(cell, 1.0)][..],
             Entry::List(items) => items,
@@ -204,8 +222,10 @@ impl Schema {
         Ok(())
     }
 
-    /// The value of one cell, read by its column's time format where that fits.
+    /// The value of one cell, read by its column's time format or unit where that fits.
     fn read_cell(&self, reading: Reading, cell: Cell) -> Result<u32, String> {
+        let cell =
+            self.syntax(reading.column()).quantity.map_or(cell, |quantity| quantity.plain(cell));
         let (Some(format), Cell::Text(text)) = (&self.syntax(reading.column()).time_format, cell)
         else {
             return self
@@ -232,6 +252,24 @@ impl Schema {
         };
         self.core().read(reading, cell).map_err(|error| error.to_string())
     }
+}
+
+/// Each entry as a line of Vowpal Wabbit would give it: text is split into weighted features, and a
+/// null is a namespace that is left out.
+pub(super) fn as_features<'e>(entries: impl Iterator<Item = Entry<'e>>) -> Column<'e> {
+    let mut bounds = vec![0];
+    let mut items = Vec::new();
+    for entry in entries {
+        match entry {
+            Entry::Cell(Cell::Text(text)) => push_features(text, &mut items),
+            Entry::Cell(Cell::Missing) | Entry::List([(Cell::Missing, _)]) => {}
+            Entry::Cell(cell) if cell.spell(<[u8]>::is_empty) == Ok(true) => {}
+            Entry::Cell(cell) => items.push((cell, 1.0)),
+            Entry::List(list) => items.extend_from_slice(list),
+        }
+        bounds.push(items.len() as u32);
+    }
+    Column::Lists { bounds, items }
 }
 
 /// The core's refusal of a cell, with the cell and what to do.

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::cast_slice;
 use pairnet_core::cell::{self, ABSENT, Cell, Missing};
-use pairnet_core::schema::{Reading, Rule};
+use pairnet_core::schema::Reading;
 use pairnet_core::simd::Backend;
 
-use super::fields::cell_error;
+use super::fields::{as_features, cell_error};
 use super::{Rows, Schema};
 use crate::Result;
 use crate::table::{Column, Fault, Table, TextColumn};
@@ -20,6 +20,13 @@ impl Schema {
         let fields = self.fields();
         let named = self.columns().iter().map(|name| table.named(name));
         let (positions, columns): (Vec<_>, Vec<_>) = named.collect::<Result<_>>()?;
+        let features: Vec<_>;
+        let mut columns = &columns[..];
+        if self.takes_features() && !table.header().dialect.format.is_open() {
+            let split = |column| as_features((0..len).map(move |row| Column::get(column, row)));
+            features = columns.iter().map(split).collect();
+            columns = &features;
+        }
         let mut rows = Rows { fields, values: vec![ABSENT; len * fields], ..Rows::default() };
         if len == 0 {
             return Ok(rows);
@@ -92,12 +99,18 @@ fn read_column(
         })
     };
     match column {
-        Column::Text(text) if reading.rule() == Rule::Category => {
+        Column::Text(text) if reading.is_plain_category() => {
             hash_cells([values.iter_mut().step_by(stride).zip(text.cells_down(0))], missing)
         }
         &Column::Coded { codes, cells, memo } => {
             // Each distinct cell is read once, and remembered under all that decides its value.
-            let rule = [reading.rule() as u8];
+            let spelling = reading.spelling();
+            let rule = [
+                reading.rule() as u8,
+                spelling.joins_spaces.into(),
+                spelling.keeps_zeros.into(),
+                spelling.kept_marker.unwrap_or(u8::MAX),
+            ];
             let key =
                 [&rule, cast_slice(core.edges(reading)), cast_slice(schema.markers())].concat();
             let known = memo.values(key, cells.len());

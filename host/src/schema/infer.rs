@@ -2,22 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pairnet_core::cell::{MISSING, Missing};
-use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule};
+use pairnet_core::cell::{MISSING, Marker, Missing};
+use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule, Spelling};
 use pairnet_core::sparse::MAX_FIELDS;
 use rayon::prelude::*;
 
 use super::names::rule_suffix;
 use super::profile::Profile;
 use super::sample::{Sample, single_cell};
+use super::spellings::{self, Differences};
 use super::{Origin, Schema, Syntax, Tables};
 use crate::flag::USE;
 use crate::options::{SchemaOptions, markers};
 use crate::read::confirm_header;
+use crate::read::quantity::Quantity;
 use crate::table::{Format, Header, Table, rejoin, resolve};
 use crate::target::{LabelReader, Target, is_usual};
 use crate::text::{quoted, spelling};
 use crate::{Error, Result};
+
+const USUAL_BINS: usize = 32;
 
 /// Infers a schema from the first tables of the data, of which there is at least one. The sample is
 /// their first rows, unless there are tables of rows `spread` over the data. `label_at` is a position
@@ -32,12 +36,12 @@ pub(super) fn infer(
     let sample =
         if spread.is_empty() { Sample::new(tables, len)? } else { Sample::spread(spread, len) };
     let header = &*sample.header;
-    let bins = options.bins.unwrap_or(32);
+    let bins = options.bins.unwrap_or(USUAL_BINS);
     if !(2..=4096).contains(&bins) {
         return Err(Error::usage("the number of bins must be from 2 to 4096"));
     }
     let markers = markers(options.missing.as_deref());
-    let missing = Missing::new(&markers);
+    let missing = Missing::new(&markers).joining_spaces(true);
     let weight_at = options.weight.as_ref().map(|name| header.position(name)).transpose()?;
     let mut target = Target::default();
     let mut positives = Vec::new();
@@ -50,20 +54,11 @@ pub(super) fn infer(
         })?;
     }
 
-    let plan = Plan::new(options, header, label_at, weight_at)?;
+    let plan = Plan::new(options, header, label_at, weight_at, &sample.blank_columns()?)?;
     let infer_column = |(&position, column): (&usize, &ColumnPlan)| {
-        let mut profile = Profile::default();
-        if column.may_have_bins() {
-            if column.syntax == Syntax::default() {
-                sample.check_numbers(position, column.rules.is_some(), missing)?;
-            }
-            profile = Profile::new(&sample, position, &positives, missing)?;
-        }
-        let rules = match &column.rules {
-            Some(rules) => rules.clone(),
-            None => infer_rules(&profile, header.dialect.format),
-        };
-        Ok((position, InferredColumn { rules, edges: profile.edges(bins) }))
+        let inferred =
+            InferredColumn::new(options, &sample, position, column, &positives, &markers)?;
+        Ok((position, inferred))
     };
     // Collecting in two steps reports the first column's error, whichever thread is faster.
     let inferred: Vec<_> = plan.columns.par_iter().map(infer_column).collect();
@@ -75,14 +70,18 @@ pub(super) fn infer(
         tables.names.extend(header.names[position].bytes());
         tables.names.push(0);
     }
+    let syntax = |(position, column): (usize, ColumnPlan)| Syntax {
+        quantity: inferred[&position].quantity,
+        ..column.syntax
+    };
     let origin = Origin {
         target,
         weight: weight_at.map(|position| header.names[position].clone()),
-        syntax: plan.columns.into_values().map(|column| column.syntax).collect(),
+        syntax: plan.columns.into_iter().map(syntax).collect(),
         bins,
         trained_columns: header.names.clone(),
         dialect: header.dialect,
-        chosen: header.dialect.format.is_open() && !options.only.is_empty(),
+        chosen: header.dialect.format.can_grow() && !options.only.is_empty(),
     };
     let mut schema = Schema::with_fields(tables, origin)?;
     schema.ignore_later(&options.ignore);
@@ -94,6 +93,66 @@ struct InferredColumn {
     rules: Vec<Rule>,
     /// The edges of its bins.
     edges: Vec<f32>,
+    spelling: Spelling,
+    quantity: Option<Quantity>,
+}
+
+impl InferredColumn {
+    /// `positives` are the labels of the sample's rows, if any.
+    fn new(
+        options: &SchemaOptions,
+        sample: &Sample,
+        position: usize,
+        column: &ColumnPlan,
+        positives: &[bool],
+        markers: &[Marker],
+    ) -> Result<Self> {
+        let missing = Missing::new(markers).joining_spaces(true);
+        let is_whole = column.syntax == Syntax::default();
+        let is_numeric = column.rules.as_deref() == Some(&[Rule::Binned]);
+        let mut quantity = None;
+        let mut profile = Profile::default();
+        if is_whole {
+            let found = spellings::quantity(sample, position, is_numeric, missing)?;
+            if column.may_have_bins() || found == Some(Quantity::Duration) {
+                quantity = found;
+            }
+        }
+        if column.may_have_bins() {
+            if is_whole && quantity.is_none() {
+                sample.check_numbers(position, column.rules.is_some(), missing)?;
+            }
+            profile = Profile::new(sample, position, quantity, positives, missing)?;
+            if is_whole && is_numeric && profile.is_empty() {
+                sample.check_is_empty(position, missing)?;
+            }
+        }
+        let mut rules = match &column.rules {
+            Some(rules) => rules.clone(),
+            None => infer_rules(&profile, sample.header.dialect.format),
+        };
+        let mut spelling = Spelling { joins_spaces: true, ..Spelling::default() };
+        if is_whole && quantity.is_none() && (column.rules.is_none() || rules == [Rule::Category]) {
+            let differences = Differences::new(sample, position)?;
+            spelling.keeps_zeros = differences.zeros;
+            if let Some(kept) = differences.marker
+                && options.missing.is_none()
+            {
+                spelling.kept_marker =
+                    markers.iter().position(|&marker| marker == kept).map(|at| at as u8);
+            }
+            // Bins alone would merge the versions 1.1 and 1.10.
+            if differences.zeros && rules == [Rule::Binned] {
+                rules.insert(0, Rule::Category);
+            }
+        }
+        Ok(Self {
+            rules,
+            edges: profile.edges(options.bins.unwrap_or(USUAL_BINS)),
+            spelling,
+            quantity,
+        })
+    }
 }
 
 fn infer_rules(profile: &Profile, format: Format) -> Vec<Rule> {
@@ -124,7 +183,8 @@ fn add_fields(
             if rule == Rule::Binned {
                 tables.edges.extend(&inferred[&position].edges);
             }
-            tables.readings.push(Reading::new(column, rule, first_edge..tables.edges.len()));
+            let reading = Reading::new(column, rule, first_edge..tables.edges.len());
+            tables.readings.push(reading.spelled(inferred[&position].spelling));
             tables.readings.len() as u16 - 1
         })
     };
@@ -211,8 +271,9 @@ impl Plan {
         header: &Header,
         label: Option<usize>,
         weight: Option<usize>,
+        blank: &[usize],
     ) -> Result<Self> {
-        let used = options.used(header, label, weight)?;
+        let used = options.used(header, label, weight, blank)?;
         let crosses: Vec<_> = options
             .crosses
             .iter()

@@ -13,6 +13,7 @@ mod numbers;
 mod profile;
 mod rows;
 mod sample;
+mod spellings;
 mod spread;
 
 use std::collections::HashSet;
@@ -22,8 +23,8 @@ pub use fields::MAX_LIST;
 use infer::infer;
 pub(crate) use numbers::Inputs;
 pub use numbers::MAX_INPUTS;
-use pairnet_core::cell::{Cell, Marker, Missing};
-use pairnet_core::schema::{self as core, Field, Reading, Rule};
+use pairnet_core::cell::{Cell, DEFAULT_MISSING, Marker, Missing};
+use pairnet_core::schema::{self as core, Field, Reading};
 pub(crate) use profile::FEW_NUMBERS;
 pub use rows::Rows;
 use self_cell::self_cell;
@@ -32,10 +33,11 @@ pub(crate) use spread::{Inferred, Start, infer_from_data};
 
 pub use crate::options::SchemaOptions;
 use crate::read::Expected;
-use crate::table::{Dialect, Entry, Format, Header, NoRows, resolve};
+pub use crate::read::quantity::Quantity;
+use crate::table::{Dialect, Entry, Format, Header, NoRows, is_index, resolve};
 use crate::target::{LabelReader, Target};
 use crate::text::{listed, quoted};
-use crate::{Error, Result};
+use crate::{Error, Message, Result};
 
 /// The tables that the core reads cells by. A dense model has only the markers.
 #[derive(Clone, Debug, Default)]
@@ -85,6 +87,9 @@ pub struct Syntax {
     /// The `strptime` format of timestamps that are not in ISO form.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_format: Option<String>,
+    /// What its numbers are, if they are written with a unit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantity: Option<Quantity>,
 }
 
 /// What a host knows about the training data beyond the core's tables.
@@ -139,9 +144,9 @@ impl Schema {
         }
         let mut schema = Self { tables, columns, origin, categories: Vec::new(), inputs: None };
         for field in 0..schema.fields() {
-            let category = schema.only_reading(field).filter(|reading| {
-                reading.rule() == Rule::Category && schema.is_plain(reading.column())
-            });
+            let category = schema
+                .only_reading(field)
+                .filter(|reading| reading.is_plain_category() && schema.is_plain(reading.column()));
             schema.categories.push(category.map(Reading::column));
         }
         Ok(schema)
@@ -149,7 +154,11 @@ impl Schema {
 
     /// The schema of a dense model.
     pub(crate) fn with_inputs(columns: Vec<String>, inputs: Inputs, origin: Origin) -> Self {
-        let markers = crate::options::markers(inputs.missing.as_deref());
+        // The first rules knew only the first six of the usual spellings.
+        let usual = &DEFAULT_MISSING
+            [..if origin.dialect.rules.is_first() { 6 } else { DEFAULT_MISSING.len() }];
+        let usual: Vec<_> = usual.iter().map(|&text| text.to_owned()).collect();
+        let markers = crate::options::markers(Some(inputs.missing.as_deref().unwrap_or(&usual)));
         let tables = CheckedTables::check(Tables { markers, ..Tables::default() });
         let tables = tables.expect("tables without fields are sound");
         Self { tables, columns, categories: Vec::new(), inputs: Some(inputs), origin }
@@ -278,6 +287,7 @@ impl Schema {
             return Err(self.miscount(entries.len()));
         }
         let pushed = match &self.inputs {
+            None if self.takes_features() => self.push_as_features(entries, rows),
             None => self.push_fields(entries, rows),
             Some(inputs) => inputs.push_row(entries, self.missing(), rows),
         };
@@ -302,18 +312,19 @@ impl Schema {
     /// The positions of the columns that rows of an open format name, and that training never met.
     pub(crate) fn unknown_columns(&self, header: &Header) -> Vec<usize> {
         let format = header.dialect.format;
-        if !format.is_open() || self.origin.chosen {
+        if !format.can_grow() || self.origin.chosen {
             return Vec::new();
         }
         let known: HashSet<_> = self.origin.trained_columns.iter().chain(&self.columns).collect();
-        let named = format.own_columns().len()..header.names.len();
+        let first = if format.is_open() { format.own_columns().len() } else { header.common };
+        let named = first..header.names.len();
         named.filter(|&position| !known.contains(&header.names[position])).collect()
     }
 
     /// Remembers columns to pass over, which an open format may bring at any time.
     pub(crate) fn ignore_later(&mut self, names: &[String]) {
         let Origin { trained_columns, dialect, .. } = &mut self.origin;
-        if !dialect.format.is_open() {
+        if !dialect.format.can_grow() {
             return;
         }
         for name in names {
@@ -337,7 +348,26 @@ impl Schema {
             optional: self.target().optional_column(),
             dialect: self.origin.dialect,
             comma_lists: lists.map(|(name, _)| name.clone()).collect(),
+            sampled_rows: 0,
         }
+    }
+
+    /// What to tell a user whose first column was left out for having no name.
+    pub(crate) fn index_notice(&self, options: &SchemaOptions) -> Option<Message> {
+        let trained = &self.origin.trained_columns;
+        let is_dropped = !trained.is_empty()
+            && is_index(trained, 0)
+            && options.only.is_empty()
+            && self.target().column.as_ref() != trained.first();
+        is_dropped.then(|| {
+            "the first column has no name, so it is taken for a data frame's index and left out; to learn from it, name it".to_owned().into()
+        })
+    }
+
+    /// Whether it was trained on lines of features, so that a cell from a table may hold several.
+    #[inline]
+    fn takes_features(&self) -> bool {
+        self.origin.dialect.format.is_open() && !self.origin.dialect.rules.is_first()
     }
 }
 

@@ -1,12 +1,14 @@
 //! Cells to the inputs of a dense model: lists of the scaled numbers that are not zero.
 
-use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing, number};
+use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing, number, space};
 use pairnet_core::dense::{Input, Scaling, Span, compact};
 
+use super::sample::Sample;
 use super::{CellFault, Origin, Rows, Schema};
 use crate::flag::{self, IGNORE, KIND, USE};
 use crate::options::SchemaOptions;
 use crate::read::mask::places;
+use crate::read::quantity;
 use crate::table::matrix::{Numbers, WEIGHT_COLUMN};
 use crate::table::{Column, Entry, Fault, Matrix, Table};
 use crate::target::{Target, label_position};
@@ -31,8 +33,9 @@ pub(crate) struct Inputs {
 }
 
 impl Schema {
-    /// The schema of a dense model for data that begins with `table`.
-    pub(crate) fn infer_inputs(options: &SchemaOptions, table: &dyn Table) -> Result<Self> {
+    /// The schema of a dense model for data that begins with the first of `tables`.
+    pub(crate) fn infer_inputs(options: &SchemaOptions, tables: &[Box<dyn Table>]) -> Result<Self> {
+        let table = &*tables[0];
         let header = table.header();
         let name = |position: usize| header.names[position].clone();
         let label = label_position(table, options.label.as_deref())?;
@@ -41,7 +44,8 @@ impl Schema {
             None if table.matrix().is_some() => header.find(WEIGHT_COLUMN)?,
             None => None,
         };
-        let used = options.used(header, Some(label), weight)?;
+        let blank = Sample::new(tables, usize::MAX)?.blank_columns()?;
+        let used = options.used(header, Some(label), weight, &blank)?;
         let first = *used.first().ok_or_else(|| header.lacks("no column is left to learn from"))?;
         let labels = table.column(label)?;
         let first_label = (table.rows() > 0).then(|| spelling(labels.cell(0)));
@@ -312,7 +316,12 @@ fn read_entry(entry: Entry, missing: Missing) -> Result<f32, String> {
         b"true" => Some(1.0),
         _ => None,
     };
-    number.or_else(|| cell.spell(truth).ok()?).ok_or_else(|| {
+    let respelled = || match cell {
+        Cell::Text(text) if quantity::is_duration(text) => Some(quantity::seconds(text)? as f32),
+        Cell::Text(text) => Cell::Text(space::trim(text)).number(),
+        _ => None,
+    };
+    number.or_else(|| cell.spell(truth).ok()?).or_else(respelled).ok_or_else(|| {
         format!(
             "{} is not a finite number, and a dense network takes only those; see {IGNORE} and {}, or {} for categories",
             quoted(&spelling(cell)),

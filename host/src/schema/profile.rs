@@ -5,6 +5,7 @@ use pairnet_core::cell::{Cell, MISSING, Missing, hash, number};
 
 use super::sample::Sample;
 use crate::Result;
+use crate::read::quantity::Quantity;
 
 /// A column with no more distinct numbers than this is a category.
 pub(crate) const FEW_NUMBERS: usize = 64;
@@ -40,13 +41,14 @@ impl Profile {
     pub fn new(
         sample: &Sample,
         position: usize,
+        quantity: Option<Quantity>,
         labels: &[bool],
         missing: Missing,
     ) -> Result<Self> {
         let is_missing =
             |cell: Cell| missing.has_numbers() && cell.category(missing) == Ok(MISSING);
         let mut numbers = Vec::new();
-        sample.for_each_number(position, |row, cell| {
+        sample.for_each_number(position, quantity, |row, cell| {
             if let Some(number) = exact(cell)
                 && !is_missing(cell)
             {
@@ -59,6 +61,11 @@ impl Profile {
             Distinct { number: alike[0].0, rows: alike.len() as u32, positives }
         };
         Ok(Self(numbers.chunk_by(|a, b| a.0 == b.0).map(distinct).collect()))
+    }
+
+    /// Whether there is no number at all.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether there are many distinct numbers, some with a fraction.

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing};
+use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing, space};
 
 use super::profile::FEW_NUMBERS;
-use crate::flag::{CATEGORICAL, DECIMAL};
+use crate::flag::{self, CATEGORICAL, DECIMAL, NUMERIC};
 use crate::read::Notation;
-use crate::table::{Entry, Format, Header, Table};
+use crate::read::quantity::Quantity;
+use crate::table::{Entry, Format, Header, Table, is_unnamed};
 use crate::text::{quoted, spelling};
 use crate::{Error, Result};
 
@@ -25,6 +26,12 @@ impl<'a> Sample<'a> {
         let mut header = tables[0].header().clone();
         if header.dialect.format.is_open() {
             header = joint_header(tables, named(&parts(tables, |row| row < len.max(1)))?);
+            // Lines that are all bad name no columns, and that is not what the user should hear.
+            if header.names.len() == header.common
+                && let Some(table) = tables.iter().find(|table| !table.faults().is_empty())
+            {
+                return Err(table.faults()[0].error(&**table));
+            }
         }
         Ok(Self { header, parts: parts(tables, |row| row < len) })
     }
@@ -38,6 +45,44 @@ impl<'a> Sample<'a> {
             header = joint_header(tables, names.collect());
         }
         Self { header, parts: parts(tables, |row| row * len.min(total) % total < len) }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.parts.iter().map(|(_, rows)| rows.len()).sum()
+    }
+
+    /// The positions of the columns that have neither a name nor a filled cell, as the one after a
+    /// trailing delimiter.
+    pub fn blank_columns(&self) -> Result<Vec<usize>> {
+        let is_blank =
+            |entry: Entry| single_cell(entry).category(Missing::default()) == Ok(MISSING);
+        let mut blank = Vec::new();
+        for (position, name) in self.header.names.iter().enumerate() {
+            if is_unnamed(name)
+                && !self.header.is_incidental(position)
+                && self.entries(position, |mut entries| (&mut entries).all(is_blank))?
+            {
+                blank.push(position);
+            }
+        }
+        Ok(blank)
+    }
+
+    /// Fails if a column that has no number holds anything else.
+    pub fn check_is_empty(&self, position: usize, missing: Missing) -> Result<()> {
+        let is_text = |cell: &Cell| !matches!(cell.category(missing), Ok(MISSING | ABSENT));
+        let example =
+            self.entries(position, |entries| entries.map(single_cell).find(is_text).map(spelling))?;
+        let Some(example) = example else { return Ok(()) };
+        let name = &self.header.names[position];
+        Err(Error::data(format!(
+            "{}: {} finds no number in the first rows, only cells like {}; write them as plain numbers, or if that one means \"missing\", add {}",
+            self.header.source,
+            NUMERIC.with(name),
+            quoted(&example),
+            flag::MISSING.with(&example)
+        )))
     }
 
     /// Calls `with` on the entries of the column at `position` of the header, row by row.
@@ -67,11 +112,13 @@ impl<'a> Sample<'a> {
     pub fn for_each_number(
         &self,
         position: usize,
+        quantity: Option<Quantity>,
         mut visit: impl FnMut(usize, Cell),
     ) -> Result<()> {
         // A quick test of the first bytes spares parsing most ids. It has no branches, since the CPU
         // would mispredict them on a mix of letters and digits.
-        let fits = |so_far, &byte: &u8| so_far & ((byte <= b'9') | (byte | 0x20 == b'e'));
+        let fits =
+            |so_far, &byte: &u8| so_far & ((byte as i8 <= b'9' as i8) | (byte | 0x20 == b'e'));
         let may_be_number = |text: &[u8]| match text.first_chunk::<8>() {
             Some(front) => front.iter().fold(true, fits),
             None => text.iter().fold(true, fits),
@@ -81,7 +128,9 @@ impl<'a> Sample<'a> {
             let column = table.named(&self.header.names[position])?.1;
             for (&row, place) in rows.iter().zip(&mut places) {
                 match single_cell(column.get(row)) {
+                    cell if let Some(quantity) = quantity => visit(place, quantity.plain(cell)),
                     Cell::Text(text) if !may_be_number(text) => {}
+                    Cell::Text(text) => visit(place, Cell::Text(space::trim(text))),
                     cell => visit(place, cell),
                 }
             }
@@ -168,7 +217,7 @@ impl<'a> Sample<'a> {
             }
             is_plain || is_marked
         };
-        let rows: usize = self.parts.iter().map(|(_, rows)| rows.len()).sum();
+        let rows = self.len();
         let most_text = if is_numeric { rows } else { rows / 20 };
         let are_numbers = self.entries(position, |entries| {
             entries.filter(|&entry| !is_number(single_cell(entry))).nth(most_text).is_none()

@@ -17,6 +17,34 @@ pub struct Dialect {
     pub decimal: Option<u8>,
     /// Whether its first row was data.
     pub headerless: bool,
+    /// Whether it was libsvm with weights after its labels.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub weighted_labels: bool,
+    /// The rules that it was read by.
+    #[serde(default = "Rules::unrecorded", skip_serializing_if = "Rules::is_first")]
+    pub rules: Rules,
+}
+
+/// The rules for reading inputs. A model keeps those that it was trained by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rules {
+    /// Those of format version 1. `docs/format.md` says how they differ.
+    First,
+    /// Those of new models.
+    #[default]
+    Second,
+}
+
+impl Rules {
+    fn unrecorded() -> Self {
+        Self::First
+    }
+
+    /// Whether they are those of format version 1.
+    pub fn is_first(&self) -> bool {
+        *self == Self::First
+    }
 }
 
 /// How an input's bytes are arranged.
@@ -26,6 +54,8 @@ pub enum Format {
     /// Delimited text: commas, tabs, semicolons or bars.
     #[default]
     Csv,
+    /// JSON lines: an object on each line, whose keys are the columns.
+    Jsonl,
     /// Vowpal Wabbit's text, with a field for each namespace.
     Vw,
     /// libffm's `field:feature:weight`.
@@ -42,7 +72,9 @@ impl Format {
     /// The format that a file's extension stands for, under any compression's.
     pub fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
-        let compressed = |extension: &&str| ["gz", "gzip", "zst", "zstd"].contains(extension);
+        let compressed = |extension: &&str| {
+            ["gz", "gzip", "zst", "zstd", "bz2", "xz", "zip"].contains(extension)
+        };
         let extension = name.split('.').skip(1).filter(|extension| !compressed(extension)).last();
         let is_idx = name.split(['.', '-', '_']).skip(1).any(marks_idx);
         extension.and_then(Self::named).or(is_idx.then_some(Self::Idx))
@@ -52,6 +84,7 @@ impl Format {
     pub fn named(name: &str) -> Option<Self> {
         match &*name.to_lowercase() {
             "csv" | "tsv" => Some(Self::Csv),
+            "jsonl" | "ndjson" | "json" => Some(Self::Jsonl),
             "vw" => Some(Self::Vw),
             "ffm" | "libffm" => Some(Self::Ffm),
             "libsvm" | "svm" | "svmlight" => Some(Self::Libsvm),
@@ -66,13 +99,18 @@ impl Format {
         matches!(self, Self::Vw | Self::Ffm)
     }
 
+    /// Whether a later row can name a column that the first ones lack.
+    pub fn can_grow(self) -> bool {
+        self.is_open() || self == Self::Jsonl
+    }
+
     /// The first columns, to which the format itself gives a meaning: the label, and any row's id.
     pub fn own_columns(self) -> &'static [&'static str] {
         match self {
             Self::Vw => &["label", "tag"],
             Self::Ffm => &["label"],
             Self::Libsvm => &["label", "qid"],
-            Self::Csv | Self::Parquet | Self::Idx => &[],
+            Self::Csv | Self::Jsonl | Self::Parquet | Self::Idx => &[],
         }
     }
 }

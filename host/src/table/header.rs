@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use encoding_rs::WINDOWS_1252;
+
 use super::{Dialect, Format, Slot};
 use crate::flag::{DELIMITER, FORMAT, KIND, LABEL_FILE, NO_HEADER};
 use crate::text::{listed, printable, quoted};
@@ -16,7 +18,7 @@ pub struct Header {
     pub names: Vec<String>,
     /// What a model remembers about the input, so that later ones need no options repeated.
     pub dialect: Dialect,
-    /// How many of the first columns all tables of the input have: all, unless its format is open.
+    /// How many of the first columns all tables of the input have: all, unless its format can grow.
     pub(crate) common: usize,
     /// The positions of the names that have each [`name_key`].
     by_key: HashMap<String, Vec<usize>>,
@@ -36,7 +38,9 @@ impl Header {
     /// The position of a column, if there is one. Letter case matters only where two names differ
     /// in nothing else, or might in a later row.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
-        let Some(alike) = self.by_key.get(&name_key(name)) else { return Ok(None) };
+        let Some(alike) = self.by_key.get(&name_key(name)) else {
+            return Ok(self.find_garbled(name));
+        };
         let mut slot = Slot::Empty;
         for &position in alike {
             let is_exact = self.names[position] == name.trim();
@@ -54,6 +58,16 @@ impl Header {
                 quoted(name)
             ))),
         }
+    }
+
+    /// A model of format version 1 has U+FFFD in a name for the bytes that were not UTF-8.
+    fn find_garbled(&self, name: &str) -> Option<usize> {
+        if !name.contains(char::REPLACEMENT_CHARACTER) {
+            return None;
+        }
+        self.names
+            .iter()
+            .position(|own| String::from_utf8_lossy(&WINDOWS_1252.encode(own).0) == name)
     }
 
     /// The position of a column that must be there.
@@ -78,10 +92,26 @@ impl Header {
         Error::data(format!("{}: {what}; the columns are {columns}{hint}", self.source))
     }
 
-    /// Whether a column is no field unless the user asks: a row's tag, a data frame's index, or the
-    /// empty column after a trailing delimiter.
+    /// Whether a column is no field unless the user asks: a row's tag, or a data frame's index.
     pub fn is_incidental(&self, position: usize) -> bool {
-        position < self.dialect.format.own_columns().len() || is_unnamed(&self.names[position])
+        position < self.dialect.format.own_columns().len() || is_index(&self.names, position)
+    }
+}
+
+/// Whether a column is a data frame's index: one without a name that comes before all with one, or
+/// one that Arrow calls so.
+pub(crate) fn is_index(names: &[String], position: usize) -> bool {
+    let name = &names[position];
+    is_unnamed(name)
+        && (name.starts_with("__") || names[..position].iter().rev().all(|name| is_unnamed(name)))
+}
+
+/// The name that some bytes spell. If they are not UTF-8 they are taken for Windows-1252, which has
+/// a character for every byte, so that names in any other encoding stay apart too.
+pub(crate) fn decode_name(bytes: &[u8]) -> String {
+    match str::from_utf8(bytes) {
+        Ok(name) => name.to_owned(),
+        Err(_) => WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned(),
     }
 }
 

@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 pub use bind::{Binder, Slot};
 pub use column::{Column, Entry, Item, Memo, TextColumn};
-pub use dialect::{Dialect, Format};
+pub use dialect::{Dialect, Format, Rules};
 pub(crate) use fault::read_cells;
 pub use fault::{Fault, Skipped};
 pub use header::{Header, name_key};
-pub(crate) use header::{is_unnamed, tidy_name};
+pub(crate) use header::{decode_name, is_index, is_unnamed, tidy_name};
 pub use matrix::Matrix;
 use pairnet_core::cell::Cell;
 pub(crate) use select::rejoin;
@@ -65,6 +65,9 @@ pub trait Table: Send + Sync {
     fn matrix(&self) -> Option<&Matrix> {
         None
     }
+
+    /// Makes it give the cells that a model of the [first rules](Rules::First) was trained on.
+    fn use_first_rules(&mut self) {}
 }
 
 /// A table that has only a header.

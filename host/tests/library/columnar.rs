@@ -191,3 +191,60 @@ fn a_damaged_parquet_file_gives_an_error_or_all_its_rows() {
     }
     assert!(errors > 100);
 }
+
+#[test]
+fn uuids_periods_and_durations_are_spelled_alike_in_memory_and_in_parquet() {
+    let counts = |count| Arc::new(Int64Array::from(vec![count])) as ArrayRef;
+    let uuid = FixedSizeBinaryArray::try_from_iter([0xab_u128.to_be_bytes()].into_iter()).unwrap();
+    let cases: Vec<(ArrayRef, &str, &str, &str)> = vec![
+        (Arc::new(uuid), "arrow.uuid", "", "00000000-0000-0000-0000-0000000000ab"),
+        (counts(648), "pandas.period", "M", "2024-01"),
+        (counts(219), "pandas.period", "Q-MAR", "2024Q4"),
+        (counts(2823), "pandas.period", "W-SUN", "2024-01-29/2024-02-04"),
+        (counts(2822), "pandas.period", "W-WED", "2024-01-25/2024-01-31"),
+        (counts(474_073), "pandas.period", "h", "2024-01-31T01:00:00"),
+        (Arc::new(DurationMillisecondArray::from(vec![-90_500])), "", "", "-PT90.5S"),
+        (Arc::new(DurationNanosecondArray::from(vec![120_000_000_000])), "", "", "PT120S"),
+    ];
+    for (array, extension, frequency, expected) in cases {
+        let metadata = [
+            ("ARROW:extension:name".to_owned(), extension.to_owned()),
+            ("ARROW:extension:metadata".to_owned(), format!(r#"{{"freq": "{frequency}"}}"#)),
+        ];
+        let field = arrow::arrow_schema::Field::new("a", array.data_type().clone(), true)
+            .with_metadata(std::collections::HashMap::from(metadata));
+        let schema = Arc::new(arrow::arrow_schema::Schema::new(vec![field]));
+        let batch = RecordBatch::try_new(schema, vec![array]).unwrap();
+        for data in [in_memory(&batch), Data::bytes(parquet(&batch, 9, true))] {
+            let tables = data.open(Default::default()).unwrap().sample(1, || true).unwrap();
+            assert_eq!(described(&tables), [format!("a={expected}")]);
+        }
+    }
+}
+
+#[test]
+fn int96_reaches_the_year_9999_except_by_the_first_rules() {
+    use parquet::data_type::{Int96, Int96Type};
+    let schema = parquet::schema::parser::parse_message_type("message m { required int96 a; }");
+    let mut bytes = Vec::new();
+    let mut writer = parquet::file::writer::SerializedFileWriter::new(
+        &mut bytes,
+        schema.unwrap().into(),
+        Default::default(),
+    )
+    .unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let last_julian_day = Int96::from(vec![0, 0, 5_373_484]);
+    column.typed::<Int96Type>().write_batch(&[last_julian_day], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.close().unwrap();
+    let read = |rules| {
+        let mut expected = pairnet::read::Expected::default();
+        expected.dialect.rules = rules;
+        described(&Data::bytes(&bytes).open(expected).unwrap().sample(1, || true).unwrap())
+    };
+    assert_eq!(read(pairnet::table::Rules::Second), ["a=9999-12-31"]);
+    assert!(read(pairnet::table::Rules::First)[0].starts_with("a=1816-"));
+}

@@ -92,15 +92,15 @@ fn an_open_quote_never_swallows_rows_in_silence() {
 }
 
 #[test]
-fn a_row_of_empty_cells_is_scored_unless_it_is_padding() {
+fn a_row_of_empty_cells_is_scored_unless_it_lacks_its_label() {
     let (learner, _) = Training::default().run(&Data::bytes("label,a,b\n1,,\n0,x,y\n")).unwrap();
     let predict = |file: &str| learner.predictor().predict(&Data::bytes(file)).unwrap();
-    assert_eq!(predict("a,b\nx,y\n,\n\nx,y\n,\n,"), predict("a,b\nx,y\nNA,NA\nx,y\n"));
+    assert_eq!(predict("a,b\nx,y\n,\n\nx,y\n,\n,"), predict("a,b\nx,y\nNA,NA\nx,y\nNA,NA\nNA,NA"));
     assert_eq!(predict("a,b,label\nx,y,0\n,,\nx,y,1\n").len(), 2);
     let options = ReadOptions::default();
     let expected = learner.schema().expected();
     let dripped = tables("a,b\r\n,\r\n,\r\nx,\r\n,\r\n", 1, &options, &expected).unwrap();
-    assert_eq!(described(&dripped), ["a= b=", "a= b=", "a=x b="]);
+    assert_eq!(described(&dripped), ["a= b=", "a= b=", "a=x b=", "a= b="]);
 }
 
 #[test]
@@ -186,7 +186,8 @@ fn input_past_a_limit_is_refused_without_being_read_to_its_end() {
     };
     assert_fails(read("", b'a'), "line 1: the row is longer than 16.0 MB");
     assert_fails(read("label,a\n1,\"\n", b'a'), "line 2: the row is longer than 16.0 MB");
-    assert_fails(read("PK\x03\x04", 0), "this is not a text file");
+    assert_fails(read("PK\x03\x04", 0), "a zip archive in a pipe can have at most 64.0 MB");
+    assert_fails(read("MZ", 0), "this is not a text file");
     let wide = Data::bytes(format!("label{}\n", ",a".repeat(MAX_COLUMNS)));
     assert_fails(Training::default().run(&wide), "more than 100000 columns");
 }

@@ -36,6 +36,8 @@ fn vowpal_wabbit_lines_mean_what_they_do_there() {
             ("1\t|tag x |label y", "label=1 |tag=x |label=y"),
             ("1 |\0a x |b y |a z", "label=1 a=x a=z b=y"),
             ("1", "label=1"),
+            ("0\t1 2 |a x", "label=1 a=x x2"),
+            ("1 |a x:- y: 2 z:", "label=1 a=x*0 a=y*2 a=z"),
         ],
     );
 }
@@ -46,6 +48,7 @@ fn libffm_and_libsvm_lines_mean_what_they_do_there() {
         Format::Ffm,
         &[
             ("1 0:3:1 02:7:0.5 2:8:1e-1 ", "label=1 0=3 2=7*0.5 2=8*0.1"),
+            ("1,0:3:1, 1:4:1", "label=1 0=3 1=4"),
             ("# note\n0:3:1\t1:4:1.0", "0=3 1=4"),
         ],
     );
@@ -53,7 +56,9 @@ fn libffm_and_libsvm_lines_mean_what_they_do_there() {
         Format::Libsvm,
         &[
             ("+1 qid:3 0:1 07:-2.5 # note 9:9", "label=+1 qid=3 features=0 features=7*-2.5"),
-            ("3:1", "features=3"),
+            (" 3:1", "features=3"),
+            ("-1:2.5 3:1", "label=-1 features=3 x2.5"),
+            ("1,3:1,4:2,", "label=1 features=3 features=4*2"),
             ("2", "label=2"),
         ],
     );
@@ -64,7 +69,6 @@ fn junk_is_a_bad_row_and_never_a_zero() {
     for (format, line, cause) in [
         (Format::Vw, "1 |a x:1-2", "'1-2' follows a colon"),
         (Format::Vw, "1 |a x:NaN", "'NaN' follows a colon"),
-        (Format::Vw, "1 |a x:", "'' follows a colon"),
         (Format::Vw, "1 |a:z x", "'z' follows a colon"),
         (Format::Vw, "1 id7 |a x", "a tag starts with '"),
         (Format::Vw, "1 1 0.3 |a x", "a base prediction cannot be used"),
@@ -239,4 +243,43 @@ fn the_fields_and_the_values_of_a_line_are_limited() {
     };
     assert_fails(many(5000, |n| format!("|n{n} x")), "more than 4096 fields");
     assert_fails(many(100_001, |n| format!("x{n} ")), "at most 100000 values");
+}
+
+#[test]
+fn a_weight_after_a_label_is_no_feature_when_predicting() {
+    let mut training = Training::default();
+    training.network.kind = Some(Kind::Logistic);
+    let (learner, _) =
+        training.run(&data(Format::Libsvm, &"1 1:1 2:1\n0 3:1\n".repeat(9))).unwrap();
+    let predict = |text| learner.predictor().predict(&data(Format::Libsvm, text)).unwrap();
+    let expected = predict("1 3:1\n0 2:1");
+    assert_eq!(predict("1:2.5 3:1\n0 2:1"), expected);
+    assert_eq!(predict("1:2.5 3:1\n0:1 2:1"), expected);
+    assert_eq!(predict("1:2.5 3:1\n2:1"), predict("0 1:2.5 3:1\n0 2:1"));
+}
+
+#[test]
+fn lines_that_are_all_bad_are_refused_with_the_first_ones_cause() {
+    let trained = Training::default().run(&data(Format::Vw, "1 first |a x\n0 second |a y\n"));
+    assert_fails(trained, "line 1: the weight 'first'");
+}
+
+#[test]
+fn a_vowpal_wabbit_model_scores_a_row_alike_from_a_table() {
+    let lines = data(Format::Vw, &"1 |a x y:0.5 |b NA\n0 |a z\n0 |a y:2 |b q\n".repeat(9));
+    let (learner, _) = Training::default().run(&lines).unwrap();
+    let predictor = learner.predictor();
+    let expected = &predictor.predict(&lines).unwrap()[..3];
+    let table = data(Format::Csv, "a,b\nx y:0.5,NA\nz,\ny:2,q\n");
+    assert_eq!(predictor.predict(&table).unwrap(), expected);
+    let row = predictor.predict_row(&["x y:0.5", "NA"], &mut Default::default());
+    assert_eq!(row.unwrap(), expected[0]);
+}
+
+#[test]
+fn lines_that_lack_most_columns_of_a_tables_model_are_refused() {
+    let learner = support::trained(&support::rows(50, 5), |_| {});
+    let predict = |text| learner.predictor().predict(&data(Format::Vw, text));
+    assert_fails(predict("|a v1 |f v2 v3"), "lack most of the model's columns: 'b', 'c', 'd', 'e'");
+    assert!(predict("|a v1 |b v2\n|c v1").is_ok());
 }

@@ -2,10 +2,13 @@
 
 #[cfg(feature = "parquet")]
 mod columnar;
+mod containers;
 mod delimited;
+mod json_lines;
 mod lines;
 mod model_file;
 mod reading;
 mod rows;
 mod source;
+mod spellings;
 mod support;

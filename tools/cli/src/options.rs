@@ -11,7 +11,7 @@ use pairnet::read::{Format, ReadOptions};
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
 pub struct Reading {
-    /// csv, vw, ffm, libsvm, parquet or idx [default: by the extension, or as the model was trained]
+    /// csv, jsonl, vw, ffm, libsvm, parquet or idx [default: by the extension, or as the model was trained]
     #[arg(long, value_parser = format)]
     format: Option<Format>,
     /// The character between cells [default: comma, tab, semicolon or bar, whichever fits]

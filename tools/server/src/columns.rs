@@ -1,10 +1,11 @@
 //! Binding the keys of a query's rows to a model's columns.
 
+use pairnet::read::json::Value;
 use pairnet::table::{Binder, Entry, Item, Slot};
 use pairnet::text::quoted;
 use pairnet::{Error, Result, Rows, Schema};
 
-use crate::json::{Member, Query, Value};
+use crate::json::{Member, Query};
 use crate::refusal::{Answer, Refusal};
 
 /// The most values in the lists of one request, and the most probabilities in one answer. Contexts

@@ -1,14 +1,10 @@
 //! A request's body, parsed into flat lists that borrow its text.
-//!
-//! A number is kept as it is written, since a cell hashes from its spelling and a float would lose
-//! the end of a long id.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use pairnet::Cell;
-use serde::Deserialize;
+use pairnet::read::json::{Items, Key, Scalar, Value};
 use serde::de::{
     DeserializeSeed, Deserializer, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
@@ -22,38 +18,6 @@ const MAX_DEPTH: usize = 32;
 /// A context is read again for every row, and may so make the work of this many full bodies.
 const CONTEXT_BODIES: usize = 16;
 const SHAPE: &str = r#"an object like {"rows": [{"column": "value"}]}"#;
-
-/// A string, a number or a truth value as text, or null.
-pub struct Scalar<'a>(Option<Cow<'a, str>>);
-
-impl<'a> Scalar<'a> {
-    fn parse(raw: &'a RawValue) -> Result<Self, &'static str> {
-        let text = raw.get();
-        Ok(Self(match text.as_bytes() {
-            [b'[' | b'{', ..] => return Err("a list cannot hold arrays or objects"),
-            b"null" => None,
-            [b'"', inner @ .., _] if !inner.contains(&b'\\') => {
-                Some(text[1..text.len() - 1].into())
-            }
-            [b'"', ..] => Some(Cow::Owned(serde_json::from_str(text).map_err(|_| NOT_UNICODE)?)),
-            _ => Some(text.into()),
-        }))
-    }
-
-    pub fn cell(&self) -> Cell<'_> {
-        self.0.as_deref().into()
-    }
-}
-
-const NOT_UNICODE: &str = "the text has half of a surrogate pair";
-
-pub enum Value<'a> {
-    One(Scalar<'a>),
-    /// Positions in [`Query::items`].
-    List(Range<usize>),
-    /// Why it is no cell, which matters only if its key names a column.
-    Unusable(&'static str),
-}
 
 /// A key of a row or of the context, with its value.
 pub struct Member<'a> {
@@ -122,22 +86,10 @@ impl<'a> Query<'a> {
     }
 
     fn value(&mut self, raw: &'a RawValue) -> Value<'a> {
-        let text = raw.get();
-        let start = self.items.len();
-        self.bytes += text.len();
-        let mut json = serde_json::Deserializer::from_str(text);
-        let listed = match text.as_bytes() {
-            [b'[', ..] => json.deserialize_seq(Items(&mut self.items)),
-            [b'{', ..] => json.deserialize_map(Items(&mut self.items)),
-            _ => return Scalar::parse(raw).map_or_else(Value::Unusable, Value::One),
-        };
-        self.has_passed_over |= listed.is_err();
-        match listed {
-            Ok(()) => Value::List(start..self.items.len()),
-            Err(_) => Value::Unusable(
-                r#"several values are written as ["a", "b"], or with weights as {"a": 0.7, "b": 0.3}"#,
-            ),
-        }
+        self.bytes += raw.get().len();
+        let value = Value::parse(raw, &mut self.items);
+        self.has_passed_over |= matches!(value, Value::Unusable(_));
+        value
     }
 }
 
@@ -159,9 +111,6 @@ fn is_too_deep(body: &[u8]) -> bool {
     }
     false
 }
-
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Reads the whole body into a query.
 struct Body<'q, 'a>(&'q mut Query<'a>);
@@ -278,32 +227,5 @@ impl<'a> Visitor<'a> for Members<'_, 'a> {
             self.0.members.push(Member { key: Some(key), value });
         }
         Ok(start..self.0.members.len())
-    }
-}
-
-/// Reads an array of values, or an object that gives each its weight.
-struct Items<'q, 'a>(&'q mut Vec<(Scalar<'a>, f32)>);
-
-impl<'a> Visitor<'a> for Items<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut values: A) -> Result<(), A::Error> {
-        while let Some(raw) = values.next_element()? {
-            self.0.push((Scalar::parse(raw).map_err(A::Error::custom)?, 1.0));
-        }
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some((Key(value), raw)) = map.next_entry()? {
-            let weight = Scalar::parse(raw).ok().and_then(|weight| weight.cell().number());
-            self.0
-                .push((Scalar(Some(value)), weight.ok_or_else(|| A::Error::custom("no weight"))?));
-        }
-        Ok(())
     }
 }

@@ -202,6 +202,16 @@ impl Flat {
             DataType::Time32(Millisecond) => return times_of_day::<Time32MillisecondType>(array),
             DataType::Time64(Microsecond) => return times_of_day::<Time64MicrosecondType>(array),
             DataType::Time64(Nanosecond) => return times_of_day::<Time64NanosecondType>(array),
+            DataType::Duration(Second) => return durations::<DurationSecondType>(array, 1),
+            DataType::Duration(Millisecond) => {
+                return durations::<DurationMillisecondType>(array, 1000);
+            }
+            DataType::Duration(Microsecond) => {
+                return durations::<DurationMicrosecondType>(array, 1_000_000);
+            }
+            DataType::Duration(Nanosecond) => {
+                return durations::<DurationNanosecondType>(array, 1_000_000_000);
+            }
             ref other => return Err(unreadable(other)),
         };
         Ok(Self(array.clone(), cells))
@@ -264,6 +274,14 @@ fn times_of_day<T: ArrowPrimitiveType<Native: Into<i64>>>(
 ) -> Result<Flat, String> {
     let spell = |count: i64| as_time::<T>(count).map_or(count.to_string(), |time| time.to_string());
     spelled(array.as_primitive::<T>().iter().map(|count| count.map(|count| spell(count.into()))))
+}
+
+fn durations<T: ArrowPrimitiveType<Native = i64>>(
+    array: &ArrayRef,
+    ticks: u64,
+) -> Result<Flat, String> {
+    let spell = |count| super::logical::duration(count, ticks);
+    spelled(array.as_primitive::<T>().iter().map(|count| count.map(spell)))
 }
 
 fn spelled(texts: impl Iterator<Item = Option<String>>) -> Result<Flat, String> {

@@ -13,6 +13,7 @@
 //! ```
 
 mod column;
+pub(super) mod logical;
 mod text;
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -24,7 +25,7 @@ use arrow_schema::{Schema, SchemaRef};
 pub(super) use column::{ArrowColumn, LastDictionary};
 
 use super::{Data, Dialect, Input, Piece, Pieces, piece};
-use crate::table::{Column, Header, NoRows, Table};
+use crate::table::{Column, Header, NoRows, Rules, Table};
 use crate::text::{printable, quoted};
 use crate::{Error, Result};
 
@@ -115,13 +116,14 @@ struct ArrowTable {
     batch: RecordBatch,
     first_row: u64,
     shared: Arc<Shared>,
+    rules: Rules,
     columns: Vec<OnceLock<Result<ArrowColumn, String>>>,
 }
 
 impl ArrowTable {
     fn new(batch: RecordBatch, first_row: u64, shared: Arc<Shared>) -> Self {
         let columns = batch.columns().iter().map(|_| OnceLock::new()).collect();
-        Self { batch, first_row, shared, columns }
+        Self { batch, first_row, shared, rules: Rules::default(), columns }
     }
 }
 
@@ -135,13 +137,22 @@ impl Table for ArrowTable {
     }
 
     fn column(&self, column: usize) -> Result<Column<'_>> {
-        let convert =
-            || ArrowColumn::new(self.batch.column(column), &self.shared.dictionaries[column]);
+        let convert = || {
+            let mut array = self.batch.column(column).clone();
+            if !self.rules.is_first() {
+                array = logical::spelled(&array, self.batch.schema_ref().field(column))?;
+            }
+            ArrowColumn::new(&array, &self.shared.dictionaries[column])
+        };
         let converted = self.columns[column].get_or_init(convert).as_ref();
         converted.map(ArrowColumn::column).map_err(|cause| refusal(self.header(), column, cause))
     }
 
     fn position(&self, row: usize) -> String {
         format!("row {}", self.first_row + row as u64 + 1)
+    }
+
+    fn use_first_rules(&mut self) {
+        self.rules = Rules::First;
     }
 }

@@ -1,13 +1,13 @@
 //! Numbers as spreadsheets show them: with a decimal comma, or with separators between thousands.
 
-use pairnet_core::cell::number::parse;
+use pairnet_core::cell::number::{decimal_point, parse};
 
 /// How a file writes its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Notation {
     /// The decimal mark: a point or a comma.
     pub mark: u8,
-    /// Whether the user named the mark. Only then is `1.234` taken for thousands.
+    /// Whether the mark is known, and not only likely. Only then is `1.234` taken for thousands.
     pub is_certain: bool,
 }
 
@@ -52,6 +52,31 @@ impl Notation {
             _ => false,
         }
     }
+}
+
+/// Whether some lines with semicolons between their cells show that `1.234` is no fraction there.
+/// They do if they have a number like `1.234,5`; or `1.234` beside `1,5`, and none like `1.5`.
+pub(super) fn points_part_thousands(lines: &[u8]) -> bool {
+    if memchr::memchr(b',', lines).is_none() || memchr::memchr(b'.', lines).is_none() {
+        return false;
+    }
+    let mut has_comma_fraction = false;
+    let mut has_point_fraction = false;
+    let mut has_thousands = false;
+    let mut plain = Vec::new();
+    for cell in lines.split(|byte| matches!(byte, b';' | b'"' | b'\n' | b'\r')) {
+        let is_respelled = Notation { mark: b',', is_certain: true }.respell(cell, &mut plain);
+        if !is_respelled {
+            has_point_fraction |= decimal_point(cell.trim_ascii(), b'.').is_some();
+            continue;
+        }
+        match (cell.contains(&b'.'), cell.contains(&b',')) {
+            (true, true) => return true,
+            (true, false) => has_thousands = true,
+            (false, has_comma) => has_comma_fraction |= has_comma,
+        }
+    }
+    has_thousands && has_comma_fraction && !has_point_fraction
 }
 
 #[cfg(test)]

@@ -16,10 +16,10 @@ use pairnet_core::cell::{Cell, DEFAULT_MISSING, Missing};
 
 use super::headerless::{self, is_for_images, known_names};
 use super::line::{Line, first_lines, is_search_over};
-use crate::flag::{LABEL, NO_HEADER};
+use crate::flag::{FORMAT, LABEL, NO_HEADER};
 use crate::read::bytes::{Text, last_line_end};
 use crate::read::{Expected, ReadOptions};
-use crate::table::{Dialect, Header, Table, name_key};
+use crate::table::{Dialect, Header, Table, is_index, is_unnamed, name_key};
 use crate::text::{listed, quoted};
 use crate::{Error, Result};
 
@@ -34,6 +34,16 @@ pub(super) fn read(
 ) -> Result<Option<(Header, Vec<u8>)>> {
     let search = Search::new(options, expected);
     let Some(line) = search.find_start(text)? else { return Ok(None) };
+    if options.format.is_none()
+        && !search.has_names(&line)
+        && let Some(format) = other_format(&text.waiting()[line.span.clone()])
+    {
+        return Err(Error::data(format!(
+            "{}: this does not look like delimited text, and its name gives no format; add {}",
+            text.name(),
+            FORMAT.with(format)
+        )));
+    }
     let headerless = search.is_headerless && !search.has_names(&line);
     let dialect = Dialect { delimiter: Some(line.delimiter), headerless, ..Dialect::default() };
     if headerless {
@@ -51,9 +61,58 @@ pub(super) fn read(
     if written.starts_with(b"\"") && has_row_names(text, &line)? {
         names.insert(0, String::new());
     }
+    name_unnamed(&mut names, expected);
     // A single name may well come again as a value.
     let header_line = if line.filled > 1 { written.to_vec() } else { Vec::new() };
     Ok(Some((Header::new(text.name(), names, dialect), header_line)))
+}
+
+/// The name of the format that a line looks like, if that is not delimited text.
+fn other_format(line: &[u8]) -> Option<&'static str> {
+    let line = line.trim_ascii();
+    let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let is_number = |text: &[u8]| Cell::Text(text).number().is_some();
+    let is_labelled = words.next().is_some_and(is_number);
+    let all_have = |numbers: usize| {
+        let fits = |word: &[u8]| {
+            let parts = word.split(|&byte| byte == b':');
+            parts.clone().count() == numbers && parts.clone().all(is_number)
+        };
+        is_labelled && words.clone().next().is_some() && words.clone().all(fits)
+    };
+    let opens_namespace = |word: &[u8]| word.len() > 1 && word.contains(&b'|');
+    let has_one_bar = memchr::memchr_iter(b'|', line).count() == 1;
+    let is_spaced = !line.contains(&b',')
+        && words.clone().any(|word| has_one_bar && word == b"|" || opens_namespace(word));
+    if line.starts_with(b"{") && line.ends_with(b"}") && line.contains(&b'"') {
+        Some("jsonl")
+    } else if (is_labelled || line.starts_with(b"|")) && is_spaced {
+        Some("vw")
+    } else if all_have(2) {
+        Some("libsvm")
+    } else if all_have(3) {
+        Some("ffm")
+    } else {
+        None
+    }
+}
+
+/// Gives each column that has no name, and is no index, the one that pandas would. If training had
+/// as many, they get the names that they had then, since they move when the label is left out.
+fn name_unnamed(names: &mut [String], expected: &Expected) {
+    let unnamed = |names: &[String]| -> Vec<usize> {
+        let first_named = (0..names.len()).find(|&at| !is_index(names, at)).unwrap_or(names.len());
+        (first_named..names.len()).filter(|&at| is_unnamed(&names[at])).collect()
+    };
+    let own = unnamed(names);
+    let trained = unnamed(&expected.trained_columns);
+    for (rank, &position) in own.iter().enumerate() {
+        if names[position].is_empty() && own.len() == trained.len() {
+            names[position] = expected.trained_columns[trained[rank]].clone();
+        } else if names[position].is_empty() {
+            names[position] = format!("Unnamed: {position}");
+        }
+    }
 }
 
 /// What to look for in the first lines.
@@ -78,6 +137,8 @@ impl<'a> Search<'a> {
             || expected.dialect.headerless
             || is_for_images(expected);
         let names = if are_given { &options.columns } else { &expected.names };
+        // A column that training named has no name in the header.
+        let names: Vec<_> = names.iter().filter(|name| are_given || !is_unnamed(name)).collect();
         let are_numbers = is_headerless && names.iter().all(|name| name.parse::<usize>().is_ok());
         let needed = if expected.any_name && !are_given { 1 } else { names.len().max(1) };
         let names = names.iter().map(|name| name_key(name)).collect();
@@ -240,7 +301,7 @@ pub fn confirm_header(
     let Header { source, names, dialect, .. } = &**first.header();
     // A data frame without names numbers its columns.
     let counts_from = |start: usize| {
-        let named = names.iter().filter(|name| !name.is_empty());
+        let named = names.iter().filter(|name| !is_unnamed(name));
         named.zip(start..).all(|(name, number)| name.parse() == Ok(number))
     };
     if dialect.delimiter.is_none() || dialect.headerless || counts_from(0) || counts_from(1) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::split::Cuts;
 use crate::read::MAX_COLUMNS;
 use crate::read::bytes::Text;
-use crate::table::name_key;
+use crate::table::{decode_name, name_key};
 use crate::{Error, Result};
 
 /// How many line feeds and carriage returns the search for the header passes: 50 lines or more.
@@ -34,9 +34,7 @@ pub(super) fn first_lines(text: &Text, delimiter: u8, keys: &[String]) -> Result
     let mut bytes = text.waiting()[..end].to_vec();
     let cuts = Cuts::new(&bytes, delimiter);
     cuts.unquote(&mut bytes);
-    let cell_text = |cell: usize| {
-        String::from_utf8_lossy(bytes[cuts.span(cell..cell + 1)].trim_ascii()).into_owned()
-    };
+    let cell_text = |cell: usize| decode_name(bytes[cuts.span(cell..cell + 1)].trim_ascii());
     let mut lines = Vec::<Line>::new();
     for cells in cuts.lines() {
         if cells.len() > MAX_COLUMNS {

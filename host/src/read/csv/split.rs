@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{Level, Simd, dispatch};
+use pairnet_core::cell::Cell;
 
 use super::Layout;
 use super::scan::{Block, scan};
 use crate::read::bytes::Chunk;
 use crate::read::mask::push_places;
-use crate::table::{Column, Fault, Header, Table, TextColumn};
+use crate::table::{Column, Fault, Header, Table, TextColumn, is_unnamed};
 use crate::{Error, Result};
 
 /// Where the cells and lines of some text are.
@@ -143,6 +144,8 @@ fn overwrite(cell: &mut [u8], text: &[u8]) {
 pub(super) struct CsvTable {
     chunk: Chunk,
     layout: Arc<Layout>,
+    /// The number of cells in a sound row.
+    width: usize,
     starts: Vec<u32>,
     /// Each row's first position in `starts`.
     rows: Vec<u32>,
@@ -150,7 +153,7 @@ pub(super) struct CsvTable {
 }
 
 impl CsvTable {
-    pub fn new(mut chunk: Chunk, layout: Arc<Layout>) -> Result<Self> {
+    pub fn new(mut chunk: Chunk, layout: Arc<Layout>, width: usize) -> Result<Self> {
         let cuts = Cuts::new(&chunk.bytes, layout.delimiter);
         if cuts.unclosed {
             // This is no bad row to be skipped, for it holds all the rest of the input.
@@ -162,17 +165,56 @@ impl CsvTable {
             )));
         }
         let bytes = &mut chunk.bytes;
-        let rows = find_rows(bytes, &cuts, &layout);
+        let rows = find_rows(bytes, &cuts, &layout, width);
         let runaways = cuts.unquote(bytes);
-        let faults = find_faults(&rows, &runaways, layout.header.names.len());
-        respell_numbers(bytes, &cuts, &rows, &layout);
+        let mut faults = find_faults(&rows, &runaways, width);
+        add_surplus_faults(bytes, &cuts, &rows, layout.header.names.len()..width, &mut faults);
+        respell_numbers(bytes, &cuts, &rows, &layout, width);
         let rows = rows.iter().map(|cells| cells.start as u32).collect();
-        Ok(Self { chunk, layout, starts: cuts.starts, rows, faults })
+        Ok(Self { chunk, layout, width, starts: cuts.starts, rows, faults })
     }
 }
 
+/// The number of cells that every row must have, if these bytes hold the first row. It is that of
+/// the columns, unless only the header or only that row ends in delimiters.
+pub(super) fn row_width(bytes: &[u8], layout: &Layout) -> Option<usize> {
+    let names = &layout.header.names;
+    let cuts = Cuts::new(bytes, layout.delimiter);
+    let first = find_rows(bytes, &cuts, layout, names.len()).into_iter().next()?;
+    let only_trails = match names.get(first.len()..) {
+        Some(unfilled) => unfilled.iter().all(|name| is_unnamed(name)),
+        None => first.clone().skip(names.len()).all(|cell| is_blank(bytes, &cuts, cell)),
+    };
+    Some(if only_trails { first.len() } else { names.len() })
+}
+
+fn is_blank(bytes: &[u8], cuts: &Cuts, cell: usize) -> bool {
+    matches!(bytes[cuts.span(cell..cell + 1)].trim_ascii(), b"" | b"\"\"")
+}
+
+/// Adds the rows that have text in the `surplus` cells, which lie past the last column.
+fn add_surplus_faults(
+    bytes: &[u8],
+    cuts: &Cuts,
+    rows: &[Range<usize>],
+    surplus: Range<usize>,
+    faults: &mut Vec<Fault>,
+) {
+    if surplus.is_empty() {
+        return;
+    }
+    for (row, cells) in rows.iter().enumerate() {
+        let is_filled = |cell| !is_blank(bytes, cuts, cell);
+        if cells.len() == surplus.end && cells.clone().skip(surplus.start).any(is_filled) {
+            faults.push(Fault { row, column: None, cause: miscount(cells.len(), surplus.start) });
+        }
+    }
+    faults.sort_by_key(|fault| fault.row);
+    faults.dedup_by_key(|fault| fault.row);
+}
+
 /// The cells of each line that is a row, and not empty or a repeat of the header.
-fn find_rows(bytes: &[u8], cuts: &Cuts, layout: &Layout) -> Vec<Range<usize>> {
+fn find_rows(bytes: &[u8], cuts: &Cuts, layout: &Layout, width: usize) -> Vec<Range<usize>> {
     let columns = layout.header.names.len();
     // `""` alone on a line is how a table of one column writes a missing cell.
     let is_filler = |byte: &u8| {
@@ -182,7 +224,8 @@ fn find_rows(bytes: &[u8], cuts: &Cuts, layout: &Layout) -> Vec<Range<usize>> {
     for cells in cuts.lines() {
         let line = &bytes[cuts.span(cells.clone())];
         let is_empty = line.iter().all(is_filler);
-        let is_row = !is_empty || layout.keeps_empty_rows && cells.len() == columns;
+        let is_row = !is_empty
+            || layout.keeps_empty_rows && (cells.len() == width || cells.len() == columns);
         if is_row && !repeats(line, &layout.header_line) {
             rows.push(cells);
         }
@@ -209,14 +252,21 @@ fn find_faults(rows: &[Range<usize>], mut runaways: &[usize], columns: usize) ->
 }
 
 /// Rewrites numbers that have a decimal comma, or separators between thousands, as plain ones.
-fn respell_numbers(bytes: &mut [u8], cuts: &Cuts, rows: &[Range<usize>], layout: &Layout) {
+fn respell_numbers(
+    bytes: &mut [u8],
+    cuts: &Cuts,
+    rows: &[Range<usize>],
+    layout: &Layout,
+    width: usize,
+) {
     let Some(notation) = layout.notation else { return };
     if !notation.is_certain && memchr::memchr(notation.mark, bytes).is_none() {
         return;
     }
     let mut plain = Vec::new();
-    for cells in rows.iter().filter(|cells| cells.len() == layout.header.names.len()) {
-        for cell in layout.number_columns.iter().map(|column| cells.start + column) {
+    for cells in rows.iter().filter(|cells| cells.len() == width) {
+        let columns = layout.number_columns.iter().take_while(|&&column| column < width);
+        for cell in columns.map(|column| cells.start + column) {
             let cell = &mut bytes[cuts.span(cell..cell + 1)];
             if notation.respell(cell, &mut plain) {
                 overwrite(cell, &plain);
@@ -254,6 +304,9 @@ impl Table for CsvTable {
     }
 
     fn column(&self, column: usize) -> Result<Column<'_>> {
+        if column >= self.width {
+            return Ok(Column::Cells(vec![Cell::Missing; self.rows.len()]));
+        }
         let starts = self.starts.get(column..).unwrap_or_default();
         Ok(Column::Text(TextColumn { bytes: &self.chunk.bytes, starts, rows: &self.rows }))
     }

@@ -3,7 +3,7 @@
 //! ```text
 //! Vowpal Wabbit  [label [importance]] ['tag]|[namespace[:scale]] feature[:weight] … |…
 //! libffm         [label] field:feature:weight …
-//! libsvm         [label] [qid:query] index:number … [# comment]
+//! libsvm         [label[:weight]] [qid:query] index:number … [# comment]
 //! ```
 
 use pairnet_core::cell::Cell;
@@ -12,7 +12,7 @@ use super::words::{Stop, Words};
 use super::{Builder, FEATURES, LABEL, TAG};
 use crate::flag::FORMAT;
 use crate::read::Format;
-use crate::table::example_weight;
+use crate::table::{Item, decode_name, example_weight, tidy_name};
 use crate::text::quoted;
 
 /// Reads one line, or as much of it as comes before what is wrong.
@@ -35,7 +35,45 @@ pub(super) fn column_name(format: Format, spelling: &[u8]) -> Result<String, Str
         Format::Vw => spelling,
         _ => index(spelling)?,
     };
-    Ok(crate::table::tidy_name(&String::from_utf8_lossy(name)))
+    Ok(tidy_name(&decode_name(name)))
+}
+
+/// Overwrites the commas that xLearn allows between features. Others, as in `1:0,5`, are errors still.
+pub(super) fn commas_to_spaces(format: Format, bytes: &mut [u8]) {
+    let colons = match format {
+        Format::Ffm => 2,
+        Format::Libsvm => 1,
+        _ => return,
+    };
+    let mut start = 0;
+    while let Some(len) = memchr::memchr(b',', &bytes[start..]) {
+        start += len + 1;
+        let next = bytes[start..].split(|&byte| byte == b',' || byte.is_ascii_whitespace()).next();
+        let next = next.unwrap_or_default();
+        if next.is_empty() || next.iter().filter(|&&byte| byte == b':').count() == colons {
+            bytes[start - 1] = b' ';
+        }
+    }
+}
+
+/// Appends the features of a cell that is written as those of a namespace are. A weight that is no
+/// number is NaN.
+pub(crate) fn push_features<'a>(text: &'a [u8], items: &mut Vec<Item<'a>>) {
+    let mut nameless = 0;
+    for word in text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()) {
+        let (feature, weight) = match memchr::memchr(b':', word) {
+            Some(colon) if !is_text(&word[colon + 1..]) => {
+                (&word[..colon], feature_weight(&word[colon + 1..]).unwrap_or(f32::NAN))
+            }
+            _ => (word, 1.0),
+        };
+        if feature.is_empty() {
+            items.push((Cell::Unsigned(nameless), weight));
+            nameless += 1;
+        } else {
+            items.push((Cell::Text(feature), weight));
+        }
+    }
 }
 
 #[inline(never)]
@@ -64,10 +102,16 @@ fn namespaces<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(), St
             let mut feature = words.next();
             let mut weight = scale;
             if words.stop == Stop::Colon {
-                let whole = words.extend(feature, |stop| stop == Stop::Colon);
-                match &whole[feature.len() + 1..] {
+                let mut whole = words.extend(feature, |stop| stop == Stop::Colon);
+                // Vowpal Wabbit passes over spaces after the colon.
+                while words.stop == Stop::Space
+                    && whole[feature.len() + 1..].trim_ascii().is_empty()
+                {
+                    whole = words.extend_by_one(whole);
+                }
+                match whole[feature.len() + 1..].trim_ascii_start() {
                     after if is_text(after) => feature = whole,
-                    after => weight *= number(after)?,
+                    after => weight *= feature_weight(after)?,
                 }
             } else if feature.is_empty() {
                 continue;
@@ -90,7 +134,13 @@ fn namespaces<'a>(words: &mut Words<'a>, row: &mut Builder<'a>) -> Result<(), St
 /// Reads what stands before the first bar. The last word is the tag if it touches the bar or starts
 /// with an apostrophe; a number that is alone there is the label all the same.
 #[inline(always)]
-fn vowpal_wabbit_head(head: &[u8], row: &mut Builder) -> Result<(), String> {
+fn vowpal_wabbit_head(mut head: &[u8], row: &mut Builder) -> Result<(), String> {
+    // Vowpal Wabbit drops what stands before a tab. If nothing else is there, it is still the label.
+    if let Some(tab) = head.iter().position(|&byte| byte == b'\t')
+        && !head[tab..].trim_ascii().is_empty()
+    {
+        head = &head[tab + 1..];
+    }
     let mut words = head.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let touches = head.last().is_some_and(|byte| !byte.is_ascii_whitespace());
     if let Some(tag) = words.clone().next_back().filter(|last| touches || last[0] == b'\'') {
@@ -117,6 +167,17 @@ fn vowpal_wabbit_head(head: &[u8], row: &mut Builder) -> Result<(), String> {
     }
 }
 
+/// The weight after a feature's colon. Vowpal Wabbit takes nothing there for 1, and a sign or a
+/// point without digits for 0.
+#[inline(always)]
+fn feature_weight(after: &[u8]) -> Result<f32, String> {
+    match after {
+        b"" => Ok(1.0),
+        b"-" | b"." | b"-." => Ok(0.0),
+        _ => number(after),
+    }
+}
+
 /// Whether what follows a feature's colon is part of its name, as in `colour:red`.
 fn is_text(after: &[u8]) -> bool {
     let is_float = |word: &&[u8]| after.eq_ignore_ascii_case(word);
@@ -138,6 +199,16 @@ fn indexed_line<'a>(
     if matches!(labelled.stop, Stop::Space | Stop::Line) && !label.contains(&b',') {
         row.push(LABEL, label, 1.0);
         *words = labelled;
+    } else if labelled.stop == Stop::Colon
+        && !label.is_empty()
+        && !row.bytes[..words.position()].ends_with(b" ")
+        && row.layout.weighted_labels.is_label(label)
+    {
+        row.push(LABEL, label, 1.0);
+        let weight = labelled.next();
+        let weight = labelled.extend(weight, |stop| stop != Stop::Space);
+        *words = labelled;
+        row.set_importance(example_weight(Cell::Text(weight))?);
     } else {
         words.stop = Stop::Space;
     }

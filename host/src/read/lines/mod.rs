@@ -4,13 +4,16 @@
 //! takes its fields from the chunks of its sample.
 
 mod grammar;
+mod libsvm;
 mod pattern;
 mod words;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
+pub(crate) use grammar::push_features;
 use pairnet_core::cell::Cell;
 use pairnet_core::simd::prefetch_span;
 use pairnet_core::sparse::MAX_FIELDS;
@@ -20,6 +23,7 @@ use words::{Stop, Words};
 use super::bytes::{Chunk, Text, last_line_end};
 use super::{Dialect, Expected, Format, Pieces, ReadOptions, piece};
 use crate::table::{Column, Fault, Header, Table, TextColumn};
+use crate::text::listed;
 use crate::{Error, Result};
 
 /// The positions of the columns that stand before the fields.
@@ -34,6 +38,8 @@ struct Layout {
     format: Format,
     /// The columns that every chunk has, whether or not its lines name them.
     names: Vec<String>,
+    /// Whether a line of libsvm can start with `label:weight`.
+    weighted_labels: libsvm::WeightedLabels,
 }
 
 pub(super) fn pieces(
@@ -41,7 +47,7 @@ pub(super) fn pieces(
     format: Format,
     options: &ReadOptions,
     expected: &Expected,
-) -> Pieces {
+) -> Result<Pieces> {
     let mut names: Vec<_> = format.own_columns().iter().map(|&name| name.to_owned()).collect();
     if let Some(column) = &expected.optional {
         names[LABEL] = column.name.clone();
@@ -56,13 +62,42 @@ pub(super) fn pieces(
     } else {
         names.push("features".to_owned());
     }
-    let layout = Arc::new(Layout { source: text.name().to_owned(), format, names });
+    let mut weighted_labels = libsvm::WeightedLabels::default();
+    let lines = expected.lines_to_look_at(&text);
+    if format == Format::Libsvm {
+        weighted_labels = libsvm::WeightedLabels::of(text.look_ahead(lines)?, expected);
+    }
+    let layout =
+        Arc::new(Layout { source: text.name().to_owned(), format, names, weighted_labels });
+    if format.is_open() && !expected.any_name && !expected.dialect.format.is_open() {
+        let first = Chunk { bytes: text.look_ahead(lines)?.to_vec(), first_line: 1 };
+        confirm_columns(&LineTable::new(first, &layout)?, &expected.names)?;
+    }
     let chunks = std::iter::from_fn(move || text.next_chunk(last_line_end).transpose());
-    Box::new(chunks.map(move |chunk| {
+    Ok(Box::new(chunks.map(move |chunk| {
         let chunk = chunk?;
         let layout = layout.clone();
         Ok(piece(move || LineTable::new(chunk, &layout)))
-    }))
+    })))
+}
+
+/// Fails if the first lines lack most columns of a model that was trained on a table, whose rows all
+/// had them. Its predictions would rest on nothing.
+fn confirm_columns(first: &LineTable, names: &[String]) -> Result<()> {
+    let mut lacking = Vec::new();
+    for name in names {
+        if first.header.find(name)?.is_none_or(|column| first.columns[column].is_empty()) {
+            lacking.push(name);
+        }
+    }
+    if 2 * lacking.len() > names.len() && first.faults.len() < first.rows() {
+        return Err(Error::data(format!(
+            "{}: the first lines lack most of the model's columns: {}; each needs a namespace or field of its name",
+            first.header.source,
+            listed(lacking)
+        )));
+    }
+    Ok(())
 }
 
 /// One weighted value of one row. Its first two numbers are those that a [`TextColumn`] has for a
@@ -185,6 +220,12 @@ impl<'a> Builder<'a> {
             return Ok(self.latest);
         }
         let mut name = grammar::column_name(self.layout.format, spelling)?;
+        // A model of format version 1 has U+FFFD in a name for the bytes that were not UTF-8.
+        if let Cow::Owned(garbled) = String::from_utf8_lossy(spelling)
+            && self.positions.contains_key(&garbled)
+        {
+            name = garbled;
+        }
         let own = &self.names[..self.layout.format.own_columns().len()];
         if name.is_empty() || own.contains(&name) {
             name = format!("|{name}");
@@ -242,7 +283,8 @@ struct LineTable {
 }
 
 impl LineTable {
-    fn new(chunk: Chunk, layout: &Layout) -> Result<Self> {
+    fn new(mut chunk: Chunk, layout: &Layout) -> Result<Self> {
+        grammar::commas_to_spaces(layout.format, &mut chunk.bytes);
         let stops = words::stops(&chunk.bytes);
         let mut words = Words::new(&chunk.bytes, &stops);
         let mut builder = Builder::new(&chunk.bytes, layout);
@@ -270,7 +312,11 @@ impl LineTable {
         if !importances.is_empty() {
             importances.resize(starts.len(), 1.0);
         }
-        let dialect = Dialect { format: layout.format, ..Dialect::default() };
+        let dialect = Dialect {
+            format: layout.format,
+            weighted_labels: layout.weighted_labels.are_seen,
+            ..Dialect::default()
+        };
         let mut header = Header::new(&layout.source, names, dialect);
         header.common = layout.names.len();
         let columns = columns.into_iter().map(|column| column.tokens).collect();

@@ -3,35 +3,20 @@
 //! A program writes line after line alike: the same namespaces and weights around other values. Such
 //! a line means what the earlier one did with its own values put in, and needs no grammar.
 
-use wide::u8x16;
-
 use super::Token;
 use super::words::Words;
+use crate::read::mask::Prefix;
 
 /// The text that stands between two values, or after the last.
 struct Gap<'a> {
-    text: &'a [u8],
-    /// Its first 16 bytes, and a bit for each that it has.
-    front: u8x16,
-    mask: u32,
+    text: Prefix<'a>,
     /// The stops in it.
     stops: usize,
 }
 
 impl<'a> Gap<'a> {
     fn new(text: &'a [u8], stops: usize) -> Self {
-        let len = text.len().min(16);
-        let mut front = [0; 16];
-        front[..len].copy_from_slice(&text[..len]);
-        Self { text, front: front.into(), mask: (1 << len) - 1, stops }
-    }
-
-    /// Whether `text` starts with it. In the last 16 bytes of a chunk, the answer is always no.
-    #[inline(always)]
-    fn begins(&self, text: &[u8]) -> bool {
-        let differences = |&front: &[u8; 16]| !self.front.simd_eq(u8x16::from(front)).to_bitmask();
-        text.first_chunk().is_some_and(|front| differences(front) & self.mask == 0)
-            && (self.text.len() <= 16 || text.starts_with(self.text))
+        Self { text: Prefix::new(text), stops }
     }
 }
 
@@ -82,12 +67,12 @@ impl<'a> Pattern<'a> {
             passed += gap.stops;
             let Some(&end) = stops.get(passed) else { return false };
             let Some(value) = bytes.get(from + gap.text.len()..end as usize) else { return false };
-            if !gap.begins(&bytes[from..]) || value.is_empty() || !is_plain(value) {
+            if !gap.text.begins(&bytes[from..]) || value.is_empty() || !is_plain(value) {
                 return false;
             }
             from = end as usize;
         }
-        if !self.end.begins(&bytes[from..]) {
+        if !self.end.text.begins(&bytes[from..]) {
             return false;
         }
 

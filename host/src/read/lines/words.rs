@@ -82,6 +82,14 @@ impl<'a> Words<'a> {
         }
         self.bytes.get(start..self.start - 1).unwrap_or_default()
     }
+
+    /// The text from the start of `word`, the last one, to the end of the next.
+    pub fn extend_by_one(&mut self, word: &'a [u8]) -> &'a [u8] {
+        let start = self.start - 1 - word.len();
+        let next = self.next();
+        self.extend(next, |stop| stop == Stop::Colon);
+        self.bytes.get(start..self.start - 1).unwrap_or_default()
+    }
 }
 
 /// The places of all that ends a word.

@@ -50,8 +50,11 @@ pub(super) fn train(
 
     let mut stream = data.open(training.schema.expected())?;
     let sample = stream.sample(1, || !observer.should_stop())?;
-    let first = sample.last().ok_or_else(|| data.no_rows(&Skipped::default()))?;
-    let mut schema = Schema::infer_inputs(&training.schema, &**first)?;
+    let first = sample.len().checked_sub(1).ok_or_else(|| data.no_rows(&Skipped::default()))?;
+    let mut schema = Schema::infer_inputs(&training.schema, &sample[first..])?;
+    if let Some(notice) = schema.index_notice(&training.schema) {
+        observer.notice(notice);
+    }
     stream.put_back(sample);
     let skip_bad_rows = data.options.skip_bad_rows;
     let mut dataset = Dataset::read(stream, &schema, skip_bad_rows, || observer.should_stop())?;

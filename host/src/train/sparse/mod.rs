@@ -38,6 +38,9 @@ pub(super) fn train(
     let mut stream = data.open(training.schema.expected())?;
     let (inferred, sample) = infer_schema(training, data, &mut stream, observer)?;
     let Inferred { schema, undecided, dated } = inferred;
+    if let Some(notice) = schema.index_notice(&training.schema) {
+        observer.notice(notice);
+    }
     let first_rows = encode_sample(&schema, &sample).flatten().find(|rows| !rows.is_empty());
     if let Some(warning) = first_rows.and_then(|rows| advice::heavy_value(&schema, &rows)) {
         observer.notice(warning);

@@ -4,6 +4,9 @@
 //! which the group's pieces share. Threads work on different columns, and a column that no one asks
 //! for is never read.
 
+mod footer;
+mod thrift;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -12,30 +15,26 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow_array::ArrayRef;
-use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Encoding;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::arrow::{self, ArrowColumn, LastDictionary};
+use super::arrow::{self, ArrowColumn, LastDictionary, logical};
 use super::stream::Meter;
 use super::{MAX_COLUMNS, Pieces, piece};
-use crate::table::{Column, Header, Table};
+use crate::table::{Column, Header, Rules, Table};
 use crate::text::printable;
 use crate::{Error, Result};
 
 /// `meter` is told of each piece's share of the file's bytes.
-pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
+pub(super) fn pieces(name: &str, file: File, meter: Meter, rules: Rules) -> Result<Pieces> {
     let len = file.metadata().map_err(Error::io(name))?.len();
     let file = SharedFile { file: Arc::new(Mutex::new(file)), len, position: 0 };
     let refuse = |cause: String| Error::data(format!("{name}: {cause}"));
-    let metadata = guarded(|| describe(&file)).map_err(refuse)?;
+    let metadata = guarded(|| footer::describe(&file, rules)).map_err(refuse)?;
     let header = arrow::header(name, metadata.schema());
     let lens: Vec<_> =
         metadata.metadata().row_groups().iter().map(|group| group.num_rows() as u64).collect();
@@ -44,6 +43,9 @@ pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
         return Err(refuse(damaged("its counts of rows disagree")));
     } else if header.names.len() > MAX_COLUMNS {
         return Err(refuse(format!("the file has more than {MAX_COLUMNS} columns")));
+    }
+    if header.names.is_empty() && total == 0 {
+        return Ok(Box::new(std::iter::empty()));
     }
     let no_rows = arrow::no_rows(&header);
     let most = arrow::piece_rows(&header);
@@ -64,29 +66,6 @@ pub(super) fn pieces(name: &str, file: File, meter: Meter) -> Result<Pieces> {
         })
     });
     Ok(Box::new([no_rows].into_iter().chain(pieces).map(Ok)))
-}
-
-/// Reads the footer, and asks that text which the file keeps in dictionaries stay in them.
-fn describe(file: &SharedFile) -> Result<ArrowReaderMetadata, ParquetError> {
-    let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let plain = ArrowReaderMetadata::load(file, options())?;
-    let is_coded = |chunk: &ColumnChunkMetaData| {
-        let only =
-            |encoding| chunk.page_encoding_stats_mask().is_some_and(|it| it.is_only(encoding));
-        only(Encoding::RLE_DICTIONARY) || only(Encoding::PLAIN_DICTIONARY)
-    };
-    let mut fields: Vec<_> = plain.schema().fields().iter().map(|it| Field::clone(it)).collect();
-    for leaf in 0..plain.parquet_schema().num_columns() {
-        let field = &mut fields[plain.parquet_schema().get_column_root_idx(leaf)];
-        if *field.data_type() == DataType::Utf8
-            && plain.metadata().row_groups().iter().all(|group| is_coded(group.column(leaf)))
-        {
-            field
-                .set_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()));
-        }
-    }
-    let options = options().with_schema(Arc::new(Schema::new(fields)));
-    ArrowReaderMetadata::try_new(plain.metadata().clone(), options)
 }
 
 /// What all pieces of one file share.
@@ -124,7 +103,10 @@ impl Decoder {
             self.fault = guarded(|| self.advance(&table.group, column)).err();
         }
         match self.waiting.remove(&table.start) {
-            Some(array) if array.len() == table.rows => ArrowColumn::new(&array, &self.dictionary),
+            Some(array) if array.len() == table.rows => {
+                let field = table.group.source.metadata.schema().field(column);
+                ArrowColumn::new(&logical::spelled(&array, field)?, &self.dictionary)
+            }
             _ => Err(self.fault.clone().unwrap_or_else(|| damaged("its counts of rows disagree"))),
         }
     }

@@ -1,0 +1,38 @@
+//! The non-breaking space, which spreadsheets and web pages put where people see a space.
+
+const NON_BREAKING: &[u8] = "\u{a0}".as_bytes();
+
+/// Within longer text than this, a non-breaking space stays, since firmware has no room for a copy.
+const LONGEST: usize = 128;
+
+/// Text without the white space and the non-breaking spaces round it.
+pub fn trim(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = text.trim_ascii();
+        match text.strip_prefix(NON_BREAKING).or(text.strip_suffix(NON_BREAKING)) {
+            Some(shorter) => text = shorter,
+            None => return text,
+        }
+    }
+}
+
+/// Calls `with` on the text, trimmed, and with a space for each non-breaking one.
+#[inline(never)]
+pub(super) fn with_plain_spaces<R>(text: &[u8], with: impl FnOnce(&[u8]) -> R) -> R {
+    let mut rest = trim(text);
+    if rest.len() > LONGEST || !rest.contains(&NON_BREAKING[1]) {
+        return with(rest);
+    }
+    let mut plain = [b' '; LONGEST];
+    let mut len = 0;
+    while let [byte, later @ ..] = rest {
+        if let Some(after) = rest.strip_prefix(NON_BREAKING) {
+            rest = after;
+        } else {
+            plain[len] = *byte;
+            rest = later;
+        }
+        len += 1;
+    }
+    with(&plain[..len])
+}
