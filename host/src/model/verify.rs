@@ -23,12 +23,13 @@ const LARGE_BATCH: usize = 4096;
 /// Once large batches have looked up this many values for each block, most blocks will be needed.
 const LOOKUPS_PER_BLOCK: usize = 4;
 
-/// Reads all that opening a model looks at: everything but a sparse model's index and weights.
+/// Reads all that opening a model looks at: everything but a sparse model's index, weights and tallies.
 pub(super) fn read_front(paged: &Paged) -> io::Result<()> {
     paged.read(0..BLOCK)?;
     // Opening will say what is wrong with the header.
     let Ok(file) = File::parse(paged.bytes()) else { return Ok(()) };
-    let large = [sections::BUCKETS, sections::FLOAT_WEIGHTS, sections::BYTE_WEIGHTS];
+    let large =
+        [sections::BUCKETS, sections::FLOAT_WEIGHTS, sections::BYTE_WEIGHTS, sections::TALLIES];
     for (tag, bytes) in file.sections() {
         if !(file.has(sections::HEAD) && large.contains(&tag)) {
             read_blocks(paged, &file, file.blocks_of(bytes))?;

@@ -40,6 +40,7 @@ pub struct Trained<'a> {
     predictor: Predictor<'a>,
     weights: &'a [f32],
     sums: &'a [f32],
+    pending: &'a [f32],
     counters: Counters,
     settings: Settings,
 }
@@ -53,10 +54,18 @@ impl<'a> Trained<'a> {
         let settings = training.settings()?;
         let counters = training.counters;
         let sums = file.section(sections::SUMS)?;
-        if sums.len() != predictor.parameters.len() {
+        let pending = file.section(sections::PENDING)?;
+        if sums.len() != predictor.parameters.len() || pending.len() != sums.len() {
             return Err(Error::Malformed("section length"));
         }
-        Ok(Self { predictor, weights: floats(weights), sums: floats(sums), counters, settings })
+        Ok(Self {
+            predictor,
+            weights: floats(weights),
+            sums: floats(sums),
+            pending: floats(pending),
+            counters,
+            settings,
+        })
     }
 
     /// The model.
@@ -200,6 +209,17 @@ impl Merge<'_> {
                 weights: [floats(model.predictor.parameters)[at]],
                 sum: model.sums[at],
             });
+        }
+
+        if recipe.is_paced {
+            let excesses = floats_mut(&mut fixed.pending).iter_mut();
+            for (at, excess) in excesses.enumerate() {
+                *excess = 0.0;
+                self.scalar(recipe.parameters, excess, |model| WeightState {
+                    weights: [model.pending[at]],
+                    sum: model.sums[at],
+                });
+            }
         }
 
         // Each model's bias was learned under its own share of negatives, so all are put on one

@@ -32,7 +32,7 @@ pub(super) struct FixedPart<M: Memory> {
     /// gradients.
     pub parameters: M::Buffer<Line>,
     pub sums: M::Buffer<Line>,
-    pending: M::Buffer<Line>,
+    pub pending: M::Buffer<Line>,
 }
 
 impl<M: Memory> FixedPart<M> {
@@ -49,7 +49,7 @@ impl<M: Memory> FixedPart<M> {
         let mut sums = memory.allocate(geometry.parameter_lines()).ok_or(NO_ROOM)?;
         let pending = memory.allocate(geometry.parameter_lines()).ok_or(NO_ROOM)?;
         let connections = Connections::trusted(geometry, &layouts, &units);
-        let recipe = Recipe::new(geometry.kind(), geometry.width(), &settings);
+        let recipe = Recipe::new(&connections, &settings);
         recipe.start_parameters(&connections, floats_mut(&mut parameters), floats_mut(&mut sums));
         let head = Head { geometry, ..Head::zeroed() };
         let counters = Counters::zeroed();
@@ -77,7 +77,11 @@ impl<M: Memory> FixedPart<M> {
     ) -> Result<Self, Error> {
         let sums = file.section(sections::SUMS)?;
         let pending = file.section(sections::PENDING)?;
-        if sums.len() != saved.parameters.len() || pending.len() != saved.parameters.len() {
+        let lines = saved.parameters.len();
+        // Logistic regression keeps a pace for each field there.
+        let is_short = saved.head.geometry.kind() == Kind::Logistic
+            && lines * LINE < saved.connections.fields();
+        if sums.len() != lines || pending.len() != lines || is_short {
             return Err(Error::Malformed("section length"));
         }
         let fixed = Self {
@@ -111,7 +115,7 @@ impl<M: Memory> FixedPart<M> {
     }
 
     pub fn recipe(&self) -> Recipe {
-        Recipe::new(self.head.geometry.kind(), self.head.geometry.width(), &self.settings)
+        Recipe::new(&self.connections(), &self.settings)
     }
 
     fn check(&self, settings: Settings) -> Result<(), Error> {
@@ -232,7 +236,7 @@ impl<M: Memory> Network<M> {
         let weights = &mut *self.weights;
         connections.check_address(greatest, weights.len() * LINE)?;
         let stepper = Stepper {
-            recipe: Recipe::new(head.geometry.kind(), head.geometry.width(), settings),
+            recipe: Recipe::new(&connections, settings),
             scratch: StepScratch::new(&connections, scratch, !batch.extras().is_empty())?,
             weights,
             connections,

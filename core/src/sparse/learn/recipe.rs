@@ -46,6 +46,19 @@ pub(in crate::sparse) fn relative_weight(weight: f32, typical: &mut f32, rows: u
     relative
 }
 
+/// The bounds of a field's [pace](super::pace) in logistic regression.
+pub(super) const SLOWEST_PACE: f32 = 0.01;
+pub(super) const FASTEST_PACE: f32 = 20.0;
+
+/// With so many fields, logistic regression steps at its learning rate. All fields correct the same
+/// error, so with `n` times as many the rate is divided by √n. AdaGrad's first sum is multiplied by
+/// n·√n, which keeps the first rows from overshooting before the paces have adapted.
+const USUAL_FIELDS: f32 = 16.0;
+
+/// With more units than this, the output weights' rate falls in proportion. Where most fields seldom
+/// change, all units act as one bias, and their steps add up.
+const MANY_UNITS: f32 = 10_000.0;
+
 /// How a learner learns. Unlike its design, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
@@ -133,7 +146,7 @@ struct Constants {
     settling: f32,
     /// Multiplied by the learning rate, this is [`Recipe::pull`].
     pull: f32,
-    /// The output weights and the hidden units' biases.
+    /// The output weights and the hidden units' biases; or the paces of logistic regression.
     parameters: Rates,
     bias: Rates,
     /// The standard deviation of a new row's weights for pairs, and for larger groups.
@@ -162,9 +175,10 @@ impl Constants {
         ..Self::PRODUCT
     };
     const LOGISTIC: Self = Self {
-        rows: Rates { adagrad: 0.2, first_sum: 1.0, sgd: 0.02 },
-        settling: 0.0,
+        rows: Rates { adagrad: 0.2, first_sum: 0.6, sgd: 0.02 },
+        settling: 1.0 / 35.0,
         pull: 5.0,
+        parameters: Rates { adagrad: 0.12, first_sum: 1e-8, sgd: 0.0 },
         spread: [0.0; 2],
         first_output: [1.0; MAX_ORDER],
         ..Self::PRODUCT
@@ -185,6 +199,8 @@ pub(super) struct Recipe {
     pub rows: Descent,
     pub parameters: Descent,
     pub bias: Descent,
+    /// Whether each field's steps are multiplied by its [pace](super::pace).
+    pub is_paced: bool,
     /// Replaces `rows`, if chosen.
     pub ftrl: Option<Ftrl>,
     /// How fast merging assumes that a row's weights approach their best values.
@@ -195,18 +211,29 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub fn new(kind: Kind, width: usize, settings: &Settings) -> Self {
+    pub fn new(connections: &Connections, settings: &Settings) -> Self {
+        let kind = connections.geometry.kind();
         let Settings { method, keep, l1, l2, .. } = *settings;
         let constants = Constants::of(kind);
         let rate = settings.rate_for(kind);
-        let rows = constants.rows.descent(method, keep);
+        let is_paced = kind == Kind::Logistic && method == Method::AdaGrad;
+        let width = connections.geometry.width() as f32;
+        let mut rows = constants.rows.descent(method, keep);
+        rows.rate = rate * Scalar.sqrt(width);
+        rows.settling = constants.settling;
+        let mut parameters = constants.parameters.descent(method, 1.0);
+        if is_paced {
+            let excess = connections.fields() as f32 / USUAL_FIELDS;
+            rows.rate /= Scalar.sqrt(excess);
+            let first_sum = constants.rows.first_sum * (excess * Scalar.sqrt(excess)).max(1.0);
+            rows.first_sum = Some(first_sum);
+        } else {
+            parameters.rate *= (MANY_UNITS / (connections.units.len() as f32 * width)).min(1.0);
+        }
         Self {
-            rows: Descent {
-                rate: rate * Scalar.sqrt(width as f32),
-                settling: constants.settling,
-                ..rows
-            },
-            parameters: constants.parameters.descent(method, 1.0),
+            rows,
+            is_paced,
+            parameters,
             bias: constants.bias.descent(method, keep),
             ftrl: (method == Method::Ftrl).then_some(Ftrl { rate, smoothing: 1.0, l1, l2 }),
             pull: constants.pull * rate,

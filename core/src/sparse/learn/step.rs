@@ -2,6 +2,7 @@
 
 use core::hint::select_unpredictable;
 
+use super::pace::Paces;
 use super::recipe::{ROWS_PER_UPDATE, Recipe, SATURATED, UNUSED, recent_rows, relative_weight};
 use super::scratch::StepScratch;
 use crate::Error;
@@ -24,6 +25,12 @@ pub(super) struct Stepper<'a> {
     pub sums: &'a mut [Line],
     pub pending: &'a mut [Line],
     pub scratch: StepScratch<'a>,
+}
+
+/// The paces of logistic regression, which lie in the buffers of the parameters.
+#[inline(always)]
+fn paces<'a>(recipe: &Recipe, pending: &'a mut [Line], sums: &'a mut [Line]) -> Paces<'a> {
+    Paces { descent: recipe.parameters, excesses: floats_mut(pending), sums: floats_mut(sums) }
 }
 
 /// One row of an admitted batch.
@@ -213,8 +220,9 @@ impl Stepper<'_> {
         // Plain rows are stepped in place. Gathered rows take a step of 1, which leaves their
         // slopes as the difference from a copy, to be shared out among the values.
         let in_place = row.is_plain();
+        let is_paced = F::KIND == Kind::Logistic && self.recipe.is_paced;
         if in_place {
-            self.choose_steps(kernel.simd, error);
+            self.choose_steps(kernel.simd, error, is_paced);
         } else {
             self.scratch.steps[..self.connections.fields()].fill(1.0);
             self.scratch.before.copy_from_slice(self.scratch.gathered);
@@ -228,7 +236,7 @@ impl Stepper<'_> {
         if in_place {
             self.store_sums();
         } else {
-            self.step_each_value(row, error);
+            self.step_each_value(kernel.simd, row, error, is_paced);
         }
         if F::KIND != Kind::Logistic && self.head.rows.is_multiple_of(ROWS_PER_UPDATE) {
             self.update_parameters(kernel.simd);
@@ -238,7 +246,8 @@ impl Stepper<'_> {
     /// Asks the optimizer for every field's step at once. The null row must not move, and is told
     /// from the others by its sum of zero.
     #[inline(always)]
-    fn choose_steps<S: Simd>(&mut self, simd: S, error: f32) {
+    fn choose_steps<S: Simd>(&mut self, simd: S, error: f32, is_paced: bool) {
+        let mut paces = paces(&self.recipe, self.pending, self.sums);
         let StepScratch { starts, states, sums, steps, .. } = &mut self.scratch;
         let weights = floats(self.weights);
         let zero = simd.splat(0.0);
@@ -260,7 +269,17 @@ impl Stepper<'_> {
             let old = simd.load(&lanes);
             let mut sum = simd.load(&lanes);
             let gradient = simd.if_positive(old, simd.splat(-error), zero);
-            simd.store(self.recipe.rows.step(simd, &mut sum, gradient), &mut steps[first..]);
+            let mut step = self.recipe.rows.step(simd, &mut sum, gradient);
+            if is_paced {
+                for lane in 0..S::LANES {
+                    // SAFETY: a logistic row starts with its weight.
+                    lanes[lane] = unsafe { *weights.get_unchecked(starts[lane]) };
+                }
+                let agreement = step * simd.load(&lanes);
+                step = step * paces.get(simd, first);
+                paces.learn(simd, first, agreement);
+            }
+            simd.store(step, &mut steps[first..]);
             simd.store(simd.if_positive(old, sum, zero), &mut sums[first..]);
         }
     }
@@ -278,7 +297,10 @@ impl Stepper<'_> {
 
     /// Steps the row of each value along the slopes of its field's gathered row.
     #[inline(always)]
-    fn step_each_value(&mut self, row: Row, error: f32) {
+    fn step_each_value<S: Simd>(&mut self, simd: S, row: Row, error: f32, is_paced: bool) {
+        let mut paces = paces(&self.recipe, self.pending, self.sums);
+        let agreements = &mut *self.scratch.sums;
+        agreements.fill(0.0);
         let after = floats(self.scratch.gathered);
         let before = floats(self.scratch.before);
         row.for_each_value(
@@ -289,7 +311,12 @@ impl Stepper<'_> {
                 let start = self.connections.start(address & !FRESH);
                 let weights = &mut floats_mut(self.weights)[start..][..layout.len.into()];
                 let sum = &mut weights[usize::from(layout.state)];
-                let step = self.recipe.rows.step(Scalar, sum, error * weight * damping) * damping;
+                let mut step =
+                    self.recipe.rows.step(Scalar, sum, error * weight * damping) * damping;
+                if is_paced {
+                    agreements[field as usize] -= step * weights[0];
+                    step *= paces.get(Scalar, field as usize);
+                }
                 let gathered = self.scratch.starts[field as usize];
                 let slopes = after[gathered..].iter().zip(&before[gathered..]);
                 for (weight, (after, before)) in weights.iter_mut().zip(slopes) {
@@ -297,6 +324,11 @@ impl Stepper<'_> {
                 }
             },
         );
+        if is_paced {
+            for first in (0..self.connections.fields()).step_by(S::LANES) {
+                paces.learn(simd, first, simd.load(&agreements[first..]));
+            }
+        }
     }
 
     /// FTRL sets each weight from its two sums, and needs no backward pass.

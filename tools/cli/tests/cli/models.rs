@@ -195,13 +195,14 @@ fn one_off_ids_neither_lock_out_nor_wash_out_frequent_values() {
 
 #[test]
 fn forgetting_follows_a_drift_sooner() {
-    let period = |seed: u64| generate(15_000, seed, &[8], |row| 2.0 * sign((seed, row[0])));
+    let period = |seed: u64| generate(4000, seed, &[8], |row| 2.0 * sign((seed, row[0])));
     let sandbox = Sandbox::new();
-    for seed in 0..4 {
-        sandbox.write(&format!("{seed}.csv"), period(seed));
+    std::fs::create_dir(sandbox.path("days")).unwrap();
+    for seed in 0..8 {
+        sandbox.write(&format!("days/{seed}.csv"), period(seed));
     }
     let loss = |options: &str| {
-        sandbox.measure(&format!("train 0.csv 1.csv 2.csv 3.csv {options}"), "progressive_log_loss")
+        sandbox.measure(&format!("train days --window 0 {options}"), "progressive_log_loss")
     };
     assert!(loss("--kind logistic --forget 0.99") < loss("--kind logistic") - 0.02);
 }
@@ -214,4 +215,57 @@ fn l1_keeps_the_weights_of_noise_at_zero() {
     let scores = numbers(&sandbox.ok("predict m new.csv"));
     assert_eq!(scores[0], scores[1]);
     assert!(scores[2] > scores[0] + 0.2);
+}
+
+#[test]
+fn the_default_steps_suit_hundreds_of_fields_and_long_lists() {
+    let lines = |rows: usize, seed: u64, is_list: bool| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut text = String::new();
+        for _ in 0..rows {
+            let values: Vec<_> = (0..300).map(|_| rng.u8(..4)).collect();
+            let logit: f64 = values[..8].iter().enumerate().map(|cell| 0.6 * sign(cell)).sum();
+            text += if rng.f64() < 1.0 / (1.0 + (-logit).exp()) { "1" } else { "0" };
+            for (field, value) in values.iter().enumerate() {
+                let namespace = if is_list { 0 } else { field };
+                text += &format!(" {namespace}:{}:1", field * 4 + usize::from(*value));
+            }
+            text += "\n";
+        }
+        text
+    };
+    for is_list in [false, true] {
+        let sandbox = Sandbox::with("train.ffm", lines(4000, 1, is_list));
+        sandbox.write("test.ffm", lines(1000, 2, is_list));
+        sandbox.ok("train train.ffm --kind logistic -o m");
+        let loss = sandbox.measure("eval m test.ffm", "log_loss");
+        let constant = sandbox.measure("eval m test.ffm", "constant_log_loss");
+        assert!(loss < constant - if is_list { 0.03 } else { 0.06 }, "{loss} against {constant}");
+    }
+}
+
+#[test]
+fn the_default_steps_suit_a_thousand_columns_that_are_mostly_zero() {
+    let table = |rows: usize, seed: u64| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut csv: String = (0..1000).map(|column| format!("c{column},")).collect();
+        csv += "label";
+        for _ in 0..rows {
+            let is_positive = rng.bool();
+            csv += "\n";
+            for column in 0..1000 {
+                let odds = if is_positive && column < 20 { 5 } else { 50 };
+                csv += if rng.u32(..odds) == 0 { "1," } else { "0," };
+            }
+            csv += if is_positive { "1" } else { "0" };
+        }
+        csv
+    };
+    let sandbox = Sandbox::with("train.csv", table(1000, 1));
+    sandbox.write("test.csv", table(300, 2));
+    for kind in ["logistic", "pairs"] {
+        sandbox.ok(&format!("train train.csv --kind {kind} -o m"));
+        let loss = sandbox.measure("eval m test.csv", "log_loss");
+        assert!(loss < 0.67, "{kind}: {loss}");
+    }
 }

@@ -211,9 +211,10 @@ fn a_column_that_starts_late_is_binned_and_weights_that_mislead_are_pointed_out(
     };
     let rows: String = (0..21_000).map(line).collect();
     let sandbox = Sandbox::with("rows.csv", format!("label,w,site,price\n{rows}"));
-    let (_, said) = sandbox.ends(0, "train rows.csv --weight w");
+    let (fields, said) = sandbox.ends(0, "train rows.csv --weight w");
     assert!(said.contains("note:"), "{said}");
-    assert!(said.lines().any(|line| line.starts_with("price") && line.contains("bins")), "{said}");
+    let is_binned = |line: &str| line.starts_with("price") && line.contains("bins");
+    assert!(fields.lines().any(is_binned), "{fields}");
     assert!(said.contains("heavy rows"), "{said}");
     let (_, said) = sandbox.ends(0, "train rows.csv --ignore w --numeric price");
     assert!(!said.contains("note:"), "{said}");
