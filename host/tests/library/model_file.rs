@@ -160,3 +160,22 @@ fn writing_into_an_open_model_gives_its_own_prediction_or_an_error() {
         }
     }
 }
+
+#[test]
+fn a_section_that_a_reader_needs_and_does_not_know_is_refused() {
+    let bytes = trained(&rows(20, 3), |_| ()).to_bytes();
+    let model = Model::from_bytes(&bytes).unwrap();
+    let with_section = |extra: [u8; 4]| {
+        let sections = |emit: Emit| {
+            for (tag, bytes) in model.file().sections() {
+                emit(tag, bytes);
+            }
+            emit(extra, b"from a later release");
+        };
+        let mut file = Vec::new();
+        Writer::new(sections).write(&mut |bytes| file.extend_from_slice(bytes));
+        Model::from_bytes(&file)
+    };
+    assert!(with_section(*b"hint").is_ok());
+    assert_fails(with_section(*b"NEED"), "needs a newer pairnet");
+}

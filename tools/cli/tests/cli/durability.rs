@@ -172,7 +172,7 @@ fn saving_honours_the_umask_and_keeps_permissions_and_links() {
     outcome(0, after(&sandbox, "umask 027", "train small.csv -o fresh"));
     fs::set_permissions(sandbox.path("m"), Permissions::from_mode(0o604)).unwrap();
     std::os::unix::fs::symlink("m", sandbox.path("link")).unwrap();
-    sandbox.ok("train small.csv --resume link -o link");
+    sandbox.ok("train small.csv --resume link -o link --force");
     assert!(sandbox.path("link").is_symlink());
     assert!(sandbox.read("m") != old);
     assert_eq!(mode("fresh"), 0o640);
@@ -195,7 +195,7 @@ fn replacing_a_model_does_not_disturb_a_process_that_has_it_open() {
 }
 
 #[test]
-fn divergence_stops_with_the_rows_number_and_saves_nothing() {
+fn a_model_that_has_diverged_replaces_nothing() {
     let (sandbox, old) = with_old_model();
     sandbox.write("long.csv", clicks(20_000, 3));
     sandbox.write("short.csv", clicks(60, 3));
@@ -205,7 +205,7 @@ fn divergence_stops_with_the_rows_number_and_saves_nothing() {
         "small.csv --kind logistic --learning-rate 50",
         "short.csv --resume m --learning-rate 200",
     ] {
-        sandbox.says(1, &format!("train {words} -o m"), "diverged at row ");
+        sandbox.says(1, &format!("train {words} -o m"), "--learning-rate");
         assert!(sandbox.read("m") == old, "{words}");
     }
 }

@@ -5,6 +5,8 @@ mod dense;
 mod durability;
 mod export;
 mod fixtures;
+mod health;
+mod later;
 mod memory;
 mod merging;
 mod models;

@@ -89,7 +89,7 @@ fn models_that_do_not_belong_together_are_refused() {
         sandbox.ok(&format!("train rows.csv -o b {options}"));
         sandbox.says(1, "merge a b -o merged", &format!("differ in {difference}"));
     }
-    sandbox.ok("train rows.csv --resume a -o later");
+    sandbox.ok("train rows.csv --resume a -o later --force");
     sandbox.says(1, "merge a --base later -o merged", "a was not trained from later");
     assert!(!sandbox.path("merged").exists());
 }

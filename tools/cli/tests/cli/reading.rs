@@ -30,9 +30,9 @@ fn every_command_reads_lines_from_files_gzip_and_standard_input() {
             let input = std::fs::File::open(sandbox.path(&packed)).unwrap();
             outcome(0, sandbox.command(words).stdin(input).output().unwrap()).0
         };
-        sandbox.ok(&format!("train {plain} {packed} --kind {kind} -o whole"));
-        piped(&format!("train - --format {format} --kind {kind} -o m"));
-        piped("train - --resume m -o m");
+        sandbox.ok(&format!("train {plain} {packed} --kind {kind} --window 0 --force -o whole"));
+        piped(&format!("train - --format {format} --kind {kind} --window 0 -o m"));
+        piped("train - --resume m --window 0 -o m");
         assert_eq!(sandbox.read("m"), sandbox.read("whole"));
         assert_eq!(piped("predict m -"), sandbox.ok(&format!("predict m {plain}")));
         assert_eq!(sandbox.measure(&format!("eval m {packed}"), "accuracy"), 1.0);
@@ -72,8 +72,10 @@ fn a_folder_of_part_files_is_one_stream() {
     ] {
         sandbox.write(&format!("out/{name}"), content);
     }
-    sandbox.ok("train out -o parts");
-    assert_eq!(sandbox.read("parts"), sandbox.read("m"));
+    sandbox.write("whole.csv", ROWS);
+    sandbox.ok("train whole.csv --window 0 -o whole");
+    sandbox.ok("train out --window 0 -o parts");
+    assert_eq!(sandbox.read("parts"), sandbox.read("whole"));
 }
 
 #[test]

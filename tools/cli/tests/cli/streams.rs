@@ -47,7 +47,7 @@ fn a_rows_prediction_comes_from_before_it_is_learned() {
     let (first, second) = split(&clicks(501, 2), 500);
     let sandbox = Sandbox::with("first.csv", first);
     sandbox.write("second.csv", second);
-    sandbox.ok("train first.csv -o m");
+    sandbox.ok("train first.csv --window 0 -o m");
     sandbox.ok("train first.csv second.csv --predictions out");
     let written = String::from_utf8(sandbox.read("out")).unwrap();
     assert_eq!(numbers(&written)[500..], numbers(&sandbox.ok("predict m second.csv")));

@@ -28,7 +28,7 @@ fn the_bytes_of_a_model_do_not_depend_on_the_thread_count() {
 }
 
 #[test]
-fn two_parts_with_resume_give_the_bytes_of_one_run() {
+fn without_a_window_two_parts_with_resume_give_the_bytes_of_one_run() {
     let mut csv = "label,a,b,c,d,tags,price,at,w\n".to_owned();
     for (row, line) in clicks(23_000, 2).lines().skip(1).enumerate() {
         let tags = format!("t{}:0.5+t{}", row % 7, row % 11);
@@ -49,10 +49,10 @@ fn two_parts_with_resume_give_the_bytes_of_one_run() {
         "--kind logistic --cross a,b --negative-rate 0.25",
         "--kind logistic --optimizer ftrl --l1 2",
     ] {
-        sandbox.ok(&format!("train whole.csv -o whole {options}"));
-        sandbox.ok(&format!("train first.csv -o parts {options}"));
-        sandbox.ok(&format!("train second.csv --resume parts -o repeated {options}"));
-        sandbox.ok("train second.csv --resume parts -o parts");
+        sandbox.ok(&format!("train whole.csv --window 0 -o whole {options}"));
+        sandbox.ok(&format!("train first.csv --window 0 -o parts {options}"));
+        sandbox.ok(&format!("train second.csv --resume parts --window 0 -o repeated {options}"));
+        sandbox.ok("train second.csv --resume parts --window 0 -o parts");
         assert!(sandbox.read("whole") == sandbox.read("parts"), "{options}");
         assert!(sandbox.read("whole") == sandbox.read("repeated"), "{options}, repeated");
     }
@@ -87,7 +87,8 @@ fn an_option_that_contradicts_the_resumed_model_is_bad_usage() {
         assert!(culprit.contains(flag), "{option}: {said}");
     }
     sandbox.says(2, "train data.csv --resume m --optimizer ftrl", "FTRL");
-    sandbox.ok("train data.csv --resume m -o m --learning-rate 0.5 --use A,b,c --positive 1");
+    sandbox
+        .ok("train data.csv --resume m -o m --force --learning-rate 0.5 --use A,b,c --positive 1");
     assert_eq!(sandbox.json("info m")["training"]["learning_rate"], 0.5);
 }
 
@@ -115,19 +116,6 @@ fn held_out_rows_are_never_learned_from() {
         assert!((900..1100).contains(&held));
         assert!(number(&report["epochs"][4]["log_loss"]) < 0.5);
         assert!(number(&report["epochs"][4]["valid"]["log_loss"]) > 0.68);
-    }
-}
-
-#[test]
-fn rows_sorted_by_label_are_refused_unless_shuffled() {
-    for rows in [200, 30_000] {
-        let csv = clicks(rows, 4);
-        let mut lines: Vec<_> = csv.lines().collect();
-        lines[1..].sort_by_key(|line| &line[..1]);
-        let sandbox = Sandbox::with("sorted.csv", lines.join("\n"));
-        sandbox.says(1, "train sorted.csv -o m", "--shuffle");
-        assert_eq!(sandbox.files(), ["sorted.csv"]);
-        assert!(sandbox.measure("train sorted.csv --shuffle", "progressive_log_loss") > 0.35);
     }
 }
 
@@ -215,28 +203,12 @@ fn impossible_options_are_bad_usage() {
 }
 
 #[test]
-fn sorted_rows_are_noticed_with_rare_positives_and_on_resume() {
-    let part = |rows: usize, label: u8| {
-        (0..rows).map(|row| format!("{label},v{0},v{0},v{0},v{0}\n", row % 3)).collect::<String>()
-    };
-    let sandbox = Sandbox::with(
-        "rare.csv",
-        format!("label,a,b,c,d\n{0}{1}{0}{1}", part(10_000, 0), part(20, 1)),
-    );
-    sandbox.says(1, "train rare.csv", "sorted by label");
-    sandbox.write("mixed.csv", clicks(2000, 8));
-    sandbox.write("positives.csv", "label,a,b,c,d\n".to_owned() + &part(20_000, 1));
-    sandbox.ok("train mixed.csv -o m");
-    let before = sandbox.read("m");
-    sandbox.says(1, "train positives.csv --resume m -o m --checkpoint-every 0s", "sorted by label");
-    assert!(sandbox.read("m") == before);
-}
-
-#[test]
 fn resuming_says_what_has_changed_in_the_data() {
     let sandbox = Sandbox::with("data.csv", clicks(2000, 9));
     sandbox.ok("train data.csv -o m");
-    assert!(!sandbox.ends(0, "train data.csv --resume m --valid data.csv").1.contains("note"));
+    assert!(
+        !sandbox.ends(0, "train data.csv --resume m --valid data.csv --force").1.contains("note")
+    );
     sandbox.write("upper.csv", clicks(200, 9).to_uppercase().replace('\n', ",more\n"));
     sandbox.says(0, "train upper.csv --resume m", "100% of the values of 'b' are unseen");
     sandbox.says(0, "train upper.csv --resume m", "no field for 'more'");

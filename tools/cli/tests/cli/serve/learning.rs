@@ -6,7 +6,7 @@ use super::*;
 fn learning_gives_the_very_model_that_resuming_does() {
     let sandbox = with_models();
     sandbox.write("more.csv", clicks(700, 4));
-    sandbox.ok("train new.csv more.csv new.csv --resume m -o expected");
+    sandbox.ok("train new.csv more.csv new.csv --resume m --window 0 --force -o expected");
     let server = Server::start(&sandbox, "m --learn");
     let old = sandbox.read("m");
     assert_eq!(server.learn(&body_of(&sandbox, "new.csv")), "{\"learned\":300}\n");
@@ -24,7 +24,7 @@ fn learning_gives_the_very_model_that_resuming_does() {
 #[test]
 fn a_crash_keeps_all_up_to_the_last_checkpoint() {
     let sandbox = with_models();
-    sandbox.ok("train new.csv new.csv --resume m -o expected");
+    sandbox.ok("train new.csv new.csv --resume m --window 0 --force -o expected");
     let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
     for checkpoints in [1, 2] {
         server.learn(&body_of(&sandbox, "new.csv"));
@@ -40,7 +40,7 @@ fn a_crash_keeps_all_up_to_the_last_checkpoint() {
 fn a_request_with_one_bad_row_changes_nothing() {
     let sandbox = with_models();
     sandbox.ok("train train.csv --multi d=+ -o m");
-    sandbox.ok("train new.csv new.csv --resume m -o expected");
+    sandbox.ok("train new.csv new.csv --resume m --window 0 --force -o expected");
     let server = Server::start(&sandbox, "m --learn");
     let good = body_of(&sandbox, "new.csv");
     server.learn(&good);
@@ -66,7 +66,7 @@ fn a_request_with_one_bad_row_changes_nothing() {
 #[test]
 fn a_row_that_looks_harmless_until_it_is_learned_poisons_nothing() {
     let sandbox = Sandbox::with("one.csv", "label,a\n1,x\n0,y\n");
-    sandbox.ok("train one.csv --learning-rate 1e6 -o m");
+    sandbox.ok("train one.csv --learning-rate 1e6 --window 0 --force -o m");
     let server = Server::start(&sandbox, "m --learn");
     let old = sandbox.read("m");
     let body = r#"{"rows": [{"a": "new", "label": 1}]}"#;
@@ -86,7 +86,7 @@ fn named_classes_and_example_weights_are_read_as_in_training() {
         format!("deal,size,user\n{}", String::from_iter((0..90).map(row))),
     );
     sandbox.ok("train rows.csv --label deal --positive won --weight size -o m");
-    sandbox.ok("train rows.csv --resume m -o expected");
+    sandbox.ok("train rows.csv --resume m --window 0 --force -o expected");
     let server = Server::start(&sandbox, "m --learn");
     let send = |row: &str| server.send("POST /learn", JSON, &format!(r#"{{"rows": [{row}]}}"#));
     assert_refused(send(r#"{"deal": "drawn", "size": 1, "user": 1}"#), 400, "third class");
@@ -101,13 +101,13 @@ fn a_diverged_model_is_not_checkpointed() {
     let sandbox = with_models();
     sandbox.write("one.csv", clicks(1, 1));
     sandbox.ok("train train.csv --kind logistic -o m");
-    sandbox.ok("train one.csv --resume m --learning-rate 50 -o m");
+    sandbox.ok("train one.csv --resume m --learning-rate 50 --force -o m");
     let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
     let old = sandbox.read("m");
     server.learn(&body_of(&sandbox, "train.csv"));
     server.wait_for("failed_checkpoints_total", 1);
     let log = server.stop(1);
-    assert!(log.contains("learning has diverged"), "{log}");
+    assert!(log.contains("clearly worse than a constant"), "{log}");
     assert!(log.contains("m.diverged-1"), "{log}");
     assert!(sandbox.read("m") == old);
 }
@@ -115,7 +115,7 @@ fn a_diverged_model_is_not_checkpointed() {
 #[test]
 fn a_request_under_way_at_sigterm_is_answered_and_saved() {
     let sandbox = with_models();
-    sandbox.ok("train new.csv --resume m -o expected");
+    sandbox.ok("train new.csv --resume m --window 0 --force -o expected");
     let mut server = Server::start(&sandbox, "m --learn");
     let body = body_of(&sandbox, "new.csv");
     let mut stream = BufReader::new(server.connect());
@@ -137,21 +137,44 @@ fn a_request_under_way_at_sigterm_is_answered_and_saved() {
 }
 
 #[test]
-fn rows_of_one_class_do_not_make_a_sound_model_diverged() {
-    let rare = crate::sandbox::generate(20_000, 1, &[5, 50], |_| -4.5);
-    let sandbox = Sandbox::with("train.csv", rare);
+fn a_burst_of_one_class_is_learned_and_saved_once_other_rows_follow() {
+    let rare = |rows, seed| crate::sandbox::generate(rows, seed, &[5, 50], |_| -4.5);
+    let sandbox = Sandbox::with("train.csv", rare(20_000, 1));
     sandbox.write("positives.csv", crate::sandbox::generate(100, 2, &[5, 50], |_| 50.0));
+    sandbox.write("later.csv", rare(3000, 3));
     sandbox.ok("train train.csv -o m");
-    assert!(
-        sandbox.measure(
-            "train positives.csv --resume m --allow-sorted -o expected",
-            "progressive_log_loss"
-        ) > 1.2
-    );
+    sandbox.ok("train positives.csv later.csv --resume m --window 0 --force -o expected");
     let server = Server::start(&sandbox, "m --learn");
     server.learn(&body_of(&sandbox, "positives.csv"));
+    server.learn(&body_of(&sandbox, "later.csv"));
     assert_eq!(server.stop(0), "");
     assert!(sandbox.read("m") == sandbox.read("expected"));
+}
+
+#[test]
+fn sorted_or_inverted_rows_are_refused_and_never_reach_the_file() {
+    let sandbox = with_models();
+    let rows = |label: &'static str, count| {
+        let csv = clicks(6000, 7);
+        let chosen = csv.lines().filter(|line| line.starts_with(label)).take(count);
+        format!("label,a,b,c,d\n{}\n", chosen.collect::<Vec<_>>().join("\n"))
+    };
+    sandbox.write("sorted.csv", rows("0", 2000));
+    sandbox.write("few.csv", rows("1", 240));
+    sandbox.write("inverted.csv", crate::health::inverted(&clicks(2000, 8)));
+    let server = Server::start(&sandbox, "m --learn");
+    let old = sandbox.read("m");
+    let send = |name: &str| server.send("POST /learn", JSON, &body_of(&sandbox, name));
+    assert_refused(send("sorted.csv"), 422, "sorted by label");
+    assert_refused(send("inverted.csv"), 422, "are the classes swapped?");
+    server.learn(&body_of(&sandbox, "few.csv"));
+    assert!(server.stop(1).contains("m.diverged-1"));
+    assert!(sandbox.read("m") == old);
+
+    let server = Server::start(&sandbox, "m --learn --force");
+    server.learn(&body_of(&sandbox, "sorted.csv"));
+    server.stop(0);
+    assert!(sandbox.read("m") != old);
 }
 
 #[test]
@@ -159,7 +182,7 @@ fn a_hangup_saves_and_stops_unless_it_is_ignored() {
     use std::os::unix::process::CommandExt;
     for action in [libc::SIG_DFL, libc::SIG_IGN] {
         let sandbox = with_models();
-        sandbox.ok("train new.csv --resume m -o expected");
+        sandbox.ok("train new.csv --resume m --window 0 --force -o expected");
         let mut command = sandbox.command("serve m --learn --listen 127.0.0.1:0");
         // SAFETY: `signal` may be called between `fork` and `exec`.
         unsafe {

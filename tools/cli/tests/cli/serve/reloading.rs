@@ -9,7 +9,7 @@ fn rename_into_place(sandbox: &Sandbox, model: &[u8]) {
 
 /// A server that has learned `new.csv`, and so become the model `expected`.
 fn having_learned(sandbox: &Sandbox, flags: &str) -> Server {
-    sandbox.ok("train new.csv --resume m -o expected");
+    sandbox.ok("train new.csv --resume m --window 0 --force -o expected");
     let server = Server::start(sandbox, &format!("m --learn {flags}"));
     server.learn(&body_of(sandbox, "new.csv"));
     server
@@ -82,7 +82,7 @@ fn a_reload_sets_aside_what_was_learned_whether_checkpointed_or_not() {
     for (flags, checkpoints) in [("", 0), ("--checkpoint-every 10ms", 1)] {
         let sandbox = with_models();
         sandbox.write("m.learned-1", "from an earlier run");
-        sandbox.ok("train new.csv --resume next -o next-expected");
+        sandbox.ok("train new.csv --resume next --window 0 --force -o next-expected");
         let server = having_learned(&sandbox, flags);
         server.wait_for("checkpoints_total", checkpoints);
         rename_into_place(&sandbox, &sandbox.read("next"));
@@ -125,7 +125,7 @@ fn a_deploy_just_before_the_last_checkpoint_stays() {
 #[test]
 fn a_checkpoint_goes_round_a_copy_that_is_under_way() {
     let sandbox = with_models();
-    sandbox.ok("train new.csv --resume m -o expected");
+    sandbox.ok("train new.csv --resume m --window 0 --force -o expected");
     let server = Server::start(&sandbox, "m --learn --checkpoint-every 10ms");
     let next = sandbox.read("next");
     let mut copy = File::create(sandbox.path("m")).unwrap();
