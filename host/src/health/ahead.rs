@@ -5,7 +5,10 @@ use pairnet_core::objective::Objective;
 const OBJECTIVE: Objective = Objective::Binary;
 /// Newton's method has arrived once a step is shorter than this.
 const ARRIVED: f64 = 1e-4;
+/// The same for a step that lowers the loss by less than this share.
+const LEAST_GAIN: f64 = 1e-4;
 const MOST_STEPS: usize = 40;
+const MOST_HALVINGS: i32 = 12;
 /// No label rate that a float can tell from 0 or 1 needs a larger shift.
 const MOST_SHIFT: f64 = 30.0;
 
@@ -85,8 +88,10 @@ impl Correction {
     pub fn fit(rows: &[Ahead], prior: f64) -> Self {
         let prior = prior / effective_rows(rows).max(1.0);
         let total = total_weight(rows).max(f64::MIN_POSITIVE);
-        // From a scale of 0 the curvature only falls, so Newton's steps do not overshoot.
+        let cost = |it: Self| it.loss(rows) + prior * (it.scale - 1.0).powi(2) / 2.0;
+        // Starting from a constant suits logits of any size.
         let mut fitted = Self::centred(rows, 0.0, label_rate(rows));
+        let mut least_cost = cost(fitted);
         for _ in 0..MOST_STEPS {
             // The slopes and the curvatures of the loss, in the scale and the shift.
             let mut slope = [prior * (fitted.scale - 1.0), 0.0];
@@ -106,12 +111,22 @@ impl Correction {
             let determinant = curvature[0] * curvature[2] - curvature[1] * curvature[1];
             let scale_step = (curvature[2] * slope[0] - curvature[1] * slope[1]) / determinant;
             let shift_step = (curvature[0] * slope[1] - curvature[1] * slope[0]) / determinant;
-            if !(scale_step.is_finite() && shift_step.is_finite()) {
+            // A whole step can overshoot where one class is rare.
+            let mut tries = (0..MOST_HALVINGS).map(|halvings| {
+                let length = 0.5f64.powi(halvings);
+                let next = Self {
+                    scale: fitted.scale - length * scale_step,
+                    shift: fitted.shift - length * shift_step,
+                };
+                (next, cost(next))
+            });
+            let Some((next, next_cost)) = tries.find(|&(_, cost)| cost <= least_cost) else {
                 break;
-            }
-            fitted.scale -= scale_step;
-            fitted.shift -= shift_step;
-            if scale_step.abs() <= ARRIVED * fitted.scale.abs() && shift_step.abs() < ARRIVED {
+            };
+            fitted = next;
+            let gain = least_cost - next_cost;
+            least_cost = next_cost;
+            if gain < LEAST_GAIN * least_cost {
                 break;
             }
         }

@@ -97,9 +97,10 @@ pub(crate) fn judge_loss(rows: u64, loss: f64, constant: f64, before: Option<f64
     is_clearly_worse(loss, before, rows).then_some(Harm::WorseThanResumed { loss, before })
 }
 
-/// Judges a model by its logits for rows that it has learned, which no label makes wild.
-pub(crate) fn judge_logits(logits: &[f32]) -> Option<Harm> {
-    logits.iter().find(|logit| logit.abs() > WILD_LOGIT).map(|&logit| Harm::Wild(logit))
+/// The first of some rows whose logit is wild, which no label makes it.
+pub(crate) fn judge_logits(logits: &[f32]) -> Option<(usize, Harm)> {
+    let row = logits.iter().position(|logit| logit.abs() > WILD_LOGIT)?;
+    Some((row, Harm::Wild(logits[row])))
 }
 
 /// Judges predictions that were made ahead of learning, once they are scaled by at least `least_scale`.
@@ -114,7 +115,7 @@ pub(crate) fn judge_ahead(predictions: &[Ahead], least_scale: f64) -> Option<Har
     if best.scale < 0.0 && (constant - best.loss(predictions)) * rows > CONTRADICTION {
         return Some(Harm::Contradicted);
     }
-    judge_scaled(predictions, best.scale.max(least_scale))
+    judge_scaled(predictions, best.scale.clamp(least_scale, 1.0))
 }
 
 /// Judges predictions at this `scale`, and with the best shift.

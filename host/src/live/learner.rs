@@ -59,8 +59,8 @@ impl LiveLearner {
         trial.learn_rows(&mut rows, &mut before)?;
         let mut scratch = Scratch::default();
         let after = trial.predictor().logits(&mut rows, &mut scratch)?;
-        if let Some(harm) = judge_logits(&before).or(judge_logits(after)) {
-            return Err(Error::Harmful(harm.to_string().into()));
+        if let Some((row, harm)) = judge_logits(&before).or(judge_logits(after)) {
+            return Err(Error::Harmful(format!("row {}: {harm}", row + 1).into()));
         }
         for ahead in predictions(&rows, &before) {
             self.runs.push(ahead.label);

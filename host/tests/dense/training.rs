@@ -169,10 +169,7 @@ fn a_sound_model_that_a_short_resumed_run_ruins_has_diverged() {
     let mut wild = network(&[30, 30], 1);
     wild.learning.learning_rate = Some(1.0);
     wild.learning.batch_size = Some(100);
-    assert_fails(
-        wild.resume(&mut learner, &data, &mut ()),
-        "step 3, in epoch 1: the log loss has gone from",
-    );
+    assert_fails(wild.resume(&mut learner, &data, &mut ()), "clearly worse than");
 }
 
 #[test]

@@ -18,8 +18,13 @@ const VARIANTS: [fn(&mut Training); 6] = [
 #[test]
 fn learning_a_row_returns_what_predicting_would_have_and_equals_training_on_a_file() {
     let rows = rows(1500, 400);
-    for variant in VARIANTS {
-        let (mut learner, mut scratch) = (trained(&rows[..100], variant), Scratch::default());
+    for options in VARIANTS {
+        let variant = |training: &mut Training| {
+            options(training);
+            training.window = Some(0);
+        };
+        let mut learner = trained(&rows[..100], variant);
+        let mut scratch = Scratch::default();
         for (row, label) in &rows[100..] {
             let predicted = learner.predictor().predict_row(&cells(row), &mut scratch).unwrap();
             assert_eq!(learner.learn_row(&cells(row), *label, 1.0).unwrap(), predicted);

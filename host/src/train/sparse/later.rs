@@ -176,6 +176,7 @@ impl Later {
             network.history.ahead = Some([scale as f32, shift as f32]);
             network.core.network.calibrate(scale as f32, (scale * centre + shift) as f32)?;
         }
-        Ok(self.harm.or(judge_logits(&logits)).or_else(|| judge_scaled(&rescored, scale)))
+        let wild = judge_logits(&logits).map(|(_, harm)| harm);
+        Ok(self.harm.or(wild).or_else(|| judge_scaled(&rescored, scale)))
     }
 }

@@ -51,7 +51,7 @@ fn a_sorted_file_is_shuffled_and_a_sorted_pipe_is_refused() {
 
 #[test]
 fn sorted_parts_of_a_rare_class_are_shuffled() {
-    let part = |seed| sorted(&generate(10_000, seed, &[3], |_| -6.0));
+    let part = |seed| sorted(&generate(10_000, seed, &[3], |_| -5.0));
     let sandbox = Sandbox::with("rare.csv", part(1) + body(&part(2)));
     sandbox.says(0, "train rare.csv", "they have been shuffled");
 }
@@ -171,7 +171,8 @@ fn of_two_trainers_on_one_model_the_later_keeps_its_own_beside() {
 #[test]
 fn a_run_on_files_that_is_stopped_replaces_nothing() {
     let (sandbox, old) = with_model();
-    sandbox.write("long.csv", clicks(400_000, 7));
+    let rows = clicks(10_000, 7);
+    sandbox.write("long.csv", rows.clone() + &body(&rows).repeat(200));
     for (number, signal) in [(1, Some("-TERM")), (2, None)] {
         let mut child = sandbox.command("train long.csv -o m --predictions -").spawn().unwrap();
         // Until its predictions are read, it cannot get far.
@@ -185,7 +186,7 @@ fn a_run_on_files_that_is_stopped_replaces_nothing() {
                     .unwrap()
                     .success()
             );
-            assert!(predictions.by_ref().lines().count() < 399_999);
+            assert!(predictions.by_ref().lines().count() < 2_000_000);
         }
         drop(predictions);
         let (_, said) = outcome(1, child.wait_with_output().unwrap());

@@ -6,8 +6,8 @@ use crate::sandbox::{Sandbox, clicks, generate, largest_difference, number, numb
 fn log(days: std::ops::Range<u32>) -> String {
     let mut csv = "label,kind,day\n".to_owned();
     for day in days {
-        let rows =
-            generate(250, day.into(), &[10], |row| 0.7 * sign(row[0]) + 1.5 * sign((day, "day")));
+        let level = if day % 2 == 0 { 1.5 } else { -1.5 };
+        let rows = generate(250, day.into(), &[10], |row| 0.7 * sign(row[0]) + level);
         csv.extend(rows.lines().skip(1).map(|line| format!("{line},d{day}\n")));
     }
     csv

@@ -202,14 +202,7 @@ fn forgetting_follows_a_drift_sooner() {
         sandbox.write(&format!("days/{seed}.csv"), period(seed));
     }
     let loss = |options: &str| {
-<<<<<<< HEAD
         sandbox.measure(&format!("train days --window 0 {options}"), "progressive_log_loss")
-=======
-        sandbox.measure(
-            &format!("train 0.csv 1.csv 2.csv 3.csv --window 0 {options}"),
-            "progressive_log_loss",
-        )
->>>>>>> 9c4e93e (wip)
     };
     assert!(loss("--kind logistic --forget 0.99") < loss("--kind logistic") - 0.02);
 }

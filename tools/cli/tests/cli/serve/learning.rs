@@ -52,7 +52,7 @@ fn a_request_with_one_bad_row_changes_nothing() {
         (r#""label": 1"#, 400, "row 2, column 'd'"),
         (r#""d": {"v1": 1e12}, "label": 1"#, 400, "at most 1e9"),
         // This one is well formed, and found out only once the first row has been learned.
-        (r#""d": {"v1": 1e9}, "label": 1"#, 422, "row 2: its logit"),
+        (r#""d": {"v1": 1e9}, "label": 1"#, 422, "row 2: a logit reaches"),
     ] {
         let context = r#""context": {"a": "v1", "b": "v1", "c": "v1"}"#;
         let body = format!(r#"{{{context}, "rows": [{{"d": "fresh", "label": 1}}, {{{last}}}]}}"#);
