@@ -100,7 +100,7 @@ impl Cell<'_> {
     fn respelled_category(self, missing: &Missing) -> Result<u32, Error> {
         if let Self::Text(text) = self
             && missing.joins_spaces()
-            && !text.is_ascii()
+            && space::may_be_in(text)
         {
             let value = |text: &[u8]| Cell::Text(text).spell(|spelling| missing.value_of(spelling));
             return space::with_plain_spaces(text, value);
@@ -177,7 +177,7 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
     #[inline(never)]
     fn slow_path(text: &[u8], missing: &Missing) -> u32 {
         let trimmed = if is_canonical(text) { text } else { text.trim_ascii() };
-        if is_canonical(trimmed) && is_ascii(trimmed) {
+        if is_canonical(trimmed) && !(missing.joins_spaces() && space::may_be_in(trimmed)) {
             return missing.value_of(trimmed);
         }
         Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)
@@ -214,19 +214,6 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
             missing.value_of_word(text)
         }
         _ => slow_path(text, missing),
-    }
-}
-
-/// Like the standard library's test, but without a loop for the short text that most cells have.
-#[inline(always)]
-fn is_ascii(text: &[u8]) -> bool {
-    match (text.len(), text.first_chunk().zip(text.last_chunk())) {
-        (0, _) => true,
-        (len @ 1..4, _) => (text[0] | text[len / 2] | text[len - 1]).is_ascii(),
-        (..=8, Some((&first, &last))) => {
-            (u32::from_le_bytes(first) | u32::from_le_bytes(last)) & 0x8080_8080 == 0
-        }
-        _ => text.is_ascii(),
     }
 }
 

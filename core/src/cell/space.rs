@@ -1,9 +1,16 @@
 //! The non-breaking space, which spreadsheets and web pages put where people see a space.
 
-const NON_BREAKING: &[u8] = "\u{a0}".as_bytes();
+/// The non-breaking space in UTF-8.
+pub const NON_BREAKING: &[u8] = "\u{a0}".as_bytes();
 
 /// Within longer text than this, a non-breaking space stays, since firmware has no room for a copy.
 const LONGEST: usize = 128;
+
+/// A quick test that is true of all text that has one.
+#[inline]
+pub(super) fn may_be_in(text: &[u8]) -> bool {
+    !text.is_ascii() && text.contains(&NON_BREAKING[0])
+}
 
 /// Text without the white space and the non-breaking spaces round it.
 pub fn trim(mut text: &[u8]) -> &[u8] {

@@ -279,7 +279,9 @@ impl Text {
         last_end: impl Fn(&[u8]) -> Option<usize>,
     ) -> Result<Option<Chunk>> {
         loop {
-            if let Some(end) = last_end(self.waiting()) {
+            // What was looked ahead at is cut up too, so that threads can share it.
+            let front = self.waiting().get(..4 * CHUNK).and_then(&last_end);
+            if let Some(end) = front.or_else(|| last_end(self.waiting())) {
                 return Ok(Some(self.take(end)));
             } else if !self.read_more()? {
                 return Ok((self.filled > 0).then(|| self.take(self.filled)));

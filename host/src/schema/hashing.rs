@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::cast_slice;
-use pairnet_core::cell::{self, ABSENT, Cell, Missing};
+use pairnet_core::cell::{self, ABSENT, Cell, Missing, space};
 use pairnet_core::schema::Reading;
 use pairnet_core::simd::Backend;
 
@@ -138,6 +138,11 @@ fn hash_text(columns: &[(usize, TextColumn)], missing: Missing, values: &mut [u3
     const BLOCK_ROWS: usize = 32;
     /// So many columns side by side are read faster across than down.
     const WIDE: usize = 6;
+    // One search through all the text spares each cell the test for a non-breaking space.
+    let mut texts = columns.chunk_by(|(_, a), (_, b)| std::ptr::eq(a.bytes, b.bytes));
+    let may_have_one = |bytes| memchr::memchr(space::NON_BREAKING[0], bytes).is_some();
+    let joins_spaces = missing.joins_spaces() && texts.any(|run| may_have_one(run[0].1.bytes));
+    let missing = missing.joining_spaces(joins_spaces);
     let are_adjacent = |(a, left): &(_, TextColumn), (b, right): &(_, TextColumn)| {
         a + 1 == *b && left.is_left_of(*right)
     };

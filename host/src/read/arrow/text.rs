@@ -40,7 +40,7 @@ impl Strings {
                 span[1] = span[0] + 1;
             }
         }
-        Some(Self { bytes: strings.values().slice(first), spans, rows })
+        Some(Self { bytes: strings.values().slice_with_length(first, last - first), spans, rows })
     }
 
     pub fn column(&self) -> TextColumn<'_> {

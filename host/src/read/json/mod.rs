@@ -47,12 +47,16 @@ fn read_header(
     expected: &Expected,
     earlier: &[String],
 ) -> Result<Arc<Header>> {
-    const MOST_LINES: usize = 1 << 14;
+    const LINES_FOR_A_MODEL: usize = 625;
+    const MOST_LINES: usize = 20_000;
     let dialect = Dialect { format: Format::Jsonl, ..Dialect::default() };
     let declared = options.columns.iter().filter(|name| !earlier.contains(name));
     let names = earlier.iter().chain(declared).cloned().collect();
     let known = Arc::new(Header::new(text.name(), names, dialect));
     let mut lines = expected.lines_to_look_at(text);
+    if !expected.any_name {
+        lines = lines.min(LINES_FOR_A_MODEL);
+    }
     loop {
         let chunk = Chunk { bytes: text.look_ahead(lines)?.to_vec(), first_line: 1 };
         let first = JsonTable::new(chunk, known.clone())?;
@@ -66,7 +70,7 @@ fn read_header(
             }
             return Ok(Arc::new(Header::new(text.name(), first.distinct_names(), dialect)));
         }
-        lines *= 2;
+        lines = MOST_LINES.min(2 * lines);
     }
 }
 

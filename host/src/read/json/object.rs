@@ -158,8 +158,11 @@ fn plain_string(rest: &[u8]) -> Option<usize> {
 #[inline(always)]
 fn plain_word(rest: &[u8]) -> Option<usize> {
     let digits_end = |start: usize| {
-        let len = rest[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (len > 0).then_some(start + len)
+        let mut end = start;
+        while rest[end].is_ascii_digit() {
+            end += 1;
+        }
+        (end > start).then_some(end)
     };
     let Some(mut end) = digits_end(usize::from(rest[0] == b'-')) else {
         return [&b"true"[..], b"false"]

@@ -139,3 +139,26 @@ fn mended(footer: &Arc<ParquetMetaData>) -> Result<Arc<ParquetMetaData>, Parquet
     let file = FileMetaData::new(file.version(), rows, None, None, file.schema_descr_ptr(), None);
     Ok(Arc::new(ParquetMetaData::new(file, groups)))
 }
+
+#[cfg(test)]
+mod tests {
+    use parquet::file::metadata::RowGroupMetaData;
+    use parquet::schema::parser::parse_message_type;
+    use parquet::schema::types::SchemaDescriptor;
+
+    use super::*;
+
+    #[test]
+    fn zeros_for_the_rows_and_for_a_dictionary_are_mended() {
+        let message = parse_message_type("message m { required int32 a; }").unwrap();
+        let schema = Arc::new(SchemaDescriptor::new(message.into()));
+        let chunk =
+            ColumnChunkMetaData::builder(schema.column(0)).set_dictionary_page_offset(Some(0));
+        let group = RowGroupMetaData::builder(schema.clone()).set_num_rows(6);
+        let group = group.set_column_metadata(vec![chunk.build().unwrap()]).build().unwrap();
+        let file = FileMetaData::new(1, 0, None, None, schema, None);
+        let footer = mended(&Arc::new(ParquetMetaData::new(file, vec![group]))).unwrap();
+        assert_eq!(footer.file_metadata().num_rows(), 6);
+        assert_eq!(footer.row_group(0).column(0).dictionary_page_offset(), None);
+    }
+}
