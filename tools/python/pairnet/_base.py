@@ -2,22 +2,31 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from . import _inputs, _options
-from ._fitted import Fitted, Targets, unused
+from . import _inputs, _options, _river
+from ._fitted import INTEGER_LABELS, Fitted, Targets, unused
 from ._inputs import FilePath, Files, Frame
 from ._labels import Classes, encode
-from ._native import Engine, Source, spell_pair
+from ._native import Engine, Source, spell_pair, spellings
+from ._options import Features
 
 #: What `partial_fit` overrides. One batch says nothing about the order of the whole.
-_PARTIAL = {"shuffle": False, "epochs": 1, "holdout": None, "allow_sorted": True}
+_PARTIAL = {
+    "shuffle": False,
+    "epochs": 1,
+    "holdout": None,
+    "holdout_last": None,
+    "allow_sorted": True,
+    "live": True,
+}
 
 
 class _NoRowsError(ValueError):
@@ -33,13 +42,17 @@ class _TrainingData:
     options: dict[str, Any]
     #: The classes of a new model, unless the host is to find them in a file.
     classes: Classes | None
-    #: The names that were given to columns that had only positions.
-    numbered: list[str] | None = None
+    features: Features
     #: Whether the column of weights is for this run alone.
     temporary_weight: bool = False
+    #: For a new model's note: what its columns' labels were, if not text.
+    integer_labels: str | None = None
+    #: The label column of a frame, and how it spells each of the classes.
+    label: str | None = None
+    class_names: Sequence[str] = ()
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, _river.RiverEstimator):
     """Any number of threads may predict with an estimator while others teach it."""
 
     #: The host's name for the kind of model that it trains.
@@ -53,13 +66,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
     report_: dict[str, Any]
     n_jobs: int | None
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | str | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | str | None = None,
+        *,
+        eval_set: Any = None,
+    ) -> Self:
         """Trains a new model. If that fails or is interrupted, any earlier one stays.
 
         `X` is a pandas, Polars or Arrow table, an array, a path or `Files`. `y` and `sample_weight`
         are arrays, or the names of columns of `X`. A file's label may have one of the usual names.
+
+        `eval_set` is other data to measure on after each pass: `(X, y)`, a list of one such pair,
+        or files or a table with the same label column.
         """
-        self._fitted, self.report_ = self._learn(None, self._read(X), y, sample_weight)
+        data = self._read(X)
+        self._fitted, self.report_ = self._learn(None, data, y, sample_weight, eval_set=eval_set)
         _inputs.warn([*self.report_["notices"], *self.report_["advice"]])
         return self
 
@@ -118,6 +142,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of each class, for one row."""
         fitted = self._model()
+        if fitted.is_numbered:
+            x = fitted.renumbered(x)
         return fitted.engine.predict_proba_one(x, fitted.labels)
 
     def predict_one(self, x: dict[Any, Any]) -> Any:
@@ -153,6 +179,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not self._model().has_named_features():
             raise AttributeError("the training data's columns had no names")
         return np.array(self._model().features, dtype=object)
+
+    @property
+    def _multiclass(self) -> bool:
+        """River's name for it."""
+        return self._is_multiclass
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -199,11 +230,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return 0
         return max(1, self.n_jobs if self.n_jobs >= 0 else (os.cpu_count() or 1) + 1 + self.n_jobs)
 
-    def _host_options(
-        self, numbered: list[str] | None, overrides: dict[str, Any]
-    ) -> dict[str, Any]:
-        """The parameters for the host. `numbered` names the columns of data that has no names."""
-        return _options.from_parameters(self.get_params(), numbered) | overrides
+    def _host_options(self, features: Features, overrides: dict[str, Any]) -> dict[str, Any]:
+        """The parameters for the host."""
+        return _options.from_parameters(self.get_params(), features) | overrides
 
     def _first_classes(
         self, seen: NDArray[Any], *, may_guess: bool
@@ -226,6 +255,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classes: ArrayLike | None = None,
         *,
         is_partial: bool = False,
+        eval_set: Any = None,
     ) -> tuple[Fitted, dict[str, Any]]:
         """Trains a new model or goes on with the `old` one, and gives it with the report."""
         if isinstance(data, Files):
@@ -237,12 +267,50 @@ class Classifier(ClassifierMixin, BaseEstimator):
             overrides |= _PARTIAL
         if old is None:
             overrides["kind"] = self._kind
-        options = _options.to_json(self._host_options(rows.numbered, overrides))
+        options = _options.to_json(self._host_options(rows.features, overrides))
         if old is not None:
             report = old.engine.resume(options, rows.source, rows.temporary_weight, self._threads())
             return old, json.loads(report)
-        engine, report = Engine.train(options, rows.source, rows.temporary_weight, self._threads())
+        valid = None if eval_set is None else self._validation(eval_set, data, rows)
+        engine, report = Engine.train(
+            options, rows.source, valid, rows.temporary_weight, self._threads()
+        )
+        if rows.integer_labels is not None:
+            engine.set_note(INTEGER_LABELS, json.dumps(rows.integer_labels))
         return Fitted(engine, rows.classes), json.loads(report)
+
+    def _validation(self, eval_set: Any, data: Files | Frame, rows: _TrainingData) -> Source:
+        """`eval_set`, with its columns and labels as the training `rows` have them."""
+        X, y = _inputs.split_eval_set(eval_set)
+        valid = self._read(X)
+        label = rows.label or rows.options["label"]
+        if isinstance(valid, Files):
+            if y is not None and (not isinstance(y, str) or label not in (None, y)):
+                raise ValueError(f"eval_set's files must have their labels in the column {label!r}")
+            return Source.files(valid)
+        if y is None and isinstance(data, Files):
+            return Source.table(valid.table(valid.names or _inputs.numbered(len(valid.columns))))
+        label = label or (y if isinstance(y, str) else getattr(y, "name", None)) or "label"
+        valid, y = valid.take(label if y is None else y)
+        seen, codes = encode(y)
+        if len(codes) != valid.rows:
+            raise ValueError(f"eval_set has {valid.rows} rows, but {len(codes)} labels")
+        if rows.classes is None:
+            spelled = spellings(seen)
+        else:
+            spelled = [rows.class_names[position] for position in rows.classes.positions_of(seen)]
+        targets = Targets(str(label), spelled, codes.view(np.uint32), None, None)
+
+        names = rows.features.names or _inputs.numbered(len(valid.columns))
+        if valid.names is not None and not (valid.has_integer_names and rows.features.by_position):
+            return targets.beside(valid.table(valid.names, rows.features.names or None))
+        if len(valid.columns) != len(names):
+            raise ValueError(f"X has {len(names)} features, but eval_set has {len(valid.columns)}")
+        if self._takes_numbers and valid.matrix is not None:
+            return targets.beside_matrix(valid)
+        if valid.names is not None:
+            names = [str(int(name) + 1) for name in valid.names]
+        return targets.beside(valid.table(names))
 
     def _label_files(
         self, old: Fitted | None, files: Files, y: Any, sample_weight: Any, given: ArrayLike | None
@@ -256,7 +324,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if given is not None and (old is None or old.outputs > 1):
             classes, _, class_options = self._first_classes(encode(given)[0], may_guess=False)
             options |= class_options
-        return _TrainingData(Source.files(files), options, classes)
+        return _TrainingData(
+            Source.files(files), options, classes, Features(old.features if old else [])
+        )
 
     def _label_frame(
         self,
@@ -318,5 +388,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         else:
             source = targets.beside(frame.table(columns, needed))
             options["label"] = label
-        numbered = columns if frame.names is None else None
-        return old, _TrainingData(source, options, classes, numbered, temporary_weight)
+        features = Features(old.features if old else columns, by_position=columns != frame.names)
+        integer_labels = "name" if frame.has_integer_names else None
+        return old, _TrainingData(
+            source,
+            options,
+            classes,
+            features,
+            temporary_weight,
+            integer_labels="position" if frame.names is None else integer_labels,
+            label=label,
+            class_names=class_names,
+        )
+
+
+_river.register(Classifier, "Classifier")

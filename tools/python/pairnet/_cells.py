@@ -20,8 +20,12 @@ def simplify(cell: object) -> object:
             return cell.encode(errors="surrogateescape")
         case np.bool_():
             return bool(cell)
-        case np.datetime64() | np.timedelta64():
-            return None if np.isnat(cell) else str(cell)
+        case np.datetime64() | np.timedelta64() if np.isnat(cell):
+            return None
+        case np.datetime64():
+            return str(cell)
+        case np.timedelta64() | datetime.timedelta():
+            return _duration(cell)
         case int() | np.integer():
             return str(int(cell))
         case np.floating():
@@ -45,3 +49,16 @@ def simplify(cell: object) -> object:
     if text == object.__repr__(cell):
         raise TypeError(f"a cell of type {type(cell).__name__} has no text to be known by")
     return text
+
+
+def _duration(cell: np.timedelta64 | datetime.timedelta) -> str:
+    """In seconds, as ISO 8601 has it."""
+    if isinstance(cell, np.timedelta64):
+        whole, fraction = divmod(cell, np.timedelta64(1, "s"))
+        nanoseconds = int(whole) * 10**9 + int(fraction // np.timedelta64(1, "ns"))
+    else:
+        microseconds = cell // datetime.timedelta(microseconds=1)
+        # Only pandas' subclass has nanoseconds.
+        nanoseconds = microseconds * 1000 + getattr(cell, "nanoseconds", 0)
+    seconds = decimal.Decimal(abs(nanoseconds)).scaleb(-9).normalize()
+    return f"{'-' if nanoseconds < 0 else ''}PT{seconds:f}S"

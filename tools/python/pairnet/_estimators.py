@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from . import _options
@@ -20,12 +20,13 @@ from ._fitted import Fitted, unused
 from ._inputs import Column, FilePath, warn
 from ._labels import encode
 from ._native import Engine
+from ._options import Features
 
-Columns: TypeAlias = Sequence[Column] | None
+Columns: TypeAlias = Sequence[Column] | NDArray[np.bool_] | None
 Groups: TypeAlias = Sequence[Sequence[Column]] | None
 Separators: TypeAlias = Mapping[Column, str] | None
 Times: TypeAlias = Mapping[Column, str | None] | Sequence[Column] | None
-Seed: TypeAlias = int | np.random.RandomState | None
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
 class SparseClassifier(Classifier):
@@ -45,7 +46,7 @@ class SparseClassifier(Classifier):
         except (AttributeError, KeyError):
             self._learn_new_label(x, y, w, classes)
         else:
-            fitted.engine.learn_one(x, position, w)
+            fitted.engine.learn_one(fitted.renumbered(x) if fitted.is_numbered else x, position, w)
 
     def _learn_new_label(
         self, x: dict[Any, Any], y: Any, w: float, given: ArrayLike | None
@@ -57,13 +58,16 @@ class SparseClassifier(Classifier):
             classes, _, options = self._first_classes(known, may_guess=given is None)
             columns = list(map(str, x))
             label = unused("label", columns)
-            options = self._host_options(None, {**options, "label": label, "kind": self._kind})
+            options |= {"label": label, "kind": self._kind}
+            options = self._host_options(Features(columns), options)
             first = Fitted(Engine.untrained(_options.to_json(options), [*columns, label]), classes)
             first.engine.learn_one(x, classes.positions_of(seen)[0], w)
             if self._set_first_model(first):
                 return
         fitted = self._fitted.corrected_by(known)
         self._fitted = fitted
+        if fitted.is_numbered:
+            x = fitted.renumbered(x)
         fitted.engine.learn_one(x, fitted.classes.positions_of(seen)[0], w)
 
     def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
@@ -72,6 +76,8 @@ class SparseClassifier(Classifier):
             fitted = self._fitted
         except AttributeError:
             return {False: 0.5, True: 0.5}
+        if fitted.is_numbered:
+            x = fitted.renumbered(x)
         return fitted.engine.predict_proba_one(x, fitted.labels)
 
     def explain(self, X: Any, *, per_row: bool = False, top: int = 5) -> Explanation:
@@ -136,8 +142,11 @@ class PairNetClassifier(SparseClassifier):
         negative_rate: float | None = None,
         epochs: int | None = None,
         holdout: float | None = None,
+        holdout_last: float | None = None,
         shuffle: bool = True,
+        window: int | None = None,
         allow_sorted: bool = False,
+        force: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -177,8 +186,11 @@ class LogisticClassifier(SparseClassifier):
         negative_rate: float | None = None,
         epochs: int | None = None,
         holdout: float | None = None,
+        holdout_last: float | None = None,
         shuffle: bool = True,
+        window: int | None = None,
         allow_sorted: bool = False,
+        force: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -208,7 +220,9 @@ class MLPClassifier(Classifier):
         batch_size: int | None = None,
         epochs: int | None = None,
         holdout: float | None = None,
+        holdout_last: float | None = None,
         shuffle: bool = True,
+        force: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -217,12 +231,10 @@ class MLPClassifier(Classifier):
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """Takes one step on one row. An earlier fit must have set the columns' scales."""
         self._model()
-        self.partial_fit({str(key): [cell] for key, cell in x.items()}, [y], sample_weight=[w])
+        self.partial_fit({key: [cell] for key, cell in x.items()}, [y], sample_weight=[w])
 
-    def _host_options(
-        self, numbered: list[str] | None, overrides: dict[str, Any]
-    ) -> dict[str, Any]:
-        options = super()._host_options(numbered, overrides)
+    def _host_options(self, features: Features, overrides: dict[str, Any]) -> dict[str, Any]:
+        options = super()._host_options(features, overrides)
         # The host shuffles for this kind of model unless it is told not to.
         options["no_shuffle"] = not options.get("shuffle")
         return options

@@ -8,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ._inputs import Files, Frame, name_key, numbered
+from ._inputs import Files, Frame, is_integer, numbered
 from ._labels import Classes
-from ._native import Engine, Source, spellings
+from ._native import Engine, Source, name_key, spellings
+
+#: The note that says whether the training data's columns had positions, or integers for names.
+INTEGER_LABELS = "integer_labels"
 
 
 class Fitted:
@@ -53,6 +56,12 @@ class Fitted:
             for name, label in zip(schema["class_names"], self.labels, strict=True)
         ]
         self.has_named_positive = schema["positive"] is not None
+        #: What a column's label means if it is an integer: "position" or "name", where it is known.
+        self._integers: str | None = schema["notes"].get(INTEGER_LABELS)
+        #: Whether its columns were named by counting from 1, where Python counts from 0.
+        self.is_numbered: bool = self._integers == "position" or (
+            schema["headerless"] and not self.has_named_features()
+        )
 
     def corrected_by(self, labels: NDArray[Any]) -> "Fitted":
         """Itself, or if these labels show its guess at the classes to be wrong, a corrected one."""
@@ -69,15 +78,31 @@ class Fitted:
 
     def names_of(self, frame: Frame, estimator: str) -> list[str]:
         """The names of a frame's columns. If it has none, they are the training data's."""
-        if frame.names is not None:
+        if self._is_by_position(frame):
+            for names in (self.features, self.columns):
+                if len(names) == len(frame.columns):
+                    return names
+        if frame.names is not None and frame.has_integer_names and self.is_numbered:
+            return [str(int(name) + 1) for name in frame.names]
+        if frame.names is not None and not self._is_by_position(frame):
             return frame.names
-        for names in (self.features, self.columns):
-            if len(names) == len(frame.columns):
-                return names
         raise ValueError(
             f"X has {len(frame.columns)} features, but {estimator} is expecting "
             f"{len(self.features)} features as input"
         )
+
+    def _is_by_position(self, frame: Frame) -> bool:
+        """Whether a frame has no names, or only 0, 1, … that are not the model's own."""
+        if frame.names is None:
+            return True
+        if not frame.has_integer_names or frame.names != list(map(str, range(len(frame.names)))):
+            return False
+        has_names = self._integers == "name" or self.has_named_features()
+        return not (has_names and set(self.columns) <= set(frame.names))
+
+    def renumbered(self, row: dict[Any, Any]) -> dict[Any, Any]:
+        """A row for a model that `is_numbered`, with its positions as the columns' names."""
+        return {str(key + 1) if is_integer(key) else key: cell for key, cell in row.items()}
 
     def takes_matrix(self, frame: Frame) -> bool:
         """Whether the frame can cross as one block of numbers, rather than column by column."""
@@ -93,6 +118,9 @@ class Fitted:
         return Source.table(data.table(names, self.columns))
 
     def has_named_features(self) -> bool:
+        """Whether the training data's columns had names other than numbers."""
+        if self._integers is not None:
+            return False
         return not set(self.features) <= set(numbered(len(self.features) + 2))
 
 

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from . import _native
+from ._native import name_key
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -68,6 +69,8 @@ class Frame:
     rows: int
     #: The same columns as one block of numbers, if they came so.
     matrix: NDArray[Any] | None = None
+    #: Whether the names are integers written out, which may also stand for positions.
+    has_integer_names: bool = False
 
     def table(self, names: Sequence[str], needed: Iterable[str] | None = None) -> pa.Table:
         """The columns under these names. Any but the `needed` ones may hold anything."""
@@ -86,16 +89,14 @@ class Frame:
         if not isinstance(name, str):
             return self, name
         names = self.names or []
-        keys = list(map(name_key, names))
-        if name_key(name) not in keys:
-            raise ValueError(f"the data: no column is named {name!r}; the columns are {names}")
-        at = names.index(name) if name in names else keys.index(name_key(name))
+        at = _native.column_position(names, name)
         columns = [*self.columns[:at], *self.columns[at + 1 :]]
-        return Frame(names[:at] + names[at + 1 :], columns, self.rows), self.columns[at]
+        rest = replace(self, names=names[:at] + names[at + 1 :], columns=columns)
+        return rest, self.columns[at]
 
 
-def name_key(name: str) -> str:
-    return name.strip().lower()
+def is_integer(label: object) -> bool:
+    return isinstance(label, int | np.integer) and not isinstance(label, bool)
 
 
 def numbered(count: int) -> list[str]:
@@ -123,6 +124,9 @@ def read(X: Any, *, densify: bool) -> Files | Frame:
         return _of_array(X.astype(np.float32).toarray())
     if isinstance(X, Mapping) or (hasattr(X, "iloc") and X.ndim == 2):
         return _of_columns(list(X.keys()), [column for _, column in X.items()])
+    if hasattr(X, "get_columns"):
+        # Polars would export a column of Python objects as their addresses.
+        return _of_columns(X.columns, X.get_columns())
     if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", "..")) == 2:
         table = pa.table(X)
         return Frame(table.column_names, table.columns, table.num_rows)
@@ -132,13 +136,26 @@ def read(X: Any, *, densify: bool) -> Files | Frame:
     return _of_array(np.asarray(X, dtype=object if isinstance(X, list | tuple) else None))
 
 
+def split_eval_set(eval_set: Any) -> tuple[Any, Any]:
+    """Its rows, and their labels unless those are among them."""
+    if isinstance(eval_set, list) and eval_set and isinstance(eval_set[0], tuple):
+        if len(eval_set) > 1:
+            raise ValueError(f"eval_set takes one (X, y), not {len(eval_set)}")
+        (eval_set,) = eval_set
+    if not isinstance(eval_set, tuple):
+        return eval_set, None
+    if len(eval_set) != 2:
+        raise ValueError(f"eval_set is (X, y), not a tuple of {len(eval_set)}")
+    return eval_set
+
+
 def _of_columns(labels: list[Any], columns: list[Any]) -> Frame:
     if not columns:
         raise ValueError("the data has no columns")
     if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
         raise TypeError("a dict of data holds a list for each column; for one row, see learn_one")
-    are_positions = labels == list(range(len(labels)))
-    return Frame(None if are_positions else list(map(str, labels)), columns, len(columns[0]))
+    names = list(map(str, labels))
+    return Frame(names, columns, len(columns[0]), has_integer_names=all(map(is_integer, labels)))
 
 
 def _of_array(array: NDArray[Any]) -> Frame:
@@ -160,6 +177,9 @@ def to_arrow(column: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     dtype = getattr(column, "dtype", np.dtype(object))
+    if hasattr(dtype, "is_object"):
+        # It is a series of Polars.
+        return _of_objects(column) if dtype.is_object() else pa.chunked_array(column)
     if hasattr(dtype, "categories"):
         codes = np.asarray(getattr(column, "cat", column).codes)
         indices = pa.array(codes, mask=codes < 0)

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,15 +16,35 @@ _GROUPS = ("crosses", "interactions", "pairs")
 _MAPS = ("multi", "value_weights", "time")
 
 
-def from_parameters(parameters: dict[str, Any], numbered: list[str] | None) -> dict[str, Any]:
-    """The options that are given. `numbered` names the columns of data that has only positions."""
-    by_position: dict[object, str] = dict(enumerate(numbered or []))
+@dataclass(frozen=True)
+class Features:
+    """The columns of `X`, other than its label and weight, for parameters to pick from."""
+
+    names: list[str]
+    #: Whether an integer is a position among them, rather than a name.
+    by_position: bool = False
+
+    def picked_by(self, mask: Any) -> list[str]:
+        if len(mask) != len(self.names):
+            raise ValueError(
+                f"a mask has {len(mask)} entries, but X has {len(self.names)} columns in memory "
+                "besides its label and weight; give the columns' names"
+            )
+        return list(compress(self.names, mask))
+
+
+def from_parameters(parameters: dict[str, Any], features: Features) -> dict[str, Any]:
+    """The options that are given."""
+    by_position: dict[object, str] = dict(enumerate(features.names if features.by_position else []))
 
     def name(column: object) -> str:
         return by_position.get(column, str(column))
 
     def names(columns: Any) -> list[str]:
-        return [name(column) for column in _as_list(columns)]
+        columns = list(_as_list(columns))
+        if columns and all(isinstance(column, bool | np.bool_) for column in columns):
+            return features.picked_by(columns)
+        return [name(column) for column in columns]
 
     options: dict[str, Any] = {}
     for key, value in parameters.items():
@@ -45,8 +67,7 @@ def from_parameters(parameters: dict[str, Any], numbered: list[str] | None) -> d
         elif key == "positive":
             options[key] = spellings([value])[0]
         elif key == "random_state":
-            is_generator = isinstance(value, np.random.RandomState)
-            options["seed"] = value.randint(2**31) if is_generator else value
+            options["seed"] = _seed(value)
         else:
             options[key] = value
     return options
@@ -59,6 +80,14 @@ def missing_spellings(missing: Any) -> list[str] | None:
 
 def to_json(options: dict[str, Any]) -> str:
     return json.dumps(options, default=_builtin)
+
+
+def _seed(random_state: object) -> object:
+    if isinstance(random_state, np.random.RandomState):
+        return random_state.randint(2**31)
+    if isinstance(random_state, np.random.Generator):
+        return random_state.integers(2**31)
+    return random_state
 
 
 def _as_list(one_or_many: Any) -> Any:

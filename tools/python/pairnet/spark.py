@@ -7,6 +7,7 @@ and that model, and only Spark's answer to the driver carries it, so a retry can
 """
 
 import copy
+import numbers
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -24,6 +25,7 @@ from pyspark.ml.param.shared import (
     HasProbabilityCol,
     HasRawPredictionCol,
     HasSeed,
+    HasThreshold,
     HasWeightCol,
 )
 from pyspark.ml.util import (
@@ -39,6 +41,7 @@ from pyspark.ml.util import (
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+from pyspark.sql.types import StructField
 
 from . import _estimators as local
 from ._fitted import unused
@@ -55,7 +58,7 @@ def _param(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> 
     return Param(Params._dummy(), name, doc, typeConverter=convert)
 
 
-class _Outputs(HasPredictionCol, HasProbabilityCol, HasRawPredictionCol):
+class _Outputs(HasPredictionCol, HasProbabilityCol, HasRawPredictionCol, HasThreshold):
     """The columns that a model adds. An empty name leaves one out."""
 
     def setParams(self, **params: Any) -> Self:
@@ -69,6 +72,14 @@ class _Outputs(HasPredictionCol, HasProbabilityCol, HasRawPredictionCol):
 
     def setRawPredictionCol(self, value: str) -> Self:
         return self._set(rawPredictionCol=value)
+
+    def setThreshold(self, value: float) -> Self:
+        return self._set(threshold=value)
+
+    def _checked_threshold(self) -> float:
+        if not 0 <= self.getThreshold() <= 1:
+            raise ValueError(f"threshold is a probability, not {self.getThreshold()}")
+        return self.getThreshold()
 
 
 class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
@@ -96,10 +107,13 @@ class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
         p = F.col(score_column)
         inside = F.greatest(F.least(p, F.lit(1 - 2**-25)), F.lit(2**-149))
         logit = F.log(inside) - F.log1p(-inside)
+        negative, positive = _predictions(self.estimator.classes_)
         outputs = {
             self.getRawPredictionCol(): array_to_vector(F.array(-logit, logit)),
             self.getProbabilityCol(): array_to_vector(F.array(1 - p, p)),
-            self.getPredictionCol(): (p > 0.5).cast("double"),
+            self.getPredictionCol(): F.when(p > self._checked_threshold(), positive).otherwise(
+                negative
+            ),
         }
         outputs.pop("", None)
         if taken := outputs.keys() & dataset.columns:
@@ -168,6 +182,7 @@ class _Estimator(
         predictionCol: str = "prediction",
         probabilityCol: str = "probability",
         rawPredictionCol: str = "rawPrediction",
+        threshold: float = 0.5,
         rounds: int = 4,
         numPartitions: int | None = None,
         seed: int = 0,
@@ -197,6 +212,7 @@ class _Estimator(
         partitions = self._get(self.numPartitions, context.defaultParallelism)
         if min(rounds, partitions) < 1:
             raise ValueError("rounds and numPartitions must be at least 1")
+        self._checked_threshold()
         label = self.getLabelCol()
         weight = self._get(self.weightCol, None)
         targets = [label] if weight is None else [label, weight]
@@ -258,6 +274,13 @@ def _column(name: str) -> Column:
     return F.col("`{}`".format(name.replace("`", "``")))
 
 
+def _predictions(classes: Any) -> list[float]:
+    """What `prediction` holds for each class: its label if that is a number, else its position."""
+    if all(isinstance(label, numbers.Number) for label in classes.tolist()):
+        return [float(label) for label in classes.tolist()]
+    return [0.0, 1.0]
+
+
 def _load(model: bytes) -> local.SparseClassifier:
     return cast(local.SparseClassifier, local.load(bytes(model)))
 
@@ -268,9 +291,15 @@ def _deal(rows: DataFrame, lot: str, partitions: int, seed: int) -> DataFrame:
     Sorting first makes a row's lot the same when Spark computes a lost partition again, whatever
     order a shuffle delivers it in. Sorting last lets a round skip the other rounds' cached blocks.
     """
-    steady = rows.sortWithinPartitions(F.xxhash64(*map(_column, rows.columns)))
+    steady = rows.sortWithinPartitions(F.xxhash64(*map(_hashable, rows.schema)))
     drawn = steady.withColumn(lot, F.rand(seed))
     return drawn.repartition(partitions, lot).sortWithinPartitions(lot)
+
+
+def _hashable(field: StructField) -> Column:
+    """A column in a form that Spark will hash, which one with a map in it is not."""
+    column = _column(field.name)
+    return column.cast("string") if "map<" in field.dataType.simpleString() else column
 
 
 def _bounds(first: float, rounds: int) -> list[float]:

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use arrow_array::RecordBatchReader;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use pairnet::read::{Format, ReadOptions, arrow};
+use pairnet::read::{Dialect, Format, ReadOptions, arrow};
+use pairnet::table::{self, Header};
 use pairnet::{Data, Matrix, check_room};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
@@ -37,6 +38,18 @@ fn parse<T>(
 ) -> PyResult<Option<T>> {
     let parsed = text.as_deref().map(read).transpose();
     parsed.map_err(|cause| PyValueError::new_err(format!("{option}: {cause}")))
+}
+
+/// What two spellings of one column's name have in common.
+#[pyfunction]
+pub fn name_key(name: &str) -> String {
+    table::name_key(name)
+}
+
+/// The position of the column `name` among a table's `names`.
+#[pyfunction]
+pub fn column_position(names: Vec<String>, name: &str) -> PyResult<usize> {
+    Header::new("the data", names, Dialect::default()).position(name).map_err(exception)
 }
 
 #[pymethods]

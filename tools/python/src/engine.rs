@@ -122,7 +122,7 @@ impl Engine {
         Self::from_state(py, State::Learning(learner.into()))
     }
 
-    /// A new model, and the report of its training.
+    /// A new model, and the report of its training, which measures it on any `valid` data.
     ///
     /// With `temporary_weight`, the column of weights was made for this run alone, so the model
     /// does not ask for it in later data.
@@ -131,11 +131,14 @@ impl Engine {
         py: Python,
         options: &str,
         data: &Source,
+        valid: Option<&Source>,
         temporary_weight: bool,
         threads: usize,
     ) -> PyResult<(Self, String)> {
         let (learner, report) = run(py, threads, |observer| {
-            let (mut learner, report) = options::parse(options)?.run_observed(&data.0, observer)?;
+            let mut training = options::parse(options)?;
+            training.valid = valid.map(|valid| valid.0.clone());
+            let (mut learner, report) = training.run_observed(&data.0, observer)?;
             if temporary_weight {
                 learner.set_weight_column(None);
             }
@@ -313,6 +316,7 @@ impl Engine {
         let json = json!({
             "columns": schema.columns(),
             "trained_columns": schema.trained_columns(),
+            "headerless": schema.expected().dialect.headerless,
             "takes_numbers": schema.takes_numbers(),
             "weight": schema.weight_column(),
             "label": target.column,

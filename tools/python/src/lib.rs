@@ -33,7 +33,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         cells::spellings,
-        data::Source,
+        data::{Source, column_position, name_key},
         engine::Engine,
         labels::{spell_pair, usual_pair},
         messages::{option_names, spell_option},

@@ -4,8 +4,7 @@ use pairnet::{Message, flag};
 use pyo3::prelude::*;
 
 /// The options that Python has nothing like.
-const COMMAND_ONLY: &[&str] =
-    &["config", "context", "learn", "predictions", "valid", "valid-label-file", "with-columns"];
+const COMMAND_ONLY: &[&str] = &["config", "context", "learn", "predictions", "with-columns"];
 
 /// The text of a message.
 pub fn text(message: &Message) -> String {
@@ -32,6 +31,8 @@ pub fn spell_option(name: &str, value: Option<&str>) -> String {
         "shuffle" => "shuffle=True".to_owned(),
         "no-shuffle" => "shuffle=False".to_owned(),
         "allow-sorted" => "allow_sorted=True".to_owned(),
+        "force" => "force=True".to_owned(),
+        "valid-label-file" => "eval_set=Files(label_file=...)".to_owned(),
         "no-header" => "Files(no_header=True)".to_owned(),
         "skip-bad-rows" => "Files(skip_bad_rows=True)".to_owned(),
         "columns" | "decimal" | "delimiter" | "format" | "label-file" => {
@@ -63,6 +64,7 @@ fn keyword(name: &str) -> String {
         "weight" => "sample_weight",
         "seed" => "random_state",
         "use" => "only",
+        "valid" => "eval_set",
         "cross" => "crosses",
         "interaction" => "interactions",
         "pair" => "pairs",

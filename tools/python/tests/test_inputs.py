@@ -87,7 +87,7 @@ def test_the_command_resumes_and_measures_a_model_with_named_classes(clicks, com
     frame.to_csv("train.csv", index=False)
     model = PairNetClassifier().fit(X, frame["verdict"], sample_weight=np.full(len(X), 2))
     model.save("m.pnet")
-    command("train train.csv --resume m.pnet -o m.pnet")
+    command("train train.csv --resume m.pnet -o m.pnet --window 0 --no-shuffle --force")
     model.partial_fit(X, frame["verdict"])
     np.testing.assert_array_equal(pairnet.load("m.pnet").predict_proba(X), model.predict_proba(X))
     assert model.info()["rows"] == 2 * len(X)

@@ -3,7 +3,6 @@
 import inspect
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -17,8 +16,6 @@ COMMAND_ONLY = {
     "context",
     "learn",
     "predictions",
-    "valid",
-    "valid-label-file",
     "with-columns",
 }
 
@@ -36,6 +33,8 @@ def test_every_option_is_spelled_as_something_that_python_has(name):
         assert spelled == "the estimator's class"
     elif name == "resume":
         assert spelled == "`partial_fit`"
+    elif name == "valid-label-file":
+        assert spelled == "eval_set=Files(label_file=...)"
     elif of_files := re.fullmatch(r"Files\((\w+)=(True|\.\.\.)\)", spelled):
         assert of_files[1] in arguments(Files)
     else:
@@ -66,9 +65,8 @@ def test_a_value_is_spelled_as_a_python_expression(name, value, spelled):
 
 def test_an_error_says_what_to_pass(clicks):
     X, y = clicks
-    order = np.argsort(y, kind="stable")
-    with pytest.raises(ValueError, match="add shuffle=True, or allow_sorted=True if"):
-        PairNetClassifier(shuffle=False).fit(X.iloc[order], y[order])
+    with pytest.raises(ValueError, match="`l1` and `l2` are for the ftrl optimizer"):
+        LogisticClassifier(optimizer="sgd", l1=1).fit(X, y)
 
 
 def test_advice_says_what_to_pass(clicks):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
+from river import compose, evaluate, metrics
 from sklearn.metrics import log_loss
 
 import pairnet
@@ -21,7 +22,7 @@ def test_rows_one_at_a_time_teach_what_a_table_does(clicks):
     assert model.predict_proba_one({"site": "s1"}) == {False: 0.5, True: 0.5}
     for at, (row, label) in enumerate(zip(X.to_dict("records"), y, strict=True)):
         model.learn_one(dict(reversed(row.items())) if at % 2 else row, label)
-    expected = PairNetClassifier(shuffle=False).fit(X, y).predict_proba(X)
+    expected = PairNetClassifier(shuffle=False, window=0).fit(X, y).predict_proba(X)
     np.testing.assert_array_equal(model.predict_proba(X), expected)
     row = {name.upper(): cell for name, cell in X.iloc[0].items()}
     assert model.predict_proba_one(row) == {0: expected[0, 0], 1: expected[0, 1]}
@@ -141,3 +142,15 @@ def test_ctrl_c_ends_a_fit_that_would_not_end(clicks, kind):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert not hasattr(model, "classes_")
+
+
+def test_river_evaluates_an_estimator_alone_and_in_a_pipeline(clicks):
+    X, y = clicks
+    rows = list(zip(X.to_dict("records"), y == 1, strict=True))
+    pipeline = compose.Discard("noise") | PairNetClassifier()
+    for model in (PairNetClassifier(), pipeline, pipeline.clone()):
+        both = metrics.Accuracy() + metrics.LogLoss()
+        accuracy, loss = evaluate.progressive_val_score(rows, model, both, show_memory=True).get()
+        assert accuracy > 0.8
+        assert loss < 0.5
+    assert pipeline["PairNetClassifier"].info()["columns"] == ["site", "device"]

@@ -68,17 +68,17 @@ def test_fit_shuffles_rows_that_are_sorted_by_label(clicks):
     order = np.argsort(y, kind="stable")
     model = PairNetClassifier().fit(X.iloc[order], y[order])
     assert log_loss(y, model.predict_proba(X)) < 0.4
-    with pytest.raises(ValueError, match="the rows look sorted by label"):
+    with pytest.warns(pairnet.DataWarning, match="sorted by label, so they have been shuffled"):
         model.set_params(shuffle=False).fit(X.iloc[order], y[order])
     assert log_loss(y, model.predict_proba(X)) < 0.4
 
 
 def test_partial_fits_add_up_to_one_fit_in_order(clicks):
     X, y = clicks
-    pieces = PairNetClassifier()
+    pieces = PairNetClassifier(window=0)
     for start in range(0, len(X), 700):
         pieces.partial_fit(X[start : start + 700], y[start : start + 700])
-    assert pieces.to_bytes() == PairNetClassifier(shuffle=False).fit(X, y).to_bytes()
+    assert pieces.to_bytes() == PairNetClassifier(shuffle=False, window=0).fit(X, y).to_bytes()
 
 
 @pytest.mark.parametrize("classes", [(0, 1), (-1, 1), (False, True), ("no", "yes")])
@@ -141,3 +141,57 @@ def test_the_perceptron_tells_ten_classes_apart():
 def test_a_bad_parameter_is_named(clicks, options, message):
     with pytest.raises(ValueError, match=message):
         PairNetClassifier(**options).fit(*clicks)
+
+
+@pytest.mark.parametrize("kind", [PairNetClassifier, MLPClassifier])
+def test_eval_set_is_measured_in_any_form(clicks, kind, tmp_path):
+    X, y = clicks
+    X = X.assign(site=X["site"].str[1:].astype(int))
+    y = np.array(["ham", "spam"])[y]
+    frame = X.assign(label=y)
+    frame[:2000].to_csv(train := tmp_path / "train.csv", index=False)
+    frame[2000:].to_csv(valid := tmp_path / "valid.csv", index=False)
+    pair = (X[2000:], y[2000:])
+    numbers = X.to_numpy(float)
+    options = {"positive": "spam"} if kind is PairNetClassifier else {}
+    for arguments, eval_set in [
+        ((X[:2000], y[:2000]), pair),
+        ((X[:2000], y[:2000], np.full(2000, 2)), [pair]),
+        ((X[:2000], y[:2000]), valid),
+        ((frame[:2000], "label"), frame[2000:]),
+        ((numbers[:2000], y[:2000]), (numbers[2000:], y[2000:])),
+        ((train,), valid),
+        ((train,), pair),
+    ]:
+        model = kind(**options).fit(*arguments, eval_set=eval_set)
+        expected = log_loss(y[2000:], model.predict_proba(numbers[2000:]))
+        assert model.report_["valid"]["log_loss"] == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(ValueError, match="eval_set takes one"):
+        model.fit(X, y, eval_set=[pair, pair])
+    with pytest.raises(ValueError, match="only one of `holdout`, `holdout_last` and `eval_set`"):
+        kind(holdout_last=0.1).fit(X, y, eval_set=pair)
+
+
+def test_partial_fit_holds_nothing_out(clicks):
+    X, y = clicks
+    assert PairNetClassifier(holdout_last=0.5).fit(X, y).info()["rows"] == len(X) / 2
+    assert PairNetClassifier(holdout_last=0.5).partial_fit(X, y).info()["rows"] == len(X)
+
+
+def test_a_mask_picks_columns(clicks):
+    X, y = clicks
+    assert PairNetClassifier(ignore=X.columns == "site").fit(X, y).info()["columns"] == [
+        "device",
+        "noise",
+    ]
+    numbers = np.random.default_rng(0).normal(size=(len(y), 3)).round(2) + y[:, None]
+    masked = PairNetClassifier(categorical=[False, False, True]).fit(numbers, y)
+    assert masked.to_bytes() == PairNetClassifier(categorical=[2]).fit(numbers, y).to_bytes()
+    with pytest.raises(ValueError, match="a mask has 2 entries, but X has 3"):
+        PairNetClassifier(categorical=[True, False]).fit(X, y)
+
+
+def test_a_generator_gives_the_seed(clicks):
+    models = [PairNetClassifier(random_state=np.random.default_rng(seed)) for seed in (1, 1, 2)]
+    first, same, other = (model.fit(*clicks).to_bytes() for model in models)
+    assert first == same != other

@@ -11,6 +11,7 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 from sklearn.metrics import log_loss
 
 import pairnet
@@ -117,6 +118,26 @@ def test_the_label_is_no_feature_and_rows_without_weight_are_passed_over(spark):
     info = estimator.fit(rows).estimator.info()
     assert info["columns"] == ["a"]
     assert info["rows"] == 30
+
+
+def test_predictions_are_numeric_labels_at_the_threshold_and_a_map_may_be_ignored(spark):
+    rows = spark.range(600).selectExpr("id % 2 as a", "map('k', id) as m", "1 + id % 2 as label")
+    model = PairNetClassifier(options={"ignore": ["m"]}, threshold=0.6).fit(rows)
+    assert model.getThreshold() == 0.6
+    assert model.transform(rows).where("prediction = label").count() == 600
+    assert model.setThreshold(1.0).transform(rows).where("prediction = 1").count() == 600
+
+
+def test_sparks_types_score_as_pandas_has_them(spark, every_type, tmp_path):
+    frame = every_type.drop(columns=["uuid", "period", "clock"])
+    estimator = pairnet.PairNetClassifier().fit(frame, "label")
+    frame.reset_index().to_parquet(tmp_path / "types.parquet")
+    rows = spark.read.parquet(str(tmp_path / "types.parquet"))
+    # Spark reads Parquet's durations as bare counts.
+    rows = rows.withColumn("duration", rows["duration"] * F.expr("INTERVAL 1 MICROSECOND"))
+    scored = PairNetModel(estimator).transform(rows).orderBy("index")
+    ours = scored.select(vector_to_array("probability")[1]).toPandas().iloc[:, 0]
+    np.testing.assert_array_equal(ours, estimator.predict_proba(frame)[:, 1])
 
 
 def test_a_dense_model_is_refused():
