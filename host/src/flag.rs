@@ -96,6 +96,7 @@ flags! {
     SHUFFLE = "shuffle",
     SKIP_BAD_ROWS = "skip-bad-rows",
     TIME = "time",
+    TOP = "top",
     UNIT = "unit",
     USE = "use",
     VALID = "valid",

@@ -62,11 +62,31 @@ pub fn push_float(out: &mut Vec<u8>, number: f32) {
     out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
 }
 
-/// Appends one CSV cell. Text that a spreadsheet would run as a formula gets an apostrophe in front.
+/// Whether a spreadsheet could run this text. It takes `+`, `-` and `@` for the start of a formula too,
+/// but a formula that calls or fetches anything needs more signs than ids and numbers have.
+fn is_formula(text: &[u8]) -> bool {
+    let is_plain =
+        |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_-.@ ".contains(byte);
+    match text.trim_ascii() {
+        [b'=', _, ..] => true,
+        [b'+' | b'-' | b'@', rest @ ..] => {
+            // Ids in base 64 end in padding.
+            let mut unpadded = rest.iter().rev().skip_while(|&&byte| byte == b'=');
+            !unpadded.all(is_plain) && Cell::Text(text).number().is_none()
+        }
+        _ => false,
+    }
+}
+
+/// Appends one CSV cell. Text that a spreadsheet could run as a formula gets an apostrophe in front.
 pub fn push_csv_cell(out: &mut Vec<u8>, text: &[u8]) {
-    let is_formula =
-        matches!(text, [b'=' | b'+' | b'-' | b'@', _, ..]) && Cell::Text(text).number().is_none();
-    let needs_quotes = text.iter().any(|byte| b",\"\n\r".contains(byte));
+    push_delimited_cell(out, text, b',');
+}
+
+/// The same with any delimiter. Returns whether the cell got an apostrophe.
+pub(crate) fn push_delimited_cell(out: &mut Vec<u8>, text: &[u8], delimiter: u8) -> bool {
+    let is_formula = is_formula(text);
+    let needs_quotes = text.iter().any(|byte| [delimiter, b'"', b'\n', b'\r'].contains(byte));
     let quote: &[u8] = if needs_quotes { b"\"" } else { b"" };
     out.extend_from_slice(quote);
     if is_formula {
@@ -79,6 +99,7 @@ pub fn push_csv_cell(out: &mut Vec<u8>, text: &[u8]) {
         }
     }
     out.extend_from_slice(quote);
+    is_formula
 }
 
 #[cfg(test)]
@@ -93,8 +114,13 @@ mod tests {
             String::from_utf8(out).unwrap()
         };
         assert_eq!(cell("5\" disk, used"), "\"5\"\" disk, used\"");
-        assert_eq!(cell("=SUM(A1)"), "'=SUM(A1)");
-        assert_eq!((cell("-1.5"), cell("-")), ("-1.5".into(), "-".into()));
+        for formula in ["=A1", "@SUM(A1)", "-2+3", "+cmd|' /C calc'!A0", "\t=1", "-[b]s!A1"] {
+            assert_eq!(cell(formula), format!("'{formula}"));
+        }
+        for plain in ["-1.5", "-1e+5", "-", "=", "-Xy3_k", "@bob", "@zoë", "+44 20-7946", "-Xy3=="]
+        {
+            assert_eq!(cell(plain), plain);
+        }
     }
 
     #[test]

@@ -1,9 +1,13 @@
 //! How good predictions are: one accumulator, [`Scores`], and the [`Metrics`] that come of it.
 
 mod confusion;
+mod curves;
+mod groups;
 mod ranking;
 
 pub use confusion::{Class, Confusion};
+pub use curves::{Bin, Curves, Threshold};
+pub use groups::{GroupSummary, Ndcg};
 use pairnet_core::objective::{Objective, most_likely, sigmoid};
 use ranking::Ranking;
 use serde::Serialize;
@@ -25,6 +29,9 @@ pub struct Metrics {
     /// The chance that a positive outranks a negative, ties counting half: exact. It needs two
     /// classes, and rows of both.
     pub auc: Option<f64>,
+    /// The area under the curve of precision against recall, if there are positives. A constant's
+    /// is their share.
+    pub average_precision: Option<f64>,
     /// The predicted positives over the observed ones, if there are any.
     pub calibration: Option<f64>,
 }
@@ -97,8 +104,21 @@ impl Scores {
         self.ranking.append(other.ranking)
     }
 
+    /// The thresholds, bins and curves, which are empty unless there are two classes.
+    pub fn curves(&mut self) -> Curves {
+        self.ranking.sort();
+        Curves::new(&self.ranking)
+    }
+
+    /// The NDCG of the rows as one list.
+    pub fn ndcg(&mut self) -> Ndcg {
+        self.ranking.sort();
+        Ndcg { ndcg: self.ranking.ndcg(u64::MAX), ndcg_at_10: self.ranking.ndcg(10) }
+    }
+
     /// The measures, unless there are no rows of any weight.
-    pub fn metrics(self) -> Option<Metrics> {
+    pub fn metrics(mut self) -> Option<Metrics> {
+        self.ranking.sort();
         let total: f64 = self.by_class.iter().sum();
         let positives = self.ranking.positives();
         let observed = self.by_class[1];
@@ -109,6 +129,7 @@ impl Scores {
             constant_log_loss: constant_log_loss(&self.by_class),
             accuracy: self.right / total,
             auc: self.ranking.auc(),
+            average_precision: self.ranking.average_precision(),
             calibration: (positives.is_some() && observed > 0.0).then(|| self.predicted / observed),
         })
     }

@@ -28,21 +28,96 @@ impl Ranking {
         (!self.0.is_empty()).then(|| positives.count() as u64)
     }
 
+    /// Puts the rows in the order that all that follows needs.
+    pub fn sort(&mut self) {
+        self.0.par_sort_unstable_by_key(sort_key);
+    }
+
+    /// The rows of each log-odds, from the highest down.
+    pub fn ties(&self) -> impl Iterator<Item = (f32, Tie)> {
+        self.0.chunk_by(|a, b| a.0 == b.0).rev().map(|tied| {
+            let mut tie = Tie { rows: tied.len() as u64, ..Tie::default() };
+            for &(_, weight) in tied {
+                tie.positive_rows += u64::from(weight.is_sign_positive());
+                tie.positives += f64::from(weight.max(0.0));
+                tie.negatives -= f64::from(weight.min(0.0));
+            }
+            (tied[0].0, tie)
+        })
+    }
+
+    /// All rows together.
+    pub fn total(&self) -> Tie {
+        let mut total = Tie::default();
+        for (_, tie) in self.ties() {
+            total.add(tie);
+        }
+        total
+    }
+
     /// The weighted share of the pairs of a positive and a negative that are in order, with ties
     /// counting half.
-    pub fn auc(mut self) -> Option<f64> {
-        self.0.par_sort_unstable_by_key(sort_key);
-        let mut positives = 0.0;
-        let mut negatives = 0.0;
+    pub fn auc(&self) -> Option<f64> {
+        let mut above = Tie::default();
         let mut ordered_pairs = 0.0;
-        for tied in self.0.chunk_by(|a, b| a.0 == b.0) {
-            let tied_positives: f64 = tied.iter().map(|row| f64::from(row.1.max(0.0))).sum();
-            let tied_negatives: f64 = tied.iter().map(|row| -f64::from(row.1.min(0.0))).sum();
-            ordered_pairs += tied_positives * (negatives + tied_negatives / 2.0);
-            positives += tied_positives;
-            negatives += tied_negatives;
+        for (_, tie) in self.ties() {
+            ordered_pairs += tie.negatives * (above.positives + tie.positives / 2.0);
+            above.add(tie);
         }
-        (positives * negatives > 0.0).then(|| ordered_pairs / (positives * negatives))
+        let pairs = above.positives * above.negatives;
+        (pairs > 0.0).then(|| ordered_pairs / pairs)
+    }
+
+    /// The mean, over the positives, of the precision at the threshold that first takes each in.
+    pub fn average_precision(&self) -> Option<f64> {
+        let mut flagged = Tie::default();
+        let mut sum = 0.0;
+        for (_, tie) in self.ties() {
+            flagged.add(tie);
+            if tie.positives > 0.0 {
+                sum += tie.positives * flagged.positives / flagged.weight();
+            }
+        }
+        (flagged.positives > 0.0).then(|| sum / flagged.positives)
+    }
+
+    /// The NDCG over the first `ranks`, if there is a positive.
+    pub fn ndcg(&self, ranks: u64) -> Option<f64> {
+        let discounts = |start: u64, len: u64| -> f64 {
+            (start..ranks.min(start + len)).map(|rank| 1.0 / (rank as f64 + 2.0).log2()).sum()
+        };
+        let mut above = Tie::default();
+        let mut gain = 0.0;
+        for (_, tie) in self.ties() {
+            if tie.positive_rows > 0 {
+                gain +=
+                    tie.positive_rows as f64 / tie.rows as f64 * discounts(above.rows, tie.rows);
+            }
+            above.add(tie);
+        }
+        (above.positive_rows > 0).then(|| gain / discounts(0, above.positive_rows))
+    }
+}
+
+/// Some rows that count as one step of a ranking, and the weight of each class among them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tie {
+    pub rows: u64,
+    pub positive_rows: u64,
+    pub positives: f64,
+    pub negatives: f64,
+}
+
+impl Tie {
+    pub fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.positive_rows += other.positive_rows;
+        self.positives += other.positives;
+        self.negatives += other.negatives;
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.positives + self.negatives
     }
 }
 

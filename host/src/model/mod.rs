@@ -1,5 +1,6 @@
 //! Models of either family: a saved [`Model`], a [`Learner`], and the [`Predictor`] that views both.
 
+mod best;
 pub mod export;
 pub mod info;
 mod learner;
@@ -7,6 +8,7 @@ mod merge;
 mod notes;
 mod output;
 mod paged;
+mod predictions;
 mod predictor;
 pub mod score;
 mod verify;
@@ -36,6 +38,8 @@ use crate::{Error, Result};
 
 /// Any machine can hold a model of this size twice.
 const SURELY_FITS: usize = 32 << 20;
+/// Windows refuses to replace a file that any process has mapped, so there none is.
+const CAN_MAP: bool = !cfg!(windows);
 
 enum Bytes {
     /// The file itself, which must not be written into.
@@ -118,7 +122,7 @@ impl Model {
             return Self::new(Bytes::Small(read_small(file, len).map_err(Error::io(path))?), &name);
         }
         // Finding the limit takes time, which most models are spared.
-        if len > SURELY_FITS && len > memory_limit() / 2 {
+        if CAN_MAP && len > SURELY_FITS && len > memory_limit() / 2 {
             return Self::map(path);
         }
         let paged = Paged::new(file, len).map_err(Error::io(path))?;
@@ -130,7 +134,12 @@ impl Model {
     /// a prediction first depends on it.
     ///
     /// Writing into the file, as `cp` does, then gives wrong numbers or kills the process.
+    ///
+    /// On Windows, where a mapped file could not be replaced, this is [`Model::open`].
     pub fn map(path: impl AsRef<Path>) -> Result<Self> {
+        if !CAN_MAP {
+            return Self::open(path);
+        }
         let path = path.as_ref();
         let file = std::fs::File::open(path).map_err(Error::io(path))?;
         // SAFETY: no program of ours writes into a model file, and the docs ask the same of others.

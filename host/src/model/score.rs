@@ -1,7 +1,6 @@
 //! Scoring whole inputs, in parallel: predictions in order, and metrics.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Write;
 
 use pairnet_core::Error::{Full, NotFinite};
 use pairnet_core::cell::MISSING;
@@ -9,16 +8,16 @@ use pairnet_core::objective::most_likely;
 use pairnet_core::sparse::MAX_FIELDS;
 use serde::Serialize;
 
+pub use super::best::Top;
+pub use super::predictions::OutputOptions;
 use super::{Drift, Predictor, Scratch};
-use crate::flag::CONTEXT;
 use crate::heap::{check_room, reserve, with_capacity};
-use crate::metrics::{Class, Confusion, Metrics, Scores};
+use crate::metrics::{Class, Confusion, Curves, GroupSummary, Metrics, Ndcg, Scores};
 use crate::read::Data;
 use crate::schema::{Encoder, Purpose, Rows};
 use crate::sparse::context::Context;
 use crate::table::{Fault, Skipped, Table};
-use crate::text::{listed, printable, push_csv_cell, push_float, spelling};
-use crate::write::Lines;
+use crate::text::{listed, spelling};
 use crate::{Error, Message, Result};
 
 const GROUPS: &str = "the metrics of each value";
@@ -45,6 +44,9 @@ pub struct Evaluation {
     /// Over all rows.
     #[serde(flatten)]
     pub metrics: Metrics,
+    /// For two classes: thresholds, bins of calibration, and the points of curves.
+    #[serde(flatten)]
+    pub curves: Curves,
     /// For each of many classes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<Class>,
@@ -54,6 +56,9 @@ pub struct Evaluation {
     /// For each value of the column that was asked for, the most frequent first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub by: Vec<Group>,
+    /// How well the rows are ranked within those values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by_summary: Option<GroupSummary>,
     /// What was met on the way.
     #[serde(flatten)]
     pub summary: Summary,
@@ -67,17 +72,9 @@ pub struct Group {
     /// The metrics.
     #[serde(flatten)]
     pub metrics: Metrics,
-}
-
-/// What to write for each row.
-#[derive(Clone, Debug, Default)]
-pub struct OutputOptions {
-    /// Columns of the data to copy. With any, the lines are CSV, with a header.
-    pub columns: Vec<String>,
-    /// The names of columns that the data leaves out, each with the text that all rows share.
-    pub context: Vec<(String, String)>,
-    /// Whether to write the probability of each of many classes.
-    pub all_classes: bool,
+    /// The NDCG of its rows.
+    #[serde(flatten)]
+    pub ndcg: Ndcg,
 }
 
 /// A table with its rows encoded, and `[row][output]` logits for those that are sound.
@@ -122,72 +119,6 @@ impl Predictor<'_> {
         Ok((all, summary))
     }
 
-    /// Writes a line for each row of `data` as soon as it is read: its probability or its most
-    /// likely class, or nothing for a bad row that is passed over.
-    pub fn write_predictions(
-        &self,
-        data: &Data,
-        options: &OutputOptions,
-        out: &mut (dyn Write + Send),
-    ) -> Result<Summary> {
-        let context = self.context(options, data)?;
-        let classes: Vec<_> = self.classes().iter().map(|class| printable(class)).collect();
-        let shown = if options.all_classes { &classes[..] } else { &[] };
-        let headings: Vec<_> = shown.iter().map(|class| format!("p({class})")).collect();
-        let headings: Vec<_> = headings.iter().map(String::as_str).chain(["prediction"]).collect();
-        let push_outputs = |line: &mut Vec<u8>, outputs: &[f32]| {
-            if classes.is_empty() {
-                return push_float(line, outputs[0]);
-            }
-            for &probability in &outputs[..shown.len()] {
-                push_float(line, probability);
-                line.push(b',');
-            }
-            if options.all_classes && options.columns.is_empty() {
-                line.pop();
-            } else {
-                push_csv_cell(line, classes[most_likely(outputs)].as_bytes());
-            }
-        };
-        let lines = |Scored { table, rows, mut logits }: Scored| {
-            self.link(&mut logits);
-            let mut each = rows.with_gaps(logits.chunks(self.outputs()));
-            Lines::new(table, &options.columns, &headings, |line| {
-                each.next().flatten().map(|outputs| push_outputs(line, outputs)).is_some()
-            })
-        };
-        let mut is_first = true;
-        self.for_each_scored(data, Purpose::Predicting, context.as_ref(), lines, |lines| {
-            lines.write(std::mem::take(&mut is_first), out)
-        })
-    }
-
-    /// [`Predictor::write_predictions`] for rows that share a `context`, with these `columns` first.
-    pub fn write_candidates(
-        &self,
-        context: &[(String, String)],
-        data: &Data,
-        columns: &[String],
-        out: &mut (dyn Write + Send),
-    ) -> Result<Summary> {
-        let options = OutputOptions {
-            columns: columns.to_vec(),
-            context: context.to_vec(),
-            all_classes: false,
-        };
-        self.write_predictions(data, &options, out)
-    }
-
-    fn context(&self, options: &OutputOptions, data: &Data) -> Result<Option<Context>> {
-        if options.context.is_empty() {
-            return Ok(None);
-        }
-        self.sparse().map_err(|_| Error::usage(format!("{CONTEXT} is for the sparse models")))?;
-        let context = Context::new(self.schema, &options.context, &data.options)?;
-        context.check_copied(&options.columns)?;
-        Ok(Some(context))
-    }
-
     /// The metrics on labelled `data`, also for each value of the column `by`.
     pub fn evaluate(&self, data: &Data, by: Option<&str>) -> Result<Evaluation> {
         let no_scores = || Scores::new(self.objective());
@@ -207,14 +138,17 @@ impl Predictor<'_> {
             }
             Ok(())
         })?;
+        let curves = all.curves();
         let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
-        let group =
-            |(value, scores): (String, Scores)| Some(Group { value, metrics: scores.metrics()? });
+        let group = |(value, mut scores): (String, Scores)| {
+            Some(Group { value, ndcg: scores.ndcg(), metrics: scores.metrics()? })
+        };
         let mut by = with_capacity(by_value.len(), GROUPS)?;
         by.extend(by_value.into_values().filter_map(group));
         by.sort_unstable_by(|a, b| (b.metrics.rows, &a.value).cmp(&(a.metrics.rows, &b.value)));
         let classes = confusion.classes(self.classes());
-        Ok(Evaluation { metrics, classes, confusion, by, summary })
+        let by_summary = GroupSummary::new(by.iter().map(|group| (&group.metrics, group.ndcg)));
+        Ok(Evaluation { metrics, curves, classes, confusion, by, by_summary, summary })
     }
 
     fn tally(&self, Scored { table, rows, logits }: Scored, by: Option<&str>) -> Result<Tally> {

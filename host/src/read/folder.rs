@@ -218,6 +218,12 @@ impl Table for Partitioned {
         Ok(Column::Coded { codes: &self.codes, cells, memo: &self.memos[added] })
     }
 
+    #[cfg(feature = "arrow")]
+    fn array(&self, column: usize) -> Option<(arrow_schema::FieldRef, arrow_array::ArrayRef)> {
+        let is_own = column < self.table.header().names.len();
+        if is_own { self.table.array(column) } else { None }
+    }
+
     fn position(&self, row: usize) -> String {
         self.table.position(row)
     }

@@ -66,6 +66,12 @@ pub trait Table: Send + Sync {
         None
     }
 
+    /// A column with its own type, if the table came as Arrow or Parquet and the column can be decoded.
+    #[cfg(feature = "arrow")]
+    fn array(&self, _column: usize) -> Option<(arrow_schema::FieldRef, arrow_array::ArrayRef)> {
+        None
+    }
+
     /// Makes it give the cells that a model of the [first rules](Rules::First) was trained on.
     fn use_first_rules(&mut self) {}
 }

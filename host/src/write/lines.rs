@@ -1,65 +1,188 @@
 //! Results as text, with a line for each row.
 
-use std::io::Write;
+use pairnet_core::cell::Cell;
 
-use crate::table::{Table, resolve};
-use crate::text::push_csv_cell;
+use super::Layout;
+use super::results::{ResultRow, Results};
+use crate::flag::WITH_COLUMNS;
+use crate::table::{Column, Entry, decode_name};
+use crate::text::{push_delimited_cell, push_float, spelling};
 use crate::{Error, Result};
 
-/// One line of output for each row of a table.
-pub struct Lines {
-    header: Vec<u8>,
-    body: Vec<u8>,
+/// Some lines of output.
+#[derive(Default)]
+pub(crate) struct Lines {
+    /// The line that comes first in the file. Only delimited text with copied columns has one.
+    pub(super) header: Vec<u8>,
+    pub(super) guarded_names: u64,
+    pub(super) body: Vec<u8>,
+    /// Where each row's line ends in the body.
+    ends: Vec<usize>,
+    /// The row of each cell that got an apostrophe, in order.
+    guarded: Vec<usize>,
 }
 
 impl Lines {
-    /// Lines that hold the table's `columns`, if any are asked for, and then what `push_result`
-    /// appends for each row in turn. It returns false for a bad row, whose line stays empty. With
-    /// columns there is a header, which ends in `result_names`.
-    pub fn new(
-        table: &dyn Table,
-        columns: &[String],
-        result_names: &[&str],
-        mut push_result: impl FnMut(&mut Vec<u8>) -> bool,
-    ) -> Result<Self> {
-        let positions = resolve(table.header(), columns)?;
-        let mut header = Vec::new();
-        if !positions.is_empty() {
-            let names = positions.iter().map(|&position| &*table.header().names[position]);
-            for name in names.chain(result_names.iter().copied()) {
-                push_csv_cell(&mut header, name.as_bytes());
-                header.push(b',');
-            }
-            header.pop();
-            header.push(b'\n');
+    pub(super) fn new(results: &Results, layout: Layout) -> Result<Self> {
+        let column = |&position| results.table.column(position);
+        let columns: Vec<_> = results.copied.iter().map(column).collect::<Result<_>>()?;
+        let mut lines = Self::default();
+        lines.body.reserve(12 * results.rows.len());
+        lines.ends.reserve(results.rows.len());
+        match layout {
+            Layout::Delimited(delimiter) => lines.push_delimited(results, &columns, delimiter),
+            Layout::Json => lines.push_json(results, &columns)?,
         }
+        Ok(lines)
+    }
 
-        let columns: Vec<_> =
-            positions.iter().map(|&position| table.column(position)).collect::<Result<_>>()?;
-        let mut body = Vec::with_capacity(12 * table.rows());
+    fn push_delimited(&mut self, results: &Results, columns: &[Column], delimiter: u8) {
+        if !columns.is_empty() {
+            for name in results.names() {
+                let is_guarded = push_delimited_cell(&mut self.header, name.as_bytes(), delimiter);
+                self.guarded_names += u64::from(is_guarded);
+                self.header.push(delimiter);
+            }
+            self.header.pop();
+            self.header.push(b'\n');
+        }
         let mut text = Vec::new();
-        for row in 0..table.rows() {
-            let start = body.len();
-            for column in &columns {
-                text.clear();
-                column.push_text(row, &mut text);
-                push_csv_cell(&mut body, &text);
-                body.push(b',');
+        for row in results.rows {
+            if let Some(ResultRow { place, numbers, class }) = *row {
+                for column in columns {
+                    text.clear();
+                    column.push_text(place, &mut text);
+                    self.push_cell(&text, delimiter);
+                }
+                for &number in numbers {
+                    push_float(&mut self.body, number);
+                    self.body.push(delimiter);
+                }
+                if results.class.is_some() {
+                    self.push_cell(class.as_bytes(), delimiter);
+                }
+                self.body.pop();
             }
-            if !push_result(&mut body) {
-                body.truncate(start);
-            }
-            body.push(b'\n');
+            self.end_line();
         }
-        Ok(Self { header, body })
     }
 
-    /// Writes and flushes the lines, after any header if they are the first.
-    pub fn write(&self, is_first: bool, out: &mut dyn Write) -> Result<()> {
-        let header = if is_first { &self.header[..] } else { &[] };
-        out.write_all(header)
-            .and_then(|()| out.write_all(&self.body))
-            .and_then(|()| out.flush())
-            .map_err(Error::io("the output"))
+    fn push_cell(&mut self, text: &[u8], delimiter: u8) {
+        if push_delimited_cell(&mut self.body, text, delimiter) {
+            self.guarded.push(self.ends.len());
+        }
+        self.body.push(delimiter);
     }
+
+    fn push_json(&mut self, results: &Results, columns: &[Column]) -> Result<()> {
+        results.check_names()?;
+        let keys: Vec<_> =
+            results.names().map(|name| serde_json::json!(name).to_string()).collect();
+        let are_truths: Vec<_> = results.copied.iter().map(|&at| is_truths(results, at)).collect();
+        for row in results.rows {
+            let out = &mut self.body;
+            for (at, key) in keys.iter().enumerate() {
+                out.push(if at == 0 { b'{' } else { b',' });
+                out.extend_from_slice(key.as_bytes());
+                out.push(b':');
+                let Some(row) = row else {
+                    out.extend_from_slice(b"null");
+                    continue;
+                };
+                if let Some(column) = columns.get(at) {
+                    push_json_entry(out, column.get(row.place), are_truths[at]);
+                } else if let Some(&number) = row.numbers.get(at - columns.len()) {
+                    push_json_cell(out, Cell::Float(number), false);
+                } else {
+                    push_json_string(out, row.class);
+                }
+            }
+            out.push(b'}');
+            self.end_line();
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self) {
+        self.body.push(b'\n');
+        self.ends.push(self.body.len());
+    }
+
+    pub(super) fn guarded_cells(&self) -> u64 {
+        self.guarded.len() as u64
+    }
+
+    /// The `rows` of some `parts`, each given by its part and its place there.
+    pub(super) fn gather(parts: &[&Self], rows: &[(usize, usize)]) -> Result<Self> {
+        let mut gathered = Self::default();
+        if let Some(first) = parts.get(rows.first().map_or(0, |&(part, _)| part)) {
+            gathered.header.clone_from(&first.header);
+            gathered.guarded_names = first.guarded_names;
+        }
+        for &(part, row) in rows {
+            let Self { header, body, ends, guarded, .. } = parts[part];
+            if !header.eq_ignore_ascii_case(&gathered.header) {
+                return Err(Error::data(format!(
+                    "the inputs differ in their columns; name those to keep with {WITH_COLUMNS}"
+                )));
+            }
+            let start = if row == 0 { 0 } else { ends[row - 1] };
+            gathered.body.extend_from_slice(&body[start..ends[row]]);
+            let later = &guarded[guarded.partition_point(|&other| other < row)..];
+            for _ in later.iter().take_while(|&&other| other == row) {
+                gathered.guarded.push(gathered.ends.len());
+            }
+            gathered.ends.push(gathered.body.len());
+        }
+        Ok(gathered)
+    }
+}
+
+/// Whether a column's type is boolean, which its cells do not show.
+fn is_truths(results: &Results, position: usize) -> bool {
+    cfg_select! {
+        feature = "arrow" => {
+            let typed = results.table.array(position);
+            typed.is_some_and(|(field, _)| *field.data_type() == arrow_schema::DataType::Boolean)
+        }
+        _ => {
+            let _ = (results, position);
+            false
+        }
+    }
+}
+
+fn push_json_entry(out: &mut Vec<u8>, entry: Entry, is_truth: bool) {
+    match entry {
+        Entry::Cell(cell) => push_json_cell(out, cell, is_truth),
+        Entry::List([(Cell::Missing, _)]) => out.extend_from_slice(b"null"),
+        Entry::List(items) => {
+            out.push(b'[');
+            for (at, &(cell, _)) in items.iter().enumerate() {
+                if at > 0 {
+                    out.push(b',');
+                }
+                push_json_cell(out, cell, false);
+            }
+            out.push(b']');
+        }
+    }
+}
+
+fn push_json_cell(out: &mut Vec<u8>, cell: Cell, is_truth: bool) {
+    match cell {
+        Cell::Text(text) if is_truth => out.extend_from_slice(text),
+        Cell::Text(text) => push_json_string(out, &decode_name(text.trim_ascii())),
+        Cell::Time(_) => push_json_string(out, &spelling(cell)),
+        Cell::Integer(_) | Cell::Unsigned(_) => out.extend_from_slice(spelling(cell).as_bytes()),
+        Cell::Float(number) if number.is_finite() => push_float(out, number),
+        Cell::Double(number) if number.is_finite() => {
+            out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
+        }
+        _ => out.extend_from_slice(b"null"),
+    }
+}
+
+fn push_json_string(out: &mut Vec<u8>, text: &str) {
+    serde_json::to_writer(out, text).expect("memory takes any string");
 }

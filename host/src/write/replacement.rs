@@ -59,8 +59,9 @@ impl Replacement {
         let Some(sibling) = self.sibling else { return Ok(()) };
         let commit = || {
             self.file.sync_all()?;
-            sibling.name(&self.file)?.persist(&self.target)?;
-            sync_folder_of(&self.target)
+            rename(sibling.name(&self.file)?, &self.target)?;
+            sync_folder_of(&self.target);
+            Ok(())
         };
         commit().map_err(Error::io(&self.target))
     }
@@ -68,7 +69,7 @@ impl Replacement {
     /// Puts the new file in place without waiting for the disk, for output that can be made again.
     pub fn finish(self) -> Result<()> {
         let Some(sibling) = self.sibling else { return Ok(()) };
-        let finish = || Ok(sibling.name(&self.file)?.persist(&self.target)?);
+        let finish = || rename(sibling.name(&self.file)?, &self.target);
         finish().map_err(Error::io(&self.target))
     }
 
@@ -92,15 +93,25 @@ impl Replacement {
 fn displace(mut sibling: TempPath, target: &Path, old: &Fingerprint) -> io::Result<bool> {
     if exchange(&sibling, target).is_err() {
         // Some file systems, NFS among them, can only rename.
-        sibling.persist(target)?;
-        return sync_folder_of(target).map(|()| true);
+        rename(sibling, target)?;
+        sync_folder_of(target);
+        return Ok(true);
     }
-    let synced = sync_folder_of(target);
+    sync_folder_of(target);
     if old.matches(&sibling) {
-        return synced.map(|()| true);
+        return Ok(true);
     }
     exchange(&sibling, target).inspect_err(|_| sibling.disable_cleanup(true))?;
-    sync_folder_of(target).map(|()| false)
+    sync_folder_of(target);
+    Ok(false)
+}
+
+/// Gives `sibling` the name `target`. Unlike `TempPath::persist`, the standard library's renaming
+/// can replace a file that is open on Windows.
+fn rename(mut sibling: TempPath, target: &Path) -> io::Result<()> {
+    fs::rename(&sibling, target)?;
+    sibling.disable_cleanup(true);
+    Ok(())
 }
 
 /// Gives each of two files the other's name, in one step.
@@ -117,11 +128,11 @@ fn exchange(a: &Path, b: &Path) -> io::Result<()> {
     }
 }
 
-/// Makes a renaming outlast a power cut.
-fn sync_folder_of(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
-        _ => Ok(()),
+/// Makes a renaming outlast a power cut, where that can be done: Windows, some mounts and a folder
+/// that may not be listed do not allow it. The new file is in place either way, so that is no error.
+fn sync_folder_of(path: &Path) {
+    if let Some(folder) = path.parent() {
+        _ = File::open(folder).and_then(|folder| folder.sync_all());
     }
 }
 

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::metrics::Class;
+use pairnet::metrics::{Bin, Class, GroupSummary, Threshold};
 use pairnet::score::{Evaluation, Group};
 use pairnet::{Model, Result};
 
 use crate::options::Reading;
 use crate::show;
 
-/// Measure a model on labelled data: log loss, AUC, accuracy, calibration, confusion of classes
+/// Measure a model on labelled data: log loss, AUC, precision and recall, calibration, confusion of classes
 #[derive(Args)]
 pub struct Eval {
     /// A trained model
@@ -18,7 +18,7 @@ pub struct Eval {
     /// Files or folders, plain, gzip or zstd, or - for standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
-    /// Also measure the rows of each value of this column
+    /// Also measure the rows of each value of this column, and how well they are ranked within it
     #[arg(long, value_name = "COL")]
     by: Option<String>,
     /// Print one JSON object
@@ -45,9 +45,43 @@ impl Eval {
             blocks.push(classes(&evaluation.classes));
             blocks.push(confusion(&evaluation));
         }
-        blocks.extend(self.by.map(|column| groups(&column, &evaluation)));
+        if !evaluation.curves.thresholds.is_empty() {
+            blocks.push(thresholds(&evaluation.curves.thresholds));
+            blocks.push(calibration(&evaluation.curves.calibration_bins));
+        }
+        if let Some(column) = &self.by {
+            blocks.extend(evaluation.by_summary.map(|summary| ranking(column, summary)));
+            blocks.push(groups(column, &evaluation));
+        }
         show::print(show::blocks(blocks))
     }
+}
+
+fn thresholds(thresholds: &[Threshold]) -> String {
+    let line = |Threshold { threshold, rows, precision, recall }: &Threshold| {
+        [threshold.to_string(), rows.to_string(), format!("{precision:.4}"), format!("{recall:.4}")]
+    };
+    let headings = ["threshold", "rows flagged", "precision", "recall"];
+    show::headed_table("<>", &headings, thresholds.iter().map(line))
+}
+
+fn calibration(bins: &[Bin]) -> String {
+    let line = |Bin { from, to, rows, predicted, observed }: &Bin| {
+        let range = format!("{from:.5} to {to:.5}");
+        [range, rows.to_string(), format!("{predicted:.5}"), format!("{observed:.5}")]
+    };
+    let headings = ["predictions", "rows", "predicted", "observed"];
+    show::headed_table("<>", &headings, bins.iter().map(line))
+}
+
+fn ranking(column: &str, summary: GroupSummary) -> String {
+    let GroupSummary { groups, ranked_groups, auc, auc_by_rows, ndcg, ndcg_at_10 } = summary;
+    let values = format!("{groups} ({ranked_groups} have both classes, and count below)");
+    show::facts(vec![
+        show::fact(&format!("values of {column}"), values),
+        show::fact("mean AUC", format!("{auc:.4} ({auc_by_rows:.4} weighted by rows)")),
+        show::fact("mean NDCG", format!("{ndcg:.4} ({ndcg_at_10:.4} over the first 10)")),
+    ])
 }
 
 fn classes(classes: &[Class]) -> String {
@@ -76,7 +110,7 @@ fn groups(column: &str, evaluation: &Evaluation) -> String {
     } else {
         &[column, "rows", "log loss", "accuracy"]
     };
-    let line = |Group { value, metrics }: &Group| {
+    let line = |Group { value, metrics, .. }: &Group| {
         let value = if value.is_empty() { "(missing)" } else { value };
         let mut line = vec![value.to_owned(), metrics.rows.to_string()];
         line.extend(metrics.positives.map(|positives| positives.to_string()));

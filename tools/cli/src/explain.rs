@@ -1,6 +1,6 @@
 //! `pairnet explain`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -93,7 +93,7 @@ fn text(importance: &Importance, top: usize) -> String {
 }
 
 fn write(bytes: &[u8]) -> Result<()> {
-    io::stdout().write_all(bytes).map_err(Error::io("standard output"))
+    show::stdout().write_all(bytes).map_err(Error::io("standard output"))
 }
 
 fn rows_as_csv(predictor: &Predictor, data: &Data, top: usize) -> Result<Summary> {

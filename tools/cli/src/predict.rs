@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pairnet::model::check_text_output;
-use pairnet::score::OutputOptions;
+use pairnet::score::{OutputOptions, Top};
+use pairnet::write::OutputFormat;
 use pairnet::{Model, Result};
 
 use crate::options::Reading;
@@ -18,12 +19,18 @@ pub struct Predict {
     /// Files or folders, plain, gzip or zstd, or - for standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
-    /// Write to this file, not to standard output
+    /// Write to this file, in the format of its name: .parquet, or .csv, .tsv or .jsonl with any .gz or .zst
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Write CSV with a header: these columns of the data, then the prediction
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     with_columns: Vec<String>,
+    /// Write only the K rows with the highest predictions, best first, with all columns unless some are named
+    #[arg(long, value_name = "K")]
+    top: Option<usize>,
+    /// With --top, keep the best rows for each value of this column
+    #[arg(long, value_name = "COL", requires = "top")]
+    by: Option<String>,
     /// A cell that all rows share and the data leaves out, as for one user's candidates (repeats)
     #[arg(long, value_name = "COL=VALUE", value_parser = assignment)]
     context: Vec<(String, String)>,
@@ -43,6 +50,8 @@ impl Predict {
             columns: self.with_columns,
             context: self.context,
             all_classes: self.proba,
+            format: self.output.as_deref().map(OutputFormat::of).transpose()?.unwrap_or_default(),
+            top: self.top.map(|rows| Top { rows, by: self.by }),
         };
         if let Some(output) = &self.output {
             check_text_output(output, &[&data])?;

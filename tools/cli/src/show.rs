@@ -1,7 +1,7 @@
 //! Output: results on standard output, and notices on standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use pairnet::metrics::Metrics;
@@ -11,9 +11,37 @@ use pairnet::write::Replacement;
 use pairnet::{Error, Result};
 use serde::Serialize;
 
+/// Standard output. If that is a terminal, control characters in the data cannot steer it.
+pub fn stdout() -> Box<dyn Write + Send> {
+    let out = io::stdout();
+    if out.is_terminal() { Box::new(Escaping(out)) } else { Box::new(out) }
+}
+
+/// Writes control characters other than line breaks as JSON escapes them, so that JSON stays valid.
+/// Each write must hold whole characters.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut escaped = String::with_capacity(bytes.len());
+        for character in String::from_utf8_lossy(bytes).chars() {
+            if character.is_control() && character != '\n' {
+                escaped += &format!("\\u{:04x}", u32::from(character));
+            } else {
+                escaped.push(character);
+            }
+        }
+        self.0.write_all(escaped.as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Prints a result, and a line break.
 pub fn print(text: impl Display) -> Result<()> {
-    writeln!(io::stdout(), "{text}").map_err(Error::io("standard output"))
+    writeln!(stdout(), "{text}").map_err(Error::io("standard output"))
 }
 
 pub fn json(object: &impl Serialize) -> Result<()> {
@@ -38,7 +66,7 @@ pub fn to_output<T>(
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
 ) -> Result<T> {
     let Some(path) = path.filter(|path| *path != Path::new("-")) else {
-        return write(&mut io::stdout());
+        return write(&mut stdout());
     };
     let mut file = Replacement::new(path)?;
     let result = write(&mut file)?;
@@ -117,16 +145,42 @@ pub fn log_loss(log_loss: f64, constant: f64) -> String {
     format!("{log_loss:.4} (a constant has {constant:.4})")
 }
 
+/// What a constant answer scores, if one of two classes is so rare that accuracy says little.
+fn constant_accuracy(metrics: &Metrics) -> Option<String> {
+    const RARE: f64 = 0.05;
+    let positives = metrics.positives? as f64 / metrics.rows as f64;
+    let answer = if positives < 0.5 { "negative" } else { "positive" };
+    let right = positives.max(1.0 - positives);
+    (right > 1.0 - RARE).then(|| format!("always answering {answer} gets {right:.4} of the rows"))
+}
+
 /// The metrics, with `prefix` before each name.
 pub fn measures(prefix: &str, metrics: &Metrics) -> Vec<Fact> {
     let has_two_classes = metrics.positives.is_some();
+    let constant = constant_accuracy(metrics);
+    let accuracy = optional(Some(metrics.accuracy));
+    let beside_constant = format!("{accuracy} ({})", constant.as_deref().unwrap_or_default());
     let all = [
         ("rows", rows(metrics.rows, metrics.positives), true),
         ("log loss", log_loss(metrics.log_loss, metrics.constant_log_loss), true),
         ("AUC", optional(metrics.auc), has_two_classes),
-        ("accuracy", optional(Some(metrics.accuracy)), true),
+        ("average precision", optional(metrics.average_precision), has_two_classes),
+        ("accuracy", accuracy, constant.is_none()),
         ("calibration", optional(metrics.calibration), has_two_classes),
+        ("accuracy", beside_constant, constant.is_some()),
     ];
     let shown = all.into_iter().filter(|&(_, _, applies)| applies);
     shown.map(|(name, value, _)| [format!("{prefix}{name}"), value]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_do_not_reach_a_terminal() {
+        let mut terminal = Escaping(Vec::new());
+        terminal.write_all(b"a\x1b[2J\r\xc2\x9b\x9b\n").unwrap();
+        assert_eq!(terminal.0, "a\\u001b[2J\\u000d\\u009b\u{fffd}\n".as_bytes());
+    }
 }

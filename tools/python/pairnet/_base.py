@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
@@ -14,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from . import _inputs, _options, _river
 from ._fitted import INTEGER_LABELS, Fitted, Targets, unused
 from ._inputs import FilePath, Files, Frame
-from ._labels import Classes, encode
+from ._labels import Classes, encode, encode_for
 from ._native import Engine, Source, spell_pair, spellings
 from ._options import Features
 
@@ -138,6 +139,27 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
             raise ValueError("a bad row that is skipped has no class; use predict_proba")
         classes: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]
         return classes
+
+    def predict_top(self, X: Any, top: int, *, by: str | None = None) -> pa.Table:
+        """The `top` rows likeliest to be positive, of all or for each value of the column `by`.
+
+        The table has each one's `row`, counted from 0, and `prediction`, with the best first.
+        """
+        fitted = self._model()
+        source = fitted.unlabelled(self._read(X), type(self).__name__, by)
+        columns, warnings = fitted.engine.top(source, max(top, 0), by, self._threads())
+        _inputs.warn(warnings)
+        types = {"row": pa.int64(), "prediction": pa.float32()}
+        return pa.table(list(columns), schema=pa.schema(types))
+
+    def evaluate(self, X: Any, y: Any = None, *, by: str | None = None) -> dict[str, Any]:
+        """Measures the model as `pairnet eval --json` does, also within each value of `by`."""
+        fitted = self._model()
+        source = fitted.labelled(self._read(X), y, type(self).__name__, by)
+        text, warnings = fitted.engine.evaluate(source, by, self._threads())
+        _inputs.warn(warnings)
+        evaluation: dict[str, Any] = json.loads(text)
+        return evaluation
 
     def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of each class, for one row."""
@@ -292,9 +314,7 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
             return Source.table(valid.table(valid.names or _inputs.numbered(len(valid.columns))))
         label = label or (y if isinstance(y, str) else getattr(y, "name", None)) or "label"
         valid, y = valid.take(label if y is None else y)
-        seen, codes = encode(y)
-        if len(codes) != valid.rows:
-            raise ValueError(f"eval_set has {valid.rows} rows, but {len(codes)} labels")
+        seen, codes = encode_for(y, valid.rows)
         if rows.classes is None:
             spelled = spellings(seen)
         else:
@@ -346,9 +366,7 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         weight_name = sample_weight if isinstance(sample_weight, str) else "weight"
         frame, y = frame.take(y)
         frame, sample_weight = frame.take(sample_weight)
-        seen, codes = encode(y)
-        if len(codes) != frame.rows:
-            raise ValueError(f"there are {frame.rows} rows, but {len(codes)} labels")
+        seen, codes = encode_for(y, frame.rows)
         weights = None if sample_weight is None else _inputs.to_weights(sample_weight, frame.rows)
         if frame.rows == 0 or (weights is not None and not weights.any()):
             raise _NoRowsError(

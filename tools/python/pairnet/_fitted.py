@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ._inputs import Files, Frame, is_integer, numbered
-from ._labels import Classes
+from ._labels import Classes, encode_for
 from ._native import Engine, Source, name_key, spellings
 
 #: The note that says whether the training data's columns had positions, or integers for names.
@@ -109,13 +109,31 @@ class Fitted:
         is_whole = frame.matrix is not None and len(frame.columns) == len(self.columns)
         return self.takes_numbers and is_whole
 
-    def unlabelled(self, data: Files | Frame, estimator: str) -> Source:
+    def unlabelled(self, data: Files | Frame, estimator: str, by: str | None = None) -> Source:
+        """The model's columns of the data, and the column `by`."""
         if isinstance(data, Files):
             return Source.files(data)
         names = self.names_of(data, estimator)
         if self.takes_matrix(data):
             return Source.matrix(_numbers(data), None, None)
-        return Source.table(data.table(names, self.columns))
+        return Source.table(data.table(names, [*self.columns, by or ""]))
+
+    def labelled(self, data: Files | Frame, y: Any, estimator: str, by: str | None) -> Source:
+        """The same with labels, which are in the model's label column unless `y` says otherwise."""
+        if isinstance(data, Files):
+            if y is not None and (not isinstance(y, str) or name_key(y) != name_key(self.label)):
+                raise ValueError(f"files must have their labels in the column {self.label!r}")
+            return Source.files(data)
+        frame, y = data.take(self.label if y is None else y)
+        seen, codes = encode_for(y, frame.rows)
+        spelled = [
+            self.class_names[at] for at in self.corrected_by(seen).classes.positions_of(seen)
+        ]
+        targets = Targets(self.label, spelled, codes.view(np.uint32), None, None)
+        names = self.names_of(frame, estimator)
+        if self.takes_matrix(frame):
+            return targets.beside_matrix(frame)
+        return targets.beside(frame.table(names, [*self.columns, self.weight or "", by or ""]))
 
     def has_named_features(self) -> bool:
         """Whether the training data's columns had names other than numbers."""

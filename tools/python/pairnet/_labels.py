@@ -33,6 +33,14 @@ def encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     return distinct, np.asarray(encoded.indices)
 
 
+def encode_for(y: Any, rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The same, for labels that go with so many rows."""
+    seen, codes = encode(y)
+    if len(codes) != rows:
+        raise ValueError(f"there are {rows} rows, but {len(codes)} labels")
+    return seen, codes
+
+
 @dataclass(frozen=True)
 class Classes:
     """A model's classes, as the objects that the user has for them."""

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use pairnet::explain::RowExplanation;
+use pairnet::score::Top;
 use pairnet::train::Report;
 use pairnet::{Error, Learner, Model, Predictor, Result, Schema, Scratch};
 use pyo3::exceptions::PyRuntimeError;
@@ -97,6 +98,9 @@ fn report_json(report: &Report, learner: &Learner, observer: &RunObserver) -> St
 
 /// For each contribution: its row, its fields and its value. A row's rest has no fields.
 type Contributions = (Vec<u64>, Vec<Option<String>>, Vec<f32>);
+
+/// The positions of some rows, and their predictions.
+type BestRows = (Vec<u64>, Vec<f32>);
 
 #[pymethods]
 impl Engine {
@@ -200,6 +204,38 @@ impl Engine {
         let (outputs, summary) =
             self.run_reading(py, threads, |state| state.predictor()?.predict_summarized(&data.0))?;
         Ok((PyByteArray::new(py, bytemuck::cast_slice(&outputs)), texts(summary.messages())))
+    }
+
+    /// The position and prediction of each of the best `rows`, of all or of each value of `by`, and
+    /// warnings.
+    fn top(
+        &self,
+        py: Python,
+        data: &Source,
+        rows: usize,
+        by: Option<String>,
+        threads: usize,
+    ) -> PyResult<(BestRows, Vec<String>)> {
+        let top = Top { rows, by };
+        let (best, summary) =
+            self.run_reading(py, threads, |state| state.predictor()?.top_rows(&data.0, &top))?;
+        Ok((best.into_iter().unzip(), texts(summary.messages())))
+    }
+
+    /// What `pairnet eval --json` says, and warnings.
+    fn evaluate(
+        &self,
+        py: Python,
+        data: &Source,
+        by: Option<&str>,
+        threads: usize,
+    ) -> PyResult<(String, Vec<String>)> {
+        let evaluation =
+            self.run_reading(py, threads, |state| state.predictor()?.evaluate(&data.0, by))?;
+        let mut json = json!(evaluation);
+        json["warnings"] = texts(evaluation.summary.warnings.clone()).into();
+        json["skipped"]["examples"] = texts(evaluation.summary.skipped.examples.clone()).into();
+        Ok((json.to_string(), texts(evaluation.summary.messages())))
     }
 
     /// Learns from one row, whose class has the `position` 0 for a negative and 1 for a positive.

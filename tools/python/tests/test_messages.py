@@ -39,7 +39,9 @@ def test_every_option_is_spelled_as_something_that_python_has(name):
         assert of_files[1] in arguments(Files)
     else:
         keyword = re.fullmatch(r"`?(\w+)(`|=True|=False)", spelled)[1]
-        assert keyword in arguments(*ESTIMATORS, PairNetClassifier.fit, pairnet.merge)
+        assert keyword in arguments(
+            *ESTIMATORS, PairNetClassifier.fit, PairNetClassifier.predict_top, pairnet.merge
+        )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN};
 use hyper::http::uri::Authority;
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, StatusCode, Version};
 use pairnet::text::{quoted, shell_word};
 use pairnet::{Error, Result};
 use subtle::ConstantTimeEq;
@@ -23,6 +23,16 @@ pub struct Access {
 
 pub fn is_loopback(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
+}
+
+/// Refuses a request with several `Host` headers, or with none unless it is older than HTTP/1.1, as
+/// RFC 9112 demands.
+pub fn check_host_count(headers: &HeaderMap, version: Version) -> Answer<()> {
+    match headers.get_all(HOST).iter().count() {
+        0 if version >= Version::HTTP_11 => Err(Refusal::bad("the Host header is missing")),
+        0 | 1 => Ok(()),
+        _ => Err(Refusal::bad("there is more than one Host header")),
+    }
 }
 
 impl Access {

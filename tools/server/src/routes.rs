@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::Limits;
-use crate::access::Access;
+use crate::access::{Access, check_host_count};
 use crate::json::Query;
 use crate::refusal::{Answer, Refusal};
 use crate::updates::{LearnRequest, Shared};
@@ -103,6 +103,7 @@ impl Routes {
         request: Request<Incoming>,
         on_loopback: bool,
     ) -> Answer<Vec<u8>> {
+        check_host_count(request.headers(), request.version())?;
         self.access.admit(request.headers(), on_loopback)?;
         let method =
             if request.method() == Method::HEAD { "GET" } else { request.method().as_str() };

@@ -19,9 +19,9 @@ mod text;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use arrow_array;
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
 pub use arrow_schema;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{FieldRef, Schema, SchemaRef};
 pub(super) use column::{ArrowColumn, LastDictionary};
 
 use super::{Data, Dialect, Input, Piece, Pieces, piece};
@@ -146,6 +146,10 @@ impl Table for ArrowTable {
         };
         let converted = self.columns[column].get_or_init(convert).as_ref();
         converted.map(ArrowColumn::column).map_err(|cause| refusal(self.header(), column, cause))
+    }
+
+    fn array(&self, column: usize) -> Option<(FieldRef, ArrayRef)> {
+        Some((self.batch.schema_ref().fields()[column].clone(), self.batch.column(column).clone()))
     }
 
     fn position(&self, row: usize) -> String {

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow_array::ArrayRef;
+use arrow_schema::FieldRef;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -97,15 +98,24 @@ struct Decoder {
     dictionary: LastDictionary,
 }
 
+/// One column of one piece.
+struct Decoded {
+    array: ArrayRef,
+    /// Its cells, or why its type has none.
+    cells: Result<ArrowColumn, String>,
+}
+
 impl Decoder {
-    fn take(&mut self, table: &ParquetTable, column: usize) -> Result<ArrowColumn, String> {
+    fn take(&mut self, table: &ParquetTable, column: usize) -> Result<Decoded, String> {
         while self.next_row <= table.start && self.fault.is_none() {
             self.fault = guarded(|| self.advance(&table.group, column)).err();
         }
         match self.waiting.remove(&table.start) {
             Some(array) if array.len() == table.rows => {
                 let field = table.group.source.metadata.schema().field(column);
-                ArrowColumn::new(&logical::spelled(&array, field)?, &self.dictionary)
+                let cells = logical::spelled(&array, field)
+                    .and_then(|spelled| ArrowColumn::new(&spelled, &self.dictionary));
+                Ok(Decoded { array, cells })
             }
             _ => Err(self.fault.clone().unwrap_or_else(|| damaged("its counts of rows disagree"))),
         }
@@ -136,7 +146,7 @@ struct ParquetTable {
     group: Arc<Group>,
     start: u64,
     rows: usize,
-    columns: Vec<OnceLock<Result<ArrowColumn, String>>>,
+    columns: Vec<OnceLock<Result<Decoded, String>>>,
 }
 
 impl ParquetTable {
@@ -153,6 +163,15 @@ impl ParquetTable {
         }
         table
     }
+
+    fn decoded(&self, column: usize) -> Result<&Decoded, &String> {
+        let decoded = self.columns[column].get_or_init(|| {
+            self.group.source.wanted[column].store(true, Relaxed);
+            let decoder = self.group.decoders[column].lock();
+            decoder.unwrap_or_else(PoisonError::into_inner).take(self, column)
+        });
+        decoded.as_ref()
+    }
 }
 
 impl Table for ParquetTable {
@@ -165,13 +184,14 @@ impl Table for ParquetTable {
     }
 
     fn column(&self, column: usize) -> Result<Column<'_>> {
-        let decoded = self.columns[column].get_or_init(|| {
-            self.group.source.wanted[column].store(true, Relaxed);
-            let decoder = self.group.decoders[column].lock();
-            decoder.unwrap_or_else(PoisonError::into_inner).take(self, column)
-        });
+        let cells = self.decoded(column).and_then(|decoded| decoded.cells.as_ref());
         let refuse = |cause: &String| arrow::refusal(self.header(), column, cause);
-        decoded.as_ref().map(ArrowColumn::column).map_err(refuse)
+        cells.map(ArrowColumn::column).map_err(refuse)
+    }
+
+    fn array(&self, column: usize) -> Option<(FieldRef, ArrayRef)> {
+        let field = &self.group.source.metadata.schema().fields()[column];
+        Some((field.clone(), self.decoded(column).ok()?.array.clone()))
     }
 
     fn position(&self, row: usize) -> String {

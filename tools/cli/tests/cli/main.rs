@@ -12,6 +12,7 @@ mod merging;
 mod models;
 mod notes;
 mod reading;
+mod results;
 mod sampling;
 mod sandbox;
 mod serve;

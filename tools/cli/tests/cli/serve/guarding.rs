@@ -38,7 +38,8 @@ fn bad_requests_are_told_the_cause() {
     ] {
         assert_refused(server.send("POST /predict", JSON, body), 400, cause);
     }
-    let utf16 = b"POST /predict HTTP/1.1\r\nContent-Length: 4\r\n\r\n\xff\xfe{\0";
+    let utf16 =
+        b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4\r\n\r\n\xff\xfe{\0";
     assert_refused(server.exchange(utf16), 400, "not UTF-8");
     assert_refused(server.send("GET /predict", "", ""), 405, "takes POST");
     assert_refused(server.send("GET /", "", ""), 404, "/predict");
@@ -71,6 +72,9 @@ fn a_web_page_cannot_reach_it() {
     for host in ["LOCALHOST:1", "127.0.0.1", "[::1]:80", "ranker.test:8080"] {
         assert_eq!(server.send("POST /predict", &format!("Host: {host}\r\n{FORM}"), ROW).0, 200);
     }
+    assert_eq!(server.send("GET /health", &"Host: localhost\r\n".repeat(2), "").0, 400);
+    assert_eq!(server.exchange(b"GET /health HTTP/1.1\r\n\r\n").0, 400);
+    assert_eq!(server.exchange(b"GET /health HTTP/1.0\r\n\r\n").0, 200);
 }
 
 #[test]
@@ -120,7 +124,8 @@ fn requests_past_a_limit_are_refused() {
     assert_refused(post(&padded(100_001)), 413, "--max-body");
     assert_refused(post(&padded(20_000_000)), 413, "--max-body");
     assert_eq!(server.send("GET /health", &format!("X: {}\r\n", "x".repeat(66_000)), "").0, 431);
-    let chunked = "POST /predict HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n20000\r\n";
+    let chunked =
+        "POST /predict HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n20000\r\n";
     let chunked = format!("{chunked}{}\r\n0\r\n\r\n", padded(0x20000));
     assert_refused(server.exchange(chunked.as_bytes()), 413, "--max-body");
 
@@ -144,7 +149,7 @@ fn slow_clients_are_cut_off_and_give_up_their_places() {
     let starts = [
         "",
         "POST /predict HTTP/1.1\r\nHo",
-        "POST /predict HTTP/1.1\r\nContent-Length: 9\r\n\r\n{",
+        "POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{",
     ];
     let stalled = starts.map(|start| {
         let mut stream = server.connect();
@@ -170,7 +175,8 @@ fn a_client_waits_for_the_place_of_one_that_is_idle_or_does_not_read() {
 
     // The answers are far more than the system will buffer.
     let mut deaf = server.connect();
-    deaf.write_all("GET /metrics HTTP/1.1\r\n\r\n".repeat(4000).as_bytes()).unwrap();
+    deaf.write_all("GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(4000).as_bytes())
+        .unwrap();
     assert!(server.metric(r#"request_duration_seconds_count{path="/metrics"}"#) < 4000.0);
 }
 
@@ -181,7 +187,7 @@ fn connections_that_are_kept_alive_leave_room_for_new_ones() {
     let mut kept = Vec::new();
     for _ in 0..30 {
         let mut stream = BufReader::new(server.connect());
-        stream.get_mut().write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
+        stream.get_mut().write_all(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         let lines = stream.by_ref().lines().map(Result::unwrap);
         let head: Vec<_> = lines.take_while(|line| !line.contains("ok")).collect();
         assert_eq!(head[0], "HTTP/1.1 200 OK");

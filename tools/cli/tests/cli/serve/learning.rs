@@ -121,7 +121,7 @@ fn a_request_under_way_at_sigterm_is_answered_and_saved() {
     let mut stream = BufReader::new(server.connect());
     let mut answer = String::new();
     let head = format!(
-        "POST /learn HTTP/1.1\r\n{JSON}Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+        "POST /learn HTTP/1.1\r\nHost: localhost\r\n{JSON}Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
     stream.get_mut().write_all(head.as_bytes()).unwrap();
