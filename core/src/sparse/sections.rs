@@ -37,6 +37,8 @@ pub const CROSSES: Tag = *b"CROS";
 pub const MIXER: Tag = *b"MIXW";
 /// The [`Bucket`](super::crosses::Bucket)s of their tallies. Not verified at open.
 pub const TALLIES: Tag = *b"TALY";
+/// Their [`ByteBucket`](super::crosses::ByteBucket)s, in place of those. Not verified at open.
+pub const BYTE_TALLIES: Tag = *b"TI08";
 /// The settings and counters of choosing crosses. An export has neither this nor the next two.
 pub const STAGE: Tag = *b"STAG";
 /// The sums of squared gradients of the mixer.
@@ -61,6 +63,7 @@ pub(super) const ALL: &[Tag] = &[
     CROSSES,
     MIXER,
     TALLIES,
+    BYTE_TALLIES,
     STAGE,
     MIXER_SUMS,
     MIXER_PENDING,

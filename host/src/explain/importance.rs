@@ -9,11 +9,12 @@ use std::collections::HashMap;
 
 use pairnet_core::cell::cross;
 use pairnet_core::objective::sigmoid;
-use pairnet_core::sparse::Unit;
+use pairnet_core::sparse::Group;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::names_of;
+use super::parts::Parts;
 use crate::flag::CROSS;
 use crate::heap::{check_room, with_capacity};
 use crate::model::score::{Scored, Summary};
@@ -149,9 +150,9 @@ struct Fit {
 
 impl Fit {
     /// `residuals` start as the unit's contribution to each row.
-    fn new(unit: &Unit, mut residuals: Vec<f32>, buckets: &[Buckets], curvatures: &[f32]) -> Self {
+    fn new(group: Group, mut residuals: Vec<f32>, buckets: &[Buckets], curvatures: &[f32]) -> Self {
         let mut effects = Vec::new();
-        for &field in unit.group.fields() {
+        for &field in group.fields() {
             let field = usize::from(field);
             effects.push((field, vec![0.0; buckets[field].scales.len()]));
         }
@@ -167,21 +168,22 @@ impl Fit {
 impl Predictor<'_> {
     /// Ranks the fields and pairs by what they add to the predictions for `data`, which needs no labels.
     pub fn importance(&self, data: &Data) -> Result<Importance> {
-        let units = self.sparse()?.core.connections().units();
+        let parts = Parts::new(*self.sparse()?);
+        let groups = &parts.groups;
         let (mut rows, summary) = self.spread_sample(data)?;
-        let scores = self.unit_scores(&mut rows)?;
-        let mut order = Vec::from_iter(0..units.len());
+        let scores = self.scores(&parts, &mut rows)?;
+        let mut order = Vec::from_iter(0..groups.len());
         order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         let of_order = |wanted: std::ops::RangeInclusive<usize>| {
-            order.iter().filter(move |&&unit| wanted.contains(&units[unit].group.order()))
+            order.iter().filter(move |&&part| wanted.contains(&groups[part].order()))
         };
         let names = self.schema.field_names();
-        let ranked = |&unit: &usize| Ranked {
-            fields: names_of(&units[unit], &names).into_iter().map(String::from).collect(),
-            score: scores[unit],
+        let ranked = |&part: &usize| Ranked {
+            fields: names_of(groups[part], &names).into_iter().map(String::from).collect(),
+            score: scores[part],
         };
         let best_pairs = of_order(2..=2).take(5);
-        let cross_flags: Vec<_> = best_pairs.map(|&unit| self.cross_flag(&units[unit])).collect();
+        let cross_flags: Vec<_> = best_pairs.map(|&part| self.cross_flag(groups[part])).collect();
         Ok(Importance {
             rows: rows.len() as u64,
             fields: of_order(1..=1).map(ranked).collect(),
@@ -192,10 +194,10 @@ impl Predictor<'_> {
         })
     }
 
-    /// The option that crosses a unit's columns.
-    fn cross_flag(&self, unit: &Unit) -> String {
+    /// The option that crosses a group's columns.
+    fn cross_flag(&self, group: Group) -> String {
         let mut names = Vec::new();
-        for &field in unit.group.fields() {
+        for &field in group.fields() {
             for reading in self.schema.readings_of(field.into()) {
                 names.push(self.schema.reading_name(reading));
             }
@@ -204,9 +206,8 @@ impl Predictor<'_> {
         CROSS.with(names.join(",")).to_string()
     }
 
-    /// The score of each unit in the connection table.
-    fn unit_scores(&self, rows: &mut Rows) -> Result<Vec<f64>> {
-        let scorer = self.sparse()?;
+    /// The score of each of the parts.
+    fn scores(&self, parts: &Parts, rows: &mut Rows) -> Result<Vec<f64>> {
         // The addresses; and for each field its buckets, with their scales and effects.
         check_room(2 * rows.size(), EXPLAINED)?;
         let mut scratch = Scratch::default();
@@ -219,30 +220,26 @@ impl Predictor<'_> {
             .collect();
         let mut effects: Vec<_> =
             buckets.iter().map(|field| vec![0.0; field.scales.len()]).collect();
-        let units = scorer.core.connections().units();
+        let splits = parts.splits(rows)?;
         let mut scores = Vec::new();
-        for (first, chunk) in (0..).step_by(UNITS_AT_A_TIME).zip(units.chunks(UNITS_AT_A_TIME)) {
+        for (first, chunk) in
+            (0..).step_by(UNITS_AT_A_TIME).zip(parts.groups.chunks(UNITS_AT_A_TIME))
+        {
             // `[row][unit of the chunk]`
             let mut contributions = with_capacity(rows.len() * chunk.len(), EXPLAINED)?;
             contributions.resize(rows.len() * chunk.len(), 0.0);
-            contributions.par_chunks_mut(chunk.len()).enumerate().try_for_each_init(
-                Vec::new,
-                |lines, (row, out)| {
-                    scorer.core.contributions(
-                        first,
-                        rows.addresses_of(row),
-                        rows.extras_of(row),
-                        scorer.scratch(lines),
-                        out,
-                    )
-                },
-            )?;
-            let fields = chunk.iter().flat_map(|unit| unit.group.fields());
+            contributions
+                .par_chunks_mut(chunk.len())
+                .enumerate()
+                .try_for_each_init(Vec::new, |lines, (row, out)| {
+                    parts.contributions(first, rows, row, &splits[row], lines, out)
+                })?;
+            let fields = chunk.iter().flat_map(|group| group.fields());
             let fitted: usize = fields.map(|&field| effects[usize::from(field)].len()).sum();
             check_room(fitted * size_of::<f32>(), EXPLAINED)?;
-            let fit = |(position, unit): (usize, &Unit)| {
+            let fit = |(position, &group): (usize, &Group)| {
                 let own = contributions.iter().skip(position).step_by(chunk.len());
-                Fit::new(unit, own.copied().collect(), &buckets, &curvatures)
+                Fit::new(group, own.copied().collect(), &buckets, &curvatures)
             };
             let fits: Vec<_> = chunk.par_iter().enumerate().map(fit).collect();
             for fit in fits {

@@ -1,11 +1,13 @@
-//! What a model has learned. Every hidden unit belongs to named fields, so a logit splits exactly.
+//! What a model has learned. Every unit and cross belongs to named fields, so a logit splits exactly.
 
 mod heat_map;
 mod importance;
+mod parts;
 
 pub use importance::{Importance, Ranked};
 use pairnet_core::objective::sigmoid;
-use pairnet_core::sparse::Unit;
+use pairnet_core::sparse::Group;
+use parts::Parts;
 use serde::Serialize;
 
 use crate::Result;
@@ -28,7 +30,7 @@ pub struct RowExplanation<'a> {
     pub rest: f32,
 }
 
-/// What the units of one field, pair or larger group add to a logit.
+/// What the units and any cross of one field, pair or larger group add to a logit.
 #[derive(Clone, Debug, Serialize)]
 pub struct Contribution<'a> {
     /// The fields' names.
@@ -48,43 +50,37 @@ impl Predictor<'_> {
         map: impl Fn(&mut dyn Iterator<Item = Option<RowExplanation>>) -> T + Sync,
         consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Summary> {
-        let scorer = self.sparse()?;
+        let parts = Parts::new(*self.sparse()?);
         let names = self.schema.field_names();
-        let units = scorer.core.connections().units();
-        let head = scorer.core.head();
-        let explain = |Scored { rows, logits, .. }: Scored| {
+        let groups = &parts.groups;
+        let explain = |Scored { mut rows, logits, .. }: Scored| {
             // A contribution has a list of names, and is then written as text.
-            let size = rows.len() * top.min(units.len()) * 4 * size_of::<Contribution>();
+            let size = rows.len() * top.min(groups.len()) * 4 * size_of::<Contribution>();
             check_room(size, "the rows' contributions")?;
+            let splits = parts.splits(&mut rows)?;
             let mut lines = Vec::new();
-            let mut values = vec![0.0; units.len()];
-            let mut order = Vec::from_iter(0..units.len());
+            let mut values = vec![0.0; groups.len()];
+            let mut order = Vec::from_iter(0..groups.len());
             let mut explained = Vec::with_capacity(rows.len());
             for (row, &logit) in logits.iter().enumerate() {
-                scorer.core.contributions(
-                    0,
-                    rows.addresses_of(row),
-                    rows.extras_of(row),
-                    scorer.scratch(&mut lines),
-                    &mut values,
-                )?;
+                parts.contributions(0, &rows, row, &splits[row], &mut lines, &mut values)?;
                 let larger = |a: &usize, b: &usize| {
                     values[*b].abs().total_cmp(&values[*a].abs()).then(a.cmp(b))
                 };
                 if top < order.len() {
                     order.select_nth_unstable_by(top, larger);
                 }
-                let (largest, others) = order.split_at_mut(top.min(units.len()));
+                let (largest, others) = order.split_at_mut(top.min(groups.len()));
                 largest.sort_unstable_by(larger);
                 let rest: f64 = others
                     .iter()
-                    .map(|&unit| values[unit])
-                    .chain([scorer.core.calibration().apply(head.bias)])
+                    .map(|&part| values[part])
+                    .chain([parts.bias(&splits[row])])
                     .map(f64::from)
                     .sum();
-                let contribution = |&unit: &usize| Contribution {
-                    fields: names_of(&units[unit], &names),
-                    value: values[unit],
+                let contribution = |&part: &usize| Contribution {
+                    fields: names_of(groups[part], &names),
+                    value: values[part],
                 };
                 let contributions = largest.iter().map(contribution).collect();
                 explained.push(RowExplanation {
@@ -101,10 +97,10 @@ impl Predictor<'_> {
 
     /// The most contributions that a row's logit can be split into.
     pub fn most_contributions(&self) -> Result<usize> {
-        Ok(self.sparse()?.core.connections().units().len())
+        Ok(Parts::new(*self.sparse()?).groups.len())
     }
 }
 
-fn names_of<'a>(unit: &Unit, names: &'a [String]) -> Vec<&'a str> {
-    unit.group.fields().iter().map(|&field| &*names[usize::from(field)]).collect()
+fn names_of(group: Group, names: &[String]) -> Vec<&str> {
+    group.fields().iter().map(|&field| &*names[usize::from(field)]).collect()
 }

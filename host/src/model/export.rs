@@ -20,7 +20,7 @@ use crate::{Error, Result, dense};
 pub struct ExportOptions {
     /// Without one, floats if the whole model then fits `max_bytes`, and else bytes.
     pub precision: Option<Precision>,
-    /// The largest file. A sparse model drops the values that matter least to fit.
+    /// The largest file. A sparse model drops the values and tallies that matter least to fit.
     pub max_bytes: Option<u64>,
 }
 

@@ -44,6 +44,7 @@ pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
     let mut learner = first.learner()?;
     let core = &mut learner.network.sparse_mut()?.core;
     merge.parameters(core);
+    merge.tallies(core);
     let mut scratch = vec![0.0; copies[0].predictor().connections().longest_row()];
     for (at, copy) in copies.iter().enumerate() {
         for (_, field, value) in new_values(copy, &copies[..at]) {

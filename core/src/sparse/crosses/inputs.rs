@@ -1,19 +1,33 @@
 //! From rows to the mixer's inputs: finding each cross's tally, and what it says.
 
+use bytemuck::cast_ref;
+
+use super::compact::ByteBucket;
 use super::recipe::{self, MAX_CROSSES};
 use super::tally::{Bucket, Cross, Tally, Values};
+use super::view::Crosses;
 use crate::Objective;
 use crate::math::ln;
 use crate::simd::prefetch;
 use crate::sparse::learn::recipe::SATURATED;
 
 /// The inputs that each cross gives the mixer.
-pub const INPUTS: usize = 3;
+pub(super) const INPUTS: usize = 3;
 
 /// What a tally tells the mixer: the step that would correct the network's logit, how rare the
 /// combination is, and the log-odds of its positives.
+pub type Inputs = [f32; INPUTS];
+
+impl Tally {
+    /// What it tells the mixer.
+    pub fn inputs(self) -> Inputs {
+        inputs_of(self.residual, self.curvature, self.count.into(), self.positives.into())
+    }
+}
+
+/// The third input is all that is particular to two classes, with the positives of [`tally_of`].
 #[inline(always)]
-pub fn inputs_of(residual: f32, curvature: f32, count: f32, positives: f32) -> [f32; INPUTS] {
+fn inputs_of(residual: f32, curvature: f32, count: f32, positives: f32) -> Inputs {
     let odds = (positives + recipe::PRIOR_COUNT) / (count - positives + recipe::PRIOR_COUNT);
     [residual / (curvature + recipe::PRIOR_CURVATURE), 1.0 / (count + 1.0), 0.5 * ln(odds)]
 }
@@ -59,15 +73,26 @@ impl<const ROWS: usize> Block<ROWS> {
 
     /// Works out the inputs of the first `rows`, and changes no tally.
     #[inline(always)]
-    pub fn read(&mut self, crosses: &[Cross], buckets: &[Bucket], values: Values, rows: usize) {
-        self.locate(crosses, buckets, values, rows);
-        for (position, cross) in crosses.iter().enumerate().take(MAX_CROSSES) {
+    pub fn read(&mut self, crosses: &Crosses, values: Values, rows: usize) {
+        let Crosses { list, buckets, in_bytes, .. } = *crosses;
+        self.locate(list, buckets, values, rows);
+        for (position, cross) in list.iter().enumerate().take(MAX_CROSSES) {
             for row in 0..rows.min(ROWS) {
                 let key = self.keys[position][row];
-                self.set(position, row, buckets[cross.home(key)].find(key));
+                let bucket = &buckets[cross.home(key)];
+                if in_bytes {
+                    let found = cast_ref::<_, ByteBucket>(bucket).find(key);
+                    for (inputs, input) in self.inputs.iter_mut().zip(found) {
+                        inputs[position][row] = input;
+                    }
+                } else {
+                    self.set(position, row, bucket.find(key));
+                }
             }
         }
-        self.finish(crosses.len());
+        if !in_bytes {
+            self.finish(list.len());
+        }
     }
 
     #[inline(always)]

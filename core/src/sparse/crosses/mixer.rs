@@ -8,7 +8,7 @@
 //! raw    = logit + hidden[0] + Σ output[unit] · max(0, hidden[unit])
 //! ```
 
-use super::inputs::{Block, INPUTS};
+use super::inputs::{Block, INPUTS, Inputs};
 use super::recipe::{self, MAX_CROSSES};
 use crate::optimizer::Descent;
 use crate::random::noise;
@@ -156,6 +156,38 @@ pub(super) fn split<S: Simd, const ROWS: usize>(
         }
     }
     split
+}
+
+/// How far the logit moves with each input of a cross, if each unit is above zero half of the time.
+pub(super) fn mean_slopes(weights: &[Line], cross: usize) -> Inputs {
+    core::array::from_fn(|kind| {
+        let lanes = weights[mixer_lines(cross) + kind].0.into_iter().zip(weights[OUTPUTS].0);
+        lanes
+            .zip(by_lane(1.0, 0.5).0)
+            .map(|((weight, output), share)| weight * output * share)
+            .sum()
+    })
+}
+
+/// The lines of a mixer whose bias stands in for each cross that is given `constants`.
+pub(super) fn without(
+    weights: &[Line],
+    constants: &[Option<Inputs>],
+) -> impl Iterator<Item = Line> {
+    let (base, inputs) = weights.split_at(FIRST_INPUT.min(weights.len()));
+    let by_cross = inputs.chunks(INPUTS).zip(constants);
+    let mut added = Line::ZERO;
+    for (lines, constants) in by_cross.clone() {
+        for (line, constant) in lines.iter().zip(constants.unwrap_or_default()) {
+            added.0 = core::array::from_fn(|lane| added.0[lane] + constant * line.0[lane]);
+        }
+    }
+    let base = base.iter().enumerate().map(move |(number, &line)| match number {
+        BIAS => Line(core::array::from_fn(|lane| line.0[lane] + added.0[lane])),
+        _ => line,
+    });
+    let kept = by_cross.filter(|(_, constants)| constants.is_none());
+    base.chain(kept.flat_map(|(lines, _)| lines).copied())
 }
 
 /// Adds the gradients of a block's rows to `pending`, in order, so that the sums do not depend on

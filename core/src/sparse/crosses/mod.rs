@@ -14,11 +14,13 @@
 //! | `stretch`, `trials`, `trial` | The latest rows; samples of them; trying a candidate |
 //! | `chooser` | The search for candidates |
 //! | `worth`, `revision` | What each cross adds; changing the choice |
-//! | `saved` | The stage in a file |
+//! | `saved`, `compact`, `merge` | The stage in a file; an export's tallies; adding copies up |
 //! | `recipe` | Every constant |
 
 mod chooser;
+mod compact;
 mod inputs;
+mod merge;
 mod mixer;
 mod recipe;
 mod revision;
@@ -33,6 +35,8 @@ mod trials;
 mod view;
 mod worth;
 
+pub use compact::ByteBucket;
+pub use inputs::Inputs;
 pub use mixer::Split;
 pub use recipe::{MAX_CROSSES, MAX_TALLIES};
 pub use saved::saved_max_crosses;

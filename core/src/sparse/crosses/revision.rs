@@ -151,7 +151,7 @@ impl<M: Memory> Revision<'_, M> {
         let mut hidden = [Line::ZERO; ROWS];
         for first in rows.step_by(SAMPLING * ROWS) {
             let rows = rows_at(self.stretch, first);
-            block.read(crosses.list, crosses.buckets, rows.values, ROWS);
+            block.read(&crosses, rows.values, ROWS);
             mixer::forward(simd, crosses.mixer, &block, rows.logits, &mut hidden);
             let raws = self.stretch.numbers(Column::Raw, first);
             let tallies = rows.tallies::<ROWS>(self.learned.objective, raws);

@@ -6,9 +6,8 @@ use super::recipe::MAX_CROSSES;
 use super::stage::{NO_ROOM, Stage, State};
 use super::view::Crosses;
 use crate::Error;
-use crate::file::{Emit, File};
+use crate::file::{Emit, File, Tag};
 use crate::memory::Memory;
-use crate::simd::Line;
 use crate::sparse::{Predictor, sections};
 
 impl<'a> Crosses<'a> {
@@ -16,7 +15,9 @@ impl<'a> Crosses<'a> {
     pub(crate) fn open(file: &File<'a>, fields: usize) -> Result<Self, Error> {
         let list = file.section(sections::CROSSES)?;
         let mixer = file.section(sections::MIXER)?;
-        Self::new(fields, list, mixer, file.unverified_section(sections::TALLIES)?)
+        let in_bytes = file.has(sections::BYTE_TALLIES);
+        let buckets = file.unverified_section(tallies_tag(in_bytes))?;
+        Self { list, mixer, buckets, in_bytes }.checked(fields)
     }
 
     /// Gives the sections that predicting needs, the small ones first.
@@ -24,33 +25,13 @@ impl<'a> Crosses<'a> {
         if !self.list.is_empty() {
             emit(sections::CROSSES, cast_slice(self.list));
             emit(sections::MIXER, cast_slice(self.mixer));
-            emit(sections::TALLIES, cast_slice(self.buckets));
+            emit(tallies_tag(self.in_bytes), cast_slice(self.buckets));
         }
     }
 }
 
-/// What a file holds of a stage beyond what predicting needs.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SavedStage<'a> {
-    pub(super) state: State,
-    /// In the layout of the mixer.
-    pub(super) sums: &'a [Line],
-    pub(super) pending: &'a [Line],
-}
-
-impl<'a> SavedStage<'a> {
-    pub fn open(file: &File<'a>, crosses: &Crosses) -> Result<Self, Error> {
-        let state = saved_state(file)?;
-        let sums = file.section(sections::MIXER_SUMS)?;
-        let pending = file.section(sections::MIXER_PENDING)?;
-        if sums.len() != crosses.mixer.len() || pending.len() != crosses.mixer.len() {
-            return Err(Error::Malformed("section length"));
-        }
-        if !(crosses.list.len()..=MAX_CROSSES).contains(&(state.max_crosses as usize)) {
-            return Err(Error::Malformed("settings"));
-        }
-        Ok(Self { state, sums, pending })
-    }
+fn tallies_tag(in_bytes: bool) -> Tag {
+    if in_bytes { sections::BYTE_TALLIES } else { sections::TALLIES }
 }
 
 fn saved_state(file: &File) -> Result<State, Error> {
@@ -69,9 +50,19 @@ pub fn saved_max_crosses(file: &File) -> Result<usize, Error> {
 impl<M: Memory> Stage<M> {
     /// Copies the stage of a verified file, which `saved` views.
     pub(crate) fn resume(memory: &mut M, file: &File, saved: &Predictor) -> Result<Self, Error> {
-        let SavedStage { state, sums, pending } = SavedStage::open(file, &saved.crosses)?;
+        let crosses = saved.crosses;
+        let state = saved_state(file)?;
+        let sums = file.section(sections::MIXER_SUMS)?;
+        let pending = file.section(sections::MIXER_PENDING)?;
+        if sums.len() != crosses.mixer.len() || pending.len() != crosses.mixer.len() {
+            return Err(Error::Malformed("section length"));
+        }
+        let max_crosses = state.max_crosses as usize;
+        if crosses.in_bytes || !(crosses.list.len()..=MAX_CROSSES).contains(&max_crosses) {
+            return Err(Error::Malformed("settings"));
+        }
         let fields = saved.connections.fields();
-        Self::copy(memory, fields, saved.objective(), state, saved.crosses, [sums, pending])
+        Self::copy(memory, fields, saved.objective(), state, crosses, [sums, pending])
             .ok_or(NO_ROOM)
     }
 

@@ -71,7 +71,12 @@ impl<M: Memory> Learned<M> {
     #[inline(always)]
     pub fn view(&self) -> Crosses<'_> {
         let mixer = &self.weights[..self.lines()];
-        Crosses { list: self.tables.crosses(), mixer, buckets: self.tables.buckets() }
+        Crosses {
+            list: self.tables.crosses(),
+            mixer,
+            buckets: self.tables.buckets(),
+            in_bytes: false,
+        }
     }
 
     /// Learns from `rows`, and gives each its raw logit from before that.

@@ -86,6 +86,18 @@ impl<M: Memory> Tables<M> {
         }
     }
 
+    /// Grows the table at `position` as if it had so many `more` tallies.
+    pub fn reserve(&mut self, position: usize, more: u32) {
+        let tallies = self.crosses[position].tallies;
+        self.crosses[position].tallies = tallies.saturating_add(more);
+        let mut buckets = 0;
+        while buckets != self.crosses[position].buckets {
+            buckets = self.crosses[position].buckets;
+            self.grow();
+        }
+        self.crosses[position].tallies = tallies;
+    }
+
     fn should_double(&self, cross: &Cross, load: f32) -> bool {
         !is_full(cross, self.max_tallies)
             && cross.tallies as f32 > load * (cross.buckets as usize * SLOTS) as f32

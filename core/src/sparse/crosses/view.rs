@@ -2,10 +2,10 @@
 
 use bytemuck::bytes_of;
 
-use super::inputs::Block;
+use super::inputs::{Block, Inputs};
 use super::mixer::{self, Split, mixer_lines};
 use super::recipe::{MAX_CROSSES, ROWS_PER_UPDATE};
-use super::tally::{Bucket, Cross, Values};
+use super::tally::{Bucket, Cross, Tally, Values};
 use crate::Error;
 use crate::simd::{Backend, HAS_VECTORS, Job, Line, Scalar, Simd};
 use crate::sparse::Group;
@@ -19,16 +19,14 @@ pub struct Crosses<'a> {
     pub(super) list: &'a [Cross],
     pub(super) mixer: &'a [Line],
     pub(super) buckets: &'a [Bucket],
+    /// Whether the buckets are really [`ByteBucket`](super::ByteBucket)s.
+    pub(super) in_bytes: bool,
 }
 
 impl<'a> Crosses<'a> {
     /// Checks that the parts fit one another, and a model of so many `fields`.
-    pub(crate) fn new(
-        fields: usize,
-        list: &'a [Cross],
-        mixer: &'a [Line],
-        buckets: &'a [Bucket],
-    ) -> Result<Self, Error> {
+    pub(super) fn checked(self, fields: usize) -> Result<Self, Error> {
+        let Self { list, mixer, buckets, .. } = self;
         let mut end = 0;
         for cross in list {
             let members = cross.group.fields();
@@ -46,7 +44,7 @@ impl<'a> Crosses<'a> {
         if list.len() > MAX_CROSSES || mixer.len() != lines || buckets.len() as u64 != end {
             return Err(Error::Malformed("section length"));
         }
-        Ok(Self { list, mixer, buckets })
+        Ok(self)
     }
 
     /// Each cross, with the size of its table.
@@ -57,6 +55,28 @@ impl<'a> Crosses<'a> {
     /// The fields of each cross.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = Group> + use<'a> {
         self.list.iter().map(|cross| cross.group)
+    }
+
+    /// Whether it is an export's, which has only the inputs that its tallies give.
+    pub fn is_in_bytes(&self) -> bool {
+        self.in_bytes
+    }
+
+    /// The keys and tallies of one of its crosses; none if they are in bytes.
+    pub fn tallies(&self, cross: &Cross) -> impl Iterator<Item = (u32, Tally)> + use<'a> {
+        let buckets = if self.in_bytes { &[] } else { &self.buckets[cross.range()] };
+        buckets.iter().flat_map(Bucket::entries)
+    }
+
+    /// How far the logit moves with each input of the cross at `position`, if each of the mixer's
+    /// units is above zero half of the time.
+    pub fn mean_slopes(&self, position: usize) -> Inputs {
+        mixer::mean_slopes(self.mixer, position)
+    }
+
+    /// The mixer's lines, without those of each cross that is given `constants` for its inputs.
+    pub fn mixer_without(&self, constants: &[Option<Inputs>]) -> impl Iterator<Item = Line> {
+        mixer::without(self.mixer, constants)
     }
 
     /// Turns the network's logits into raw ones. `values` are `[row][field]`.
@@ -113,7 +133,7 @@ impl<'a> Crosses<'a> {
         }
         let mut block = Block::<1>::new();
         let mut hidden = [Line::ZERO];
-        block.read(self.list, self.buckets, Values::by_row(values, values.len()), 1);
+        block.read(self, Values::by_row(values, values.len()), 1);
         mixer::forward(Scalar, self.mixer, &block, &[logit], &mut hidden);
         mixer::split(Scalar, self.mixer, &block, 0, logit, &hidden[0])
     }
@@ -155,11 +175,11 @@ impl Job for Correcting<'_> {
 impl Correcting<'_> {
     #[inline(always)]
     fn in_blocks<S: Simd, const ROWS: usize>(self, simd: S) {
-        let Crosses { list, mixer, buckets } = *self.crosses;
+        let mixer = self.crosses.mixer;
         let mut block = Block::<ROWS>::new();
         let mut hidden = [Line::ZERO; ROWS];
         for (number, logits) in self.logits.chunks_mut(ROWS).enumerate() {
-            block.read(list, buckets, self.values.from(number * ROWS), logits.len());
+            block.read(self.crosses, self.values.from(number * ROWS), logits.len());
             mixer::forward(simd, mixer, &block, logits, &mut hidden);
             for (logit, hidden) in logits.iter_mut().zip(&hidden) {
                 *logit += mixer::correction(simd, mixer, hidden);

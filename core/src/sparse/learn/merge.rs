@@ -250,6 +250,14 @@ impl Merge<'_> {
         }
     }
 
+    /// Adds the tallies of the other copies to those of `learner`, which began as the first copy.
+    pub fn tallies<M: Memory>(&self, learner: &mut Learner<M>) {
+        let base = self.base.map(|base| base.predictor.crosses).unwrap_or_default();
+        for copy in self.copies.iter().skip(1) {
+            learner.stage.absorb(&copy.predictor.crosses, &base);
+        }
+    }
+
     /// Gives `learner` the merged weight row of one value. `scratch` has room for the longest row.
     pub fn row<M: Memory>(
         &self,

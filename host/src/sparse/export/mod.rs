@@ -1,15 +1,17 @@
-//! Exporting a sparse model: choosing its values, and laying their index and rows out afresh.
+//! Exporting a sparse model: choosing its values and tallies, and laying them out afresh.
 
+mod tallies;
 mod worth;
 
 use bytemuck::{Zeroable, cast_slice};
 use pairnet_core::Error::Malformed;
 use pairnet_core::file::Emit;
-use pairnet_core::simd::{LINE, floats};
+use pairnet_core::simd::{LINE, Line, floats};
 use pairnet_core::sparse::index::{self, Bucket, IndexEntry, Region};
 use pairnet_core::sparse::{Weights, row_scale, sections};
 
 use serde::Serialize;
+use tallies::{Packed, TALLY_BYTES};
 use worth::Slopes;
 
 use super::Scorer;
@@ -52,6 +54,25 @@ struct Value<'a> {
     evidence: f64,
     /// The loss that dropping it would add, for each weight that it takes.
     worth: f64,
+}
+
+impl Value<'_> {
+    /// The least that it takes in an export.
+    fn bytes(&self, precision: Precision) -> u64 {
+        (self.row.len() * weight_size(precision) + size_of::<Bucket>() / LOAD as usize) as u64
+    }
+
+    fn worth_per_byte(&self, precision: Precision) -> f64 {
+        self.worth * self.row.len() as f64 / self.bytes(precision) as f64
+    }
+}
+
+/// How many of the best values and tallies an export has, and the least bytes that those take.
+#[derive(Clone, Copy, Default)]
+struct Choice {
+    values: usize,
+    tallies: usize,
+    bytes: u64,
 }
 
 /// A model, taken apart for exporting.
@@ -98,43 +119,67 @@ impl<'a> Source<'a> {
         Ok(Self { model, schema, front, slopes, values })
     }
 
-    /// The export with every value, if it has at most `budget` bytes.
+    /// The export with every value, and the tallies as they are, if it has at most `budget` bytes.
     pub fn whole(&self, precision: Precision, budget: u64) -> Result<Option<Shrunk>> {
-        if self.costs(precision).last().unwrap_or(0) > budget {
+        let values: u64 = self.values.iter().map(|value| value.bytes(precision)).sum();
+        let crosses = self.model.core.crosses().list();
+        let tallies = crosses.last().map_or(0, |last| last.range().end * size_of::<Line>());
+        if values + tallies as u64 > budget {
             return Ok(None);
         }
-        let export = self.export(self.values.len(), precision)?;
+        let export = self.export(self.values.len(), None, precision)?;
         Ok(if export.bytes.len() as u64 <= budget { Some(export) } else { None })
     }
 
-    /// The export with as many values as fit in `budget` bytes, or with none.
+    /// The export with as many values and tallies as fit in `budget` bytes, or with none.
     pub fn fit(&self, precision: Precision, budget: u64) -> Result<Shrunk> {
-        let mut costs = with_capacity(self.values.len(), EXPORT)?;
-        costs.extend(self.costs(precision));
-        // The costs leave out the rest of the file, so each try makes room for the last one's excess.
+        let crosses = self.model.core.crosses();
+        let tallies = tallies::ranked(crosses)?;
+        // A choice's bytes leave out the rest of the file, so each try makes room for the last
+        // one's excess.
         let mut room = budget;
         loop {
-            let kept = costs.partition_point(|&cost| cost <= room);
-            let export = self.export(kept, precision)?;
+            let choice = self.choose(&tallies, precision, room);
+            let mut packed = None;
+            if !crosses.is_in_bytes() {
+                packed = Some(Packed::new(crosses, &tallies, choice.tallies)?);
+            }
+            let export = self.export(choice.values, packed.as_ref(), precision)?;
             let excess = (export.bytes.len() as u64).saturating_sub(budget);
-            if excess == 0 || kept == 0 {
+            if excess == 0 || choice.bytes == 0 {
                 return Ok(export);
             }
-            room = costs[kept - 1].saturating_sub(excess);
+            room = choice.bytes.saturating_sub(excess);
         }
     }
 
-    /// The least bytes that the first value takes, the first two, and so on.
-    fn costs(&self, precision: Precision) -> impl Iterator<Item = u64> {
-        self.values.iter().scan(0, move |total, value| {
-            let row = value.row.len() * weight_size(precision);
-            *total += (row + size_of::<Bucket>() / LOAD as usize) as u64;
-            Some(*total)
-        })
+    /// Takes the next value or the next tally, whichever is worth more for its bytes, while it fits.
+    fn choose(&self, tallies: &[tallies::Entry], precision: Precision, room: u64) -> Choice {
+        let mut choice = Choice::default();
+        loop {
+            let mut next = choice;
+            let tally = tallies.get(choice.tallies);
+            let to_beat = tally.map(|tally| f64::from(tally.worth) / TALLY_BYTES as f64);
+            if let Some(value) = self.values.get(choice.values)
+                && to_beat.is_none_or(|to_beat| value.worth_per_byte(precision) >= to_beat)
+            {
+                next.values += 1;
+                next.bytes += value.bytes(precision);
+            } else if tally.is_some() {
+                next.tallies += 1;
+                next.bytes += TALLY_BYTES;
+            } else {
+                return choice;
+            }
+            if next.bytes > room {
+                return choice;
+            }
+            choice = next;
+        }
     }
 
-    /// The export with the first `kept` values.
-    fn export(&self, kept: usize, precision: Precision) -> Result<Shrunk> {
+    /// The export with the first `kept` values, and its crosses `packed` or else as they are.
+    fn export(&self, kept: usize, packed: Option<&Packed>, precision: Precision) -> Result<Shrunk> {
         let Scorer { core, novelty, .. } = &self.model;
         let connections = core.connections();
         // Frequent values go first: they get their home buckets, and their rows lie together.
@@ -169,8 +214,11 @@ impl<'a> Source<'a> {
         };
         let bytes = model_bytes(|emit| {
             core.fixed_sections(emit);
-            core.crosses().sections(emit);
             (self.front)(&novelty, emit);
+            match packed {
+                Some(packed) => packed.sections(emit),
+                None => core.crosses().sections(emit),
+            }
             emit(sections::REGIONS, cast_slice(&regions));
             emit(sections::BUCKETS, cast_slice(&buckets));
             emit(weights_tag, &block);
