@@ -67,7 +67,8 @@ impl Learner {
             ));
         }
         network.check()?;
-        let network = sparse::Network::untrained(&schema, network, learning, || Ok(Vec::new()))?;
+        let network =
+            sparse::Network::untrained(&schema, network, learning, None, || Ok(Vec::new()))?;
         Ok(Self::assemble(schema, Network::Sparse(network)))
     }
 

@@ -17,7 +17,7 @@ pub struct NetworkOptions {
     /// What a hidden unit of the pair network does with its weights [default: product]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub unit: Option<Unit>,
-    /// Units for each pair: 1, 2, 4, 8 or 16 [default: 4 up to 16 fields, 2 up to 32, then 1]
+    /// Units for each pair: 1, 2, 4, 8 or 16 [default: from 1 to 4, by the data]
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub width: Option<usize>,
     /// Give units to all groups of up to 2, 3 or 4 fields [default: 2]

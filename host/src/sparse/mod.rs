@@ -6,6 +6,7 @@ pub(crate) mod history;
 pub(crate) mod novelty;
 mod ranking;
 mod shape;
+pub(crate) mod width;
 
 use pairnet_core::simd::Line;
 use pairnet_core::sparse;

@@ -202,7 +202,8 @@ mod tests {
         let schema = Schema::of_columns(&["user", "site", "ad"], &Default::default()).unwrap();
         let options = NetworkOptions { unit: Some(unit), ..NetworkOptions::default() };
         let network =
-            Network::untrained(&schema, &options, &Default::default(), || Ok(Vec::new())).unwrap();
+            Network::untrained(&schema, &options, &Default::default(), None, || Ok(Vec::new()))
+                .unwrap();
         let mut candidates = Candidates::default();
         candidates.read(&schema, &context, &[2], &["a", "b"]).unwrap();
         let scorer = network.scorer();

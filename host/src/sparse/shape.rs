@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use pairnet_core::optimizer::Method;
+use pairnet_core::sparse::crosses::MAX_CROSSES;
 use pairnet_core::sparse::{self, Connections, Design, Group, MAX_ORDER, Settings, Size};
 
-use super::Network;
+use super::{Network, width};
 use crate::flag::{self, KIND, ORDER, PAIR, WIDTH};
 use crate::heap::{Heap, memory_limit};
 use crate::options::{Kind, LearningOptions, NetworkOptions, Unit, check_agreements};
-use crate::schema::Schema;
+use crate::schema::{Rows, Schema};
 use crate::table::{Format, rejoin};
 use crate::text::bytes;
 use crate::{Error, Result};
@@ -20,11 +21,13 @@ const LONG_ROW: u64 = 1024;
 
 impl Network {
     /// An untrained model for `schema`. `values` estimates how many values each field will have, and
-    /// is asked only if the answer may matter.
+    /// is asked only if the answer may matter. `large_table` has the first rows of a table that is
+    /// known not to be small.
     pub fn untrained(
         schema: &Schema,
         options: &NetworkOptions,
         learning: &LearningOptions,
+        large_table: Option<&Rows>,
         values: impl FnOnce() -> Result<Vec<u64>>,
     ) -> Result<Self> {
         let settings = learning.sparse_settings(Settings::default())?;
@@ -48,11 +51,21 @@ impl Network {
             order: order(options)?,
             ftrl: settings.method == Method::Ftrl,
         };
-        design.width = options.width.unwrap_or_else(|| design.default_width());
+        // A user who has shaped the network, or wants a plain baseline, gets just that.
+        let is_usual =
+            kind == sparse::Kind::Product && options.pairs.is_empty() && options.order.is_none();
+        let max_crosses = learning.auto_crosses.unwrap_or(if is_usual { MAX_CROSSES } else { 0 });
+        design.width = match (options.width, large_table) {
+            (Some(width), _) => width,
+            (None, Some(rows)) if is_usual && max_crosses > 0 => {
+                width::for_large_table(&design, rows)
+            }
+            (None, _) => design.default_width(),
+        };
         let max_values = learning.max_values.unwrap_or(DEFAULT_MAX_VALUES);
         check_size(&design, max_values, values)?;
         let mut core = sparse::Learner::new(&mut Heap, &design, settings, max_values)?;
-        core.stage.set_max_crosses(learning.auto_crosses.unwrap_or(0));
+        core.stage.set_max_crosses(max_crosses);
         Self::new(core, Default::default(), Default::default())
     }
 }

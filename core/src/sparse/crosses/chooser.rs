@@ -132,30 +132,31 @@ impl<'a, M: Memory> Chooser<'a, M> {
         }
         chooser.fields.sort_unstable_by_key(|field| (field.values, field.position));
         let count = chooser.fields.len();
-        chooser.explore(recipe::PAIRS_SHARE, count, &mut cursors.pairs, |chooser, place| {
+        let share = |share: f32| (share * budget as f32) as usize;
+        chooser.explore(share(recipe::PAIRS_SHARE), count, &mut cursors.pairs, |chooser, place| {
             chooser.try_pairs(count - 1 - place);
         });
+        let mut work = share(recipe::TRIPLES_SHARE);
+        if chooser.trials.len() >= recipe::FIRST_TRIPLES_ROWS {
+            let untried = recipe::FIRST_TRIPLES.saturating_sub(cursors.triples as usize);
+            let first_work = untried * chooser.trials.sample_len();
+            chooser.budget += first_work;
+            work = work.max(first_work);
+        }
         chooser.trials.draw_sample(None);
-        chooser.explore(
-            recipe::TRIPLES_SHARE,
-            choose(count, 3),
-            &mut cursors.triples,
-            Self::try_triple,
-        );
-        chooser.explore(
-            recipe::VARIANTS_SHARE,
-            crosses.len(),
-            &mut cursors.variants,
-            |chooser, place| {
-                chooser.try_variants(crosses[place].group);
-            },
-        );
+        chooser.explore(work, choose(count, 3), &mut cursors.triples, Self::try_triple);
+        let work = share(recipe::VARIANTS_SHARE);
+        chooser.explore(work, crosses.len(), &mut cursors.variants, |chooser, place| {
+            chooser.try_variants(crosses[place].group);
+        });
         chooser
     }
 
     /// The best candidate that is left, if it saves more than `least_gain` nats a row.
     pub fn next(&mut self, least_gain: f32) -> Option<Group> {
-        let least = (least_gain * self.trials.scored_rows() as f32).max(recipe::LEAST_SCORE);
+        let beyond_chance =
+            if self.chosen.is_empty() { recipe::LEAST_FIRST_SCORE } else { recipe::LEAST_SCORE };
+        let least = (least_gain * self.trials.scored_rows() as f32).max(beyond_chance);
         loop {
             self.candidates.sort_unstable_by(|a, b| a.merit().total_cmp(&b.merit()));
             let has_time = self.trials.work < self.budget;
@@ -191,21 +192,21 @@ impl<'a, M: Memory> Chooser<'a, M> {
         }
     }
 
-    /// Visits the places below `total`, from `cursor` on, until a `share` of the budget is spent.
+    /// Visits the places below `total`, from `cursor` on, until so much `work` is done.
     fn explore(
         &mut self,
-        share: f32,
+        work: usize,
         total: usize,
         cursor: &mut u32,
         visit: impl Fn(&mut Self, usize),
     ) {
-        let end = self.trials.work + (share * self.budget as f32) as usize;
+        let end = self.trials.work + work;
         for _ in 0..total {
             if self.trials.work >= end {
                 break;
             }
             let place = *cursor as usize % total;
-            *cursor = place as u32 + 1;
+            *cursor = cursor.wrapping_add(1);
             visit(self, place);
         }
     }

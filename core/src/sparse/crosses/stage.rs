@@ -46,6 +46,9 @@ pub struct Stage<M: Memory> {
     revised_rows: usize,
     /// The length of the stretch at which the next is due.
     next_revision: usize,
+    /// The rows that pass before the stretch starts anew, and those that will after the next.
+    rest: usize,
+    next_rest: usize,
     trial_memory: TrialMemory<M>,
     pub(crate) backend: Backend,
 }
@@ -84,6 +87,8 @@ impl<M: Memory> Stage<M> {
             stretch: Stretch::new(memory, fields)?,
             revised_rows: 0,
             next_revision: recipe::FIRST_REVISION,
+            rest: 0,
+            next_rest: 0,
             trial_memory: TrialMemory::new(memory)?,
             backend: Backend::best(),
         })
@@ -100,6 +105,8 @@ impl<M: Memory> Stage<M> {
         clone.stretch = self.stretch.try_clone(memory).ok_or(NO_ROOM)?;
         clone.revised_rows = self.revised_rows;
         clone.next_revision = self.next_revision;
+        clone.rest = self.rest;
+        clone.next_rest = self.next_rest;
         clone.backend = self.backend;
         Ok(clone)
     }
@@ -199,7 +206,9 @@ impl<M: Memory> Stage<M> {
     #[inline(always)]
     fn remember(&mut self, rows: LabelledRows, raws: &[f32]) {
         for (row, &raw) in raws.iter().enumerate() {
-            if rows.weights[row] > 0.0 {
+            if rows.weights[row] > 0.0 && self.rest > 0 {
+                self.rest -= 1;
+            } else if rows.weights[row] > 0.0 {
                 let numbers = [rows.labels[row], rows.weights[row], rows.logits[row], raw];
                 self.stretch.push(rows.values.from(row).values, numbers);
             }
@@ -224,7 +233,10 @@ impl<M: Memory> Stage<M> {
         if self.stretch.len < self.stretch.capacity() {
             self.next_revision *= 2;
         } else {
-            self.stretch.len = 0;
+            // So revisions go on coming whenever the rows of the run have doubled.
+            let len = core::mem::take(&mut self.stretch.len);
+            self.rest = self.next_rest;
+            self.next_rest = (2 * self.next_rest + len).min(recipe::LONGEST_REST * len);
         }
         self.revised_rows = self.stretch.len;
     }

@@ -109,12 +109,17 @@ impl Settings {
 impl Design<'_> {
     /// The largest width of 4, 2 and 1 that keeps a weight row within about 256 bytes.
     pub fn default_width(&self) -> usize {
+        self.widest_within(64)
+    }
+
+    /// The largest width of 4, 2 and 1 that keeps a weight row within so many `floats`.
+    pub fn widest_within(&self, floats: u64) -> usize {
         if self.kind == Kind::Logistic {
             return 1;
         }
         let fits = |&width: &usize| {
             let groups = if self.order > 1 { &[] } else { self.groups };
-            Design { width, groups, ..*self }.size().is_ok_and(|size| size.longest_row <= 64)
+            Design { width, groups, ..*self }.size().is_ok_and(|size| size.longest_row <= floats)
         };
         [4, 2].into_iter().find(fits).unwrap_or(1)
     }

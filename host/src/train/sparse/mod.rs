@@ -21,6 +21,7 @@ use crate::flag::SAMPLE_ROWS;
 use crate::model::{Learner, Network};
 use crate::read::{Data, Stream};
 use crate::schema::{Encoder, Inferred, Purpose, Rows, Schema, Start, infer_from_data};
+use crate::sparse::width::{FIRST_ROWS, SMALL_TABLE};
 use crate::sparse::{self, check_shape};
 use crate::table::{Skipped, Table};
 use crate::target::find_label;
@@ -36,7 +37,7 @@ pub(super) fn train(
     observer: &mut dyn Observer,
 ) -> Result<(Learner, Report)> {
     let mut stream = data.open(training.schema.expected())?;
-    let (inferred, sample) = infer_schema(training, data, &mut stream, observer)?;
+    let (inferred, mut sample) = infer_schema(training, data, &mut stream, observer)?;
     let Inferred { schema, undecided, dated } = inferred;
     if let Some(notice) = schema.index_notice(&training.schema) {
         observer.notice(notice);
@@ -45,9 +46,15 @@ pub(super) fn train(
     if let Some(warning) = first_rows.and_then(|rows| advice::heavy_value(&schema, &rows)) {
         observer.notice(warning);
     }
+    let large_table = large_table(training, data, &schema, &mut sample, &mut stream, observer)?;
     let values = || distinct_values(&schema, &sample);
-    let mut network =
-        sparse::Network::untrained(&schema, &training.network, &training.learning, values)?;
+    let mut network = sparse::Network::untrained(
+        &schema,
+        &training.network,
+        &training.learning,
+        large_table.as_ref(),
+        values,
+    )?;
     network.novelty.dated = dated;
     let mut learner = Learner::assemble(schema, Network::Sparse(network));
     stream.put_back(sample);
@@ -115,6 +122,36 @@ fn infer_schema(
         keep_reading,
     )?;
     Ok((inferred, sample))
+}
+
+/// The first rows, unless the table is small. Finding that out may add to the `sample`.
+fn large_table(
+    training: &Training,
+    data: &Data,
+    schema: &Schema,
+    sample: &mut Sample,
+    stream: &mut Stream,
+    observer: &mut dyn Observer,
+) -> Result<Option<Rows>> {
+    let rows_in = |sample: &Sample| sample.iter().map(|table| table.rows()).sum::<usize>();
+    // A learner that follows a pipe must not wait, so its sample has to do.
+    let is_live =
+        (training.is_live() || training.schema.sample_rows.is_some()) && !data.is_repeatable()?;
+    let enough = if is_live { training.schema.sample_len() } else { SMALL_TABLE };
+    if rows_in(sample) < enough {
+        sample.extend(stream.sample(enough - rows_in(sample), || !observer.should_stop())?);
+    }
+    if rows_in(sample) < enough || enough < FIRST_ROWS {
+        return Ok(None);
+    }
+    let mut first_rows = Rows::default();
+    for rows in encode_sample(schema, sample).flatten() {
+        first_rows.extend(&rows, 0..rows.len().min(FIRST_ROWS - first_rows.len()));
+        if first_rows.len() == FIRST_ROWS {
+            break;
+        }
+    }
+    Ok(Some(first_rows))
 }
 
 /// The sample's rows, passing over bad ones, which the run itself will report.

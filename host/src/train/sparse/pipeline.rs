@@ -1,9 +1,9 @@
 //! One thread learns while the others prepare its rows.
 //!
-//! In each round, four stages work side by side on four consecutive groups of batches:
+//! In each round, five stages work side by side on five consecutive groups of batches:
 //!
 //! ```text
-//! encode (parallel)  →  window, admit  →  learn  →  monitor
+//! encode (parallel)  →  window, admit  →  learn  →  crosses  →  monitor
 //! ```
 //!
 //! Each stage sees the batches in order, so the model is the same for any number of threads. A
@@ -108,13 +108,17 @@ impl Pipeline<'_> {
         let mut encoded = Vec::<Encoded>::new();
         let mut admitted = Vec::<Batch>::new();
         let mut learned = Vec::<(Batch, Vec<f32>)>::new();
+        let mut crossed = Vec::<(Batch, Vec<f32>)>::new();
         let mut end = None;
         let mut has_run = false;
         loop {
             let is_last = matches!(end, Some(Ok(End::Finished | End::Stopped)));
             let drains = is_last && encoded.is_empty() && !window.is_empty();
-            let is_idle =
-                encoded.is_empty() && admitted.is_empty() && learned.is_empty() && !drains;
+            let is_idle = encoded.is_empty()
+                && admitted.is_empty()
+                && learned.is_empty()
+                && crossed.is_empty()
+                && !drains;
             let mut jobs = Vec::new();
             match end {
                 Some(end) if is_idle => return end,
@@ -139,18 +143,15 @@ impl Pipeline<'_> {
             let encode = || jobs.into_par_iter().with_max_len(1).map(&worker).collect::<Vec<_>>();
             let learn = |mut batch: Batch| {
                 let mut logits = vec![0.0; batch.rows.len()];
-                // The monitor will find the logit that is not finite, and knows the row's number.
-                let view = batch.rows.batch();
-                match network
-                    .learn(&view, scratch, &mut logits)
-                    .and(stage.learn(&view, &mut logits))
-                {
-                    Ok(()) | Err(pairnet_core::Error::NotFinite(_)) => Ok((batch, logits)),
-                    Err(error) => Err(error.into()),
-                }
+                unless_diverged(network.learn(&batch.rows.batch(), scratch, &mut logits))?;
+                Ok((batch, logits))
+            };
+            let cross = |(mut batch, mut logits): (Batch, Vec<f32>)| {
+                unless_diverged(stage.learn(&batch.rows.batch(), &mut logits))?;
+                Ok((batch, logits))
             };
             let watch_then_admit = || {
-                for (batch, logits) in &learned {
+                for (batch, logits) in &crossed {
                     monitor.record(batch, logits, observer)?;
                 }
                 observer.progress(&monitor.progress(share));
@@ -172,12 +173,18 @@ impl Pipeline<'_> {
                 }
                 Ok::<_, Error>(batches)
             };
-            let (newly_learned, (newly_admitted, results)) = rayon::join(
+            let (newly_learned, (newly_crossed, (newly_admitted, results))) = rayon::join(
                 || admitted.into_iter().map(learn).collect::<Result<Vec<_>>>(),
-                || rayon::join(watch_then_admit, encode),
+                || {
+                    rayon::join(
+                        || learned.into_iter().map(cross).collect::<Result<Vec<_>>>(),
+                        || rayon::join(watch_then_admit, encode),
+                    )
+                },
             );
             admitted = newly_admitted?;
             learned = newly_learned?;
+            crossed = newly_crossed?;
             encoded = Vec::new();
             for result in results {
                 match result {
@@ -190,5 +197,13 @@ impl Pipeline<'_> {
             }
             has_run = true;
         }
+    }
+}
+
+/// Passes over a logit that is not finite: the monitor will find it, and knows the row's number.
+fn unless_diverged(result: Result<(), pairnet_core::Error>) -> Result<()> {
+    match result {
+        Ok(()) | Err(pairnet_core::Error::NotFinite(_)) => Ok(()),
+        Err(error) => Err(error.into()),
     }
 }
