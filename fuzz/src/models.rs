@@ -26,6 +26,14 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     training.network.hidden = Some(vec![3]);
     let (dense, _) = training.run(&Data::bytes(ROWS)).unwrap();
     let small = ExportOptions { precision: Some(Precision::I8), max_bytes: None };
+    // The label is the parity of three columns, which only a cross can learn.
+    let parities: String = (0..4200u32)
+        .map(|row| format!("{},{},{},{}\n", (row % 8).count_ones() % 2, row & 1, row & 2, row & 4))
+        .collect();
+    let mut training = Training::default();
+    training.schema.categorical = ["a", "b", "c"].map(String::from).to_vec();
+    let (crossed, _) = training.run(&Data::bytes(format!("label,a,b,c\n{parities}"))).unwrap();
+    assert!(!crossed.predictor().core().unwrap().crosses().list().is_empty());
     vec![
         sparse(|_| {}),
         sparse(|training| training.network.order = Some(3)),
@@ -41,6 +49,8 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         dense.to_bytes(),
         Model::from_bytes(&dense.to_bytes()).unwrap().export(small).unwrap().bytes,
         Model::from_bytes(&sparse(|_| {})).unwrap().export(small).unwrap().bytes,
+        crossed.to_bytes(),
+        Model::from_bytes(&crossed.to_bytes()).unwrap().export(small).unwrap().bytes,
     ]
 });
 

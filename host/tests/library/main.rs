@@ -3,6 +3,7 @@
 #[cfg(feature = "parquet")]
 mod columnar;
 mod containers;
+mod crosses;
 mod delimited;
 mod json_lines;
 mod lines;

@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, one module a topic.
 
 mod commands;
+mod crosses;
 mod dense;
 mod durability;
 mod export;
