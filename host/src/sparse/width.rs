@@ -20,8 +20,8 @@ const MOST_IDS: usize = 4;
 /// A pair's combinations hardly recur if there are more of them than this share of the rows.
 const NEW_COMBINATIONS: f64 = 0.75;
 
-/// The floats that a weight row may have for the sake of such a pair: two cache lines.
-const ROW_WITH_IDS: u64 = 32;
+/// The floats that a weight row may have for the sake of such a pair: three cache lines.
+const ROW_WITH_IDS: u64 = 48;
 
 /// The width for a table that is not small, given its [`FIRST_ROWS`].
 pub(super) fn for_large_table(design: &Design, first_rows: &Rows) -> usize {

@@ -52,6 +52,8 @@ __all__ = ["LogisticClassifier", "PairNetClassifier", "PairNetModel"]
 
 #: The rows that the first model learns from, which decide how columns are read.
 _FIRST_ROWS = 20_000
+#: Of more data it learns a third, up to this many rows, so that the copies share good crosses.
+_MOST_FIRST_ROWS = 70_000
 
 
 def _param(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Param[Any]:
@@ -234,9 +236,9 @@ class _Estimator(
                 raise ValueError(f"the data: the label is missing in {counts[None]} rows")
             # Bad labels are refused here, where the message is not buried in a task's failure.
             classes = estimator._first_classes(encode(list(counts))[0], may_guess=False)[0]
-            first = min(
-                1.0, max(options.get("sample_rows") or _FIRST_ROWS, 100) / sum(counts.values())
-            )
+            total = sum(counts.values())
+            usual = max(_FIRST_ROWS, min(total // 3, _MOST_FIRST_ROWS))
+            first = min(1.0, max(options.get("sample_rows") or usual, 100) / total)
 
             def between(low: float, high: float) -> DataFrame:
                 return rows.where((F.col(lot) >= low) & (F.col(lot) < high))
