@@ -6,6 +6,7 @@ use pairnet::Heap;
 use pairnet::core::file::{File, Writer};
 use pairnet::core::memory::{Arena, Memory};
 use pairnet::core::simd::{Backend, Line};
+use pairnet::core::sparse::crosses::Cross;
 use pairnet::core::sparse::{Batch, Design, Learner, Settings, sections};
 
 const FIELDS: usize = 5;
@@ -87,8 +88,8 @@ fn saved<M: Memory>(learner: &Learner<M>) -> <Heap as Memory>::Buffer<u8> {
 
 /// The stage as `docs/format.md` and the recipe describe it, in maps and doubles.
 struct Reference {
-    /// Each cross's fields, and by key its residual, curvature, count and positives.
-    crosses: Vec<(Vec<u16>, HashMap<u32, [f64; 4]>)>,
+    /// Each cross, and by key its residual, curvature, count and positives.
+    crosses: Vec<(Cross, HashMap<u32, [f64; 4]>)>,
     weights: Vec<[f64; 16]>,
     sums: Vec<[f64; 16]>,
     pending: Vec<[f64; 16]>,
@@ -109,7 +110,7 @@ impl Reference {
                 let counts = [tally.count, tally.positives].map(f64::from);
                 (key, [tally.residual.into(), tally.curvature.into(), counts[0], counts[1]])
             });
-            crosses.push((cross.group.fields().to_vec(), tallies.collect()));
+            crosses.push((*cross, tallies.collect()));
         }
         Self {
             crosses,
@@ -125,11 +126,20 @@ impl Reference {
         let sigmoid = |logit: f64| 1.0 / (1.0 + (-logit).exp());
         let p = sigmoid(logit);
         let mut inputs = vec![1.0, 0.3 * logit];
-        for (fields, tallies) in &mut self.crosses {
+        for (cross, tallies) in &mut self.crosses {
+            let fields = cross.group.fields();
             let terms = fields.iter().zip([0x9E37_79B1, 0x85EB_CA77, 0xC2B2_AE3D, 0x27D4_EB2F]);
             let terms =
                 terms.map(|(&field, factor)| values[usize::from(field)].wrapping_mul(factor));
-            let tally = tallies.entry(terms.fold(0, u32::wrapping_add)).or_default();
+            let key = terms.fold(0, u32::wrapping_add);
+            // Four tallies share a bucket, and a fifth replaces the rarest.
+            let mut others: Vec<_> = tallies.keys().copied().collect();
+            others.retain(|&other| other != key && cross.home(other) == cross.home(key));
+            others.sort_by_key(|other| tallies[other][2] as u32);
+            if others.len() == 4 {
+                tallies.remove(&others[0]);
+            }
+            let tally = tallies.entry(key).or_default();
             let [r, h, n, k] = *tally;
             inputs.extend([r / (h + 1.0), 1.0 / (n + 1.0), 0.5 * ((k + 0.4) / (n - k + 0.4)).ln()]);
             *tally = [r + label - p, h + p * (1.0 - p), n + 1.0, k + label];
@@ -160,7 +170,7 @@ impl Reference {
                 let rate = match (line, unit) {
                     (0, 0) => 0.0,
                     (0, _) => 0.06,
-                    (1 | 2, 0) => 0.02,
+                    (1 | 2, 0) => 0.007,
                     (_, 0) => 0.1,
                     _ => 0.08,
                 };
@@ -244,7 +254,7 @@ fn a_learner_in_fixed_memory_goes_on_with_the_crosses_that_it_has() {
     let file = File::parse(&bytes).unwrap();
     let mut ram = vec![Line::ZERO; pairnet::core::device::learner_lines(&host.predictor(), 1000)];
     let mut device = Learner::resume(&mut Arena::new(&mut ram), &file, None).unwrap();
-    let table = Table::new(1000, 5);
+    let table = Table::new(300, 5);
     assert_eq!(table.predict(&device), table.predict(&host));
     assert_eq!(table.teach(&mut device, 1), table.teach(&mut host, 1));
     Table::new(10_000, 6).teach(&mut device, 1);

@@ -4,7 +4,6 @@
 //! its tallies come those of each other copy that has the same cross, less the base's.
 
 use super::stage::Stage;
-use super::tables::is_full;
 use super::tally::Tally;
 use super::view::Crosses;
 use crate::memory::Memory;
@@ -33,12 +32,10 @@ impl<M: Memory> Stage<M> {
             let is_new = |key: u32| tables.buckets()[cross.home(key)].find(key).count == 0;
             let new = other.gains(cross.group, base).filter(|&(key, _)| is_new(key)).count();
             tables.reserve(position, new as u32);
-            let max_tallies = tables.max_tallies;
             let (crosses, buckets) = tables.parts_mut();
             let cross = &mut crosses[position];
-            let is_full = is_full(cross, max_tallies);
             for (key, gain) in other.gains(cross.group, base) {
-                buckets[cross.home(key)].add(key, gain, &mut cross.tallies, is_full);
+                buckets[cross.home(key)].add(key, gain, cross);
             }
         }
     }

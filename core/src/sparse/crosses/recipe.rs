@@ -9,8 +9,11 @@ pub const MAX_CROSSES: usize = 16;
 pub const MAX_TALLIES: u32 = 1 << 18;
 /// The share of its places that a table fills before it doubles.
 pub(super) const LOAD: f32 = 0.6;
-/// When one table doubles, so do all that are this full, since moving them costs as much.
-pub(super) const LOAD_OF_OTHERS: f32 = 0.5;
+/// The same for a table of fewer buckets than the next, in which each tally counts for more.
+pub(super) const SMALL_LOAD: f32 = 0.25;
+pub(super) const SMALL_BUCKETS: u32 = 1024;
+/// When one table doubles, so do all that are this near to it, since moving them costs as much.
+pub(super) const NEARLY: f32 = 0.85;
 /// Added to a tally's curvature, this shrinks the correction of a rare combination.
 pub(super) const PRIOR_CURVATURE: f32 = 1.0;
 /// Added to a tally's counts of positives and negatives.
@@ -25,7 +28,7 @@ pub(super) const LOGIT_SCALE: f32 = 0.3;
 /// AdaGrad's rate for the linear weights of a cross's inputs.
 pub(super) const LINEAR_RATE: f32 = 0.1;
 /// The same for the bias and the logit, which have little to correct.
-pub(super) const BASE_RATE: f32 = 0.02;
+pub(super) const BASE_RATE: f32 = 0.007;
 /// The same for the weights of the hidden units.
 pub(super) const UNIT_RATE: f32 = 0.08;
 /// The same for their output weights.

@@ -12,7 +12,6 @@ use super::mixer::{self, mixer_lines};
 use super::recipe::{self, MAX_CROSSES, ROWS_PER_UPDATE};
 use super::step::{LabelledRows, Learned};
 use super::stretch::{Column, Stretch};
-use super::tables::is_full;
 use super::trials::{TrialMemory, Trials};
 use super::worth::{Products, Ranking};
 use crate::memory::{Buffer, Memory};
@@ -118,16 +117,14 @@ impl<M: Memory> Revision<'_, M> {
         let mut block = Block::<ROWS>::new();
         for first in rows.step_by(ROWS) {
             let rows = rows_at(self.stretch, first);
-            let max_tallies = self.learned.tables.max_tallies;
             let (all, buckets) = self.learned.tables.parts_mut();
             block.locate(&all[crosses.clone()], buckets, rows.values, ROWS);
             let tallies = rows.tallies::<ROWS>(self.learned.objective, rows.logits);
             for (cross, keys) in all[crosses.clone()].iter_mut().zip(&block.keys) {
-                let is_full = is_full(cross, max_tallies);
                 for (&key, &tally) in keys.iter().zip(&tallies) {
                     let bucket = &mut buckets[cross.home(key)];
                     if adds {
-                        bucket.add(key, tally, &mut cross.tallies, is_full);
+                        bucket.add(key, tally, cross);
                     } else {
                         bucket.subtract(key, tally, &mut cross.tallies);
                     }

@@ -3,7 +3,7 @@
 use super::inputs::{Block, tally_of};
 use super::mixer::{self, mixer_lines};
 use super::recipe::MAX_CROSSES;
-use super::tables::{Tables, is_full};
+use super::tables::Tables;
 use super::tally::{Tally, Values};
 use super::view::Crosses;
 use crate::Objective;
@@ -93,21 +93,16 @@ impl<M: Memory> Learned<M> {
         if lines == 0 {
             return;
         }
-        let max_tallies = self.tables.max_tallies;
         let (crosses, buckets) = self.tables.parts_mut();
         block.locate(crosses, buckets, rows.values, raws.len());
         let added = rows.tallies::<ROWS>(self.objective, rows.logits);
         for (position, cross) in crosses.iter_mut().enumerate().take(MAX_CROSSES) {
-            let is_full = !M::ELASTIC || is_full(cross, max_tallies);
             let mut own = *cross;
             for (row, (&added, &weight)) in added.iter().zip(rows.weights).enumerate() {
                 let key = block.keys[position][row];
                 let bucket = &mut buckets[own.home(key)];
-                let before = if weight > 0.0 {
-                    bucket.add(key, added, &mut own.tallies, is_full)
-                } else {
-                    bucket.find(key)
-                };
+                let before =
+                    if weight > 0.0 { bucket.add(key, added, &mut own) } else { bucket.find(key) };
                 block.set(position, row, before);
             }
             *cross = own;

@@ -80,8 +80,7 @@ impl<M: Memory> Tables<M> {
     /// rarest tallies make room.
     #[inline]
     pub fn grow(&mut self) {
-        if M::ELASTIC && self.crosses().iter().any(|cross| self.should_double(cross, recipe::LOAD))
-        {
+        if M::ELASTIC && self.crosses().iter().any(|cross| self.should_double(cross, 1.0)) {
             self.double();
         }
     }
@@ -98,9 +97,12 @@ impl<M: Memory> Tables<M> {
         self.crosses[position].tallies = tallies;
     }
 
-    fn should_double(&self, cross: &Cross, load: f32) -> bool {
-        !is_full(cross, self.max_tallies)
-            && cross.tallies as f32 > load * (cross.buckets as usize * SLOTS) as f32
+    /// Whether a table has this `share` of the tallies at which it doubles, and may still do so.
+    fn should_double(&self, cross: &Cross, share: f32) -> bool {
+        let is_small = cross.buckets < recipe::SMALL_BUCKETS;
+        let load = if is_small { recipe::SMALL_LOAD } else { recipe::LOAD };
+        cross.buckets <= self.max_tallies / (2 * SLOTS as u32)
+            && cross.tallies as f32 > share * load * (cross.buckets as usize * SLOTS) as f32
     }
 
     #[inline(never)]
@@ -108,7 +110,7 @@ impl<M: Memory> Tables<M> {
         let mut grown = self.crosses;
         let mut end = 0;
         for cross in &mut grown[..self.len] {
-            if self.should_double(cross, recipe::LOAD_OF_OTHERS) {
+            if self.should_double(cross, recipe::NEARLY) {
                 cross.buckets *= 2;
             }
             cross.start = end;
@@ -137,10 +139,4 @@ impl<M: Memory> Tables<M> {
 pub fn most_tally_bytes(max_values: u32) -> u64 {
     u64::from(max_values.min(recipe::MAX_TALLIES).div_ceil(SLOTS as u32))
         * size_of::<Bucket>() as u64
-}
-
-/// Whether a cross's table has doubled for the last time.
-#[inline(always)]
-pub(super) fn is_full(cross: &Cross, max_tallies: u32) -> bool {
-    cross.buckets > max_tallies / (2 * SLOTS as u32)
 }

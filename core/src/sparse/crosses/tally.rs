@@ -23,7 +23,8 @@ pub struct Cross {
     pub start: u32,
     /// The number of its buckets, at least one.
     pub buckets: u32,
-    /// The number of its tallies.
+    /// The tallies that it has started. Those that have made room still count, so that a table
+    /// grows if frequent combinations keep replacing one another.
     pub tallies: u32,
 }
 
@@ -32,6 +33,12 @@ impl Cross {
     #[inline(always)]
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.start as usize + self.buckets as usize
+    }
+
+    /// Whether it has started more tallies than it can hold, which only one that cannot grow does.
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.tallies / SLOTS as u32 > self.buckets
     }
 
     /// The position of the only bucket that can hold `key`. It never falls as keys rise.
@@ -127,16 +134,10 @@ impl Bucket {
     }
 
     /// Adds to the tally of `key`, and returns what it was. A new key takes the place of the
-    /// rarest, and `tallies` counts it if that was empty. If the table `is_full` and the rarest was
-    /// seen again, the others are halved, so that past fame wears off.
+    /// rarest, and its `cross` counts it. If that is full and the rarest was seen again,
+    /// the others are halved, so that past fame wears off.
     #[inline(always)]
-    pub(super) fn add(
-        &mut self,
-        key: u32,
-        added: Tally,
-        tallies: &mut u32,
-        is_full: bool,
-    ) -> Tally {
+    pub(super) fn add(&mut self, key: u32, added: Tally, cross: &mut Cross) -> Tally {
         if let Some(slot) = self.slot_of(key) {
             let old = self.get(slot);
             self.set(slot, key, old.plus(added));
@@ -144,8 +145,8 @@ impl Bucket {
         }
         let ranks = (0..SLOTS).map(|slot| usize::from(self.counts[slot]) * SLOTS + slot);
         let rarest = ranks.fold(usize::MAX, usize::min) % SLOTS;
-        *tallies = tallies.wrapping_add((self.counts[rarest] == 0).into());
-        if is_full && self.counts[rarest] > 1 {
+        cross.tallies = cross.tallies.saturating_add(1);
+        if cross.is_full() && self.counts[rarest] > 1 {
             self.halve();
         }
         self.set(rarest, key, added);

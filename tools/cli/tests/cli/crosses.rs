@@ -138,8 +138,8 @@ fn merging_adds_what_each_copy_has_counted() {
 
 #[test]
 fn the_rarest_tallies_make_room_at_the_cap() {
-    let capped = trained("--max-values 1024");
-    let free = trained("");
+    let capped = trained("--auto-crosses 1 --max-values 1024");
+    let free = trained("--auto-crosses 1");
     assert!(capped.read("model").len() + 30_000 < free.read("model").len());
     assert!((loss(&free, "model")..0.66).contains(&loss(&capped, "model")));
 }
