@@ -108,6 +108,9 @@ fn an_export_trades_tallies_against_weights() {
     let sandbox = trained("");
     sandbox.ok("export model -o whole");
     assert_eq!(sandbox.ok("predict whole test.csv"), sandbox.ok("predict model test.csv"));
+    sandbox.ok("export model -o bytes --precision i8");
+    assert!(3 * sandbox.read("bytes").len() < sandbox.read("whole").len());
+    assert!((loss(&sandbox, "bytes") - loss(&sandbox, "model")).abs() < 0.005);
     let mut losses = vec![loss(&sandbox, "model")];
     for budget in [30_000, 10_000, 6000] {
         sandbox.ok(&format!("export model -o small --max-bytes {budget}"));

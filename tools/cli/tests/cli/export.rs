@@ -34,7 +34,7 @@ fn floats_predict_exactly_and_bytes_nearly_as_every_kind_of_model() {
 #[test]
 fn bytes_take_a_third_of_the_room_at_no_cost_to_speak_of() {
     let sandbox = Sandbox::with("flights.csv.gz", std::fs::read(FLIGHTS).unwrap());
-    sandbox.ok("train flights.csv.gz -o model");
+    sandbox.ok("train flights.csv.gz -o model --auto-crosses 0");
     let floats = sandbox.measure("export model -o floats", "bytes");
     let report = sandbox.json("export model -o bytes --precision i8 --valid flights.csv.gz");
     let bytes = number(&report["bytes"]);
