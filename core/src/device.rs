@@ -1,4 +1,4 @@
-//! The sparse models as firmware wants them: from bytes in flash and raw cells to a probability.
+//! The sparse models as firmware wants them: from bytes in flash and raw cells to a prediction.
 //!
 //! Nothing here allocates or formats. [`dense::Predictor`](crate::dense::Predictor) is as direct
 //! already, since its rows are plain numbers.
@@ -16,7 +16,7 @@ use crate::Error;
 use crate::cell::Cell;
 use crate::file::{Emit, File, NOTES, Writer};
 use crate::memory::{Arena, ArenaBuffer, Memory};
-use crate::objective::sigmoid;
+use crate::objective::{self, Objective};
 use crate::schema::Schema;
 use crate::simd::{LINE, Line};
 use crate::sparse::{self, Batch, Design, Settings};
@@ -56,8 +56,13 @@ impl<'a> Predictor<'a> {
         &self.schema
     }
 
-    /// The probability that a row is a positive, given a cell for each of [`Schema::columns`].
-    /// `scratch` needs [`scratch_lines`].
+    /// What it predicts.
+    pub fn objective(&self) -> Objective {
+        self.core.objective()
+    }
+
+    /// The probability that a row is a positive, or its amount or expected count, given a cell for
+    /// each of [`Schema::columns`]. `scratch` needs [`scratch_lines`].
     pub fn predict<'c>(
         &self,
         cells: &[impl Into<Cell<'c>> + Copy],
@@ -66,7 +71,7 @@ impl<'a> Predictor<'a> {
         let (mut row, scratch) = encode(&self.schema, cells, scratch)?;
         let mut logit = [0.0];
         self.core.predict(&mut row, scratch, &mut logit)?;
-        Ok(sigmoid(logit[0]))
+        Ok(self.objective().prediction(logit[0]) * exposure(self.objective(), cells)?)
     }
 }
 
@@ -117,15 +122,18 @@ impl<'a> Learner<'a> {
         predictor.predict(cells, &mut self.scratch)
     }
 
-    /// Learns from a row, and returns what predicting it would have. A row that fails, for want of
-    /// room or otherwise, leaves the model as it was.
+    /// Learns from a row, and returns what predicting it would have. The label is a `bool` or a number.
+    /// A row that fails, for want of room or otherwise, leaves the model as it was.
     pub fn learn<'c>(
         &mut self,
         cells: &[impl Into<Cell<'c>> + Copy],
-        positive: bool,
+        label: impl Into<f32>,
     ) -> Result<f32, Error> {
         let (row, scratch) = encode(&self.schema, cells, &mut self.scratch)?;
-        self.core.learn_row(&mut Batch { labels: &[positive.into()], ..row }, scratch).map(sigmoid)
+        let objective = self.core.network.objective();
+        let exposure = exposure(objective, cells)?;
+        let mut row = Batch { labels: &[label.into() / exposure], weights: &[exposure], ..row };
+        Ok(objective.prediction(self.core.learn_row(&mut row, scratch)?) * exposure)
     }
 
     /// The model's file, ready to be measured, or written a slice at a time with no buffer.
@@ -146,6 +154,12 @@ pub fn scratch_lines(model: &sparse::Predictor) -> usize {
 /// The RAM that [`Learner::resume`] needs for a model, before it meets any new value.
 pub fn learner_lines(model: &sparse::Predictor, max_values: u32) -> usize {
     learning_lines(model.connections().fields()) + sparse::arena_lines(model, max_values)
+}
+
+/// A row's exposure, which is 1 unless the model has a column for it.
+fn exposure<'c>(objective: Objective, cells: &[impl Into<Cell<'c>> + Copy]) -> Result<f32, Error> {
+    let Some(column) = objective.exposure() else { return Ok(1.0) };
+    objective::exposure((*cells.get(column).ok_or(Error::BadBatch)?).into())
 }
 
 /// The lines that hold a row's values and addresses.

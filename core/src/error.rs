@@ -44,7 +44,7 @@ pub enum Error {
     #[error("the row does not have one value for each of the model's fields")]
     BadBatch,
     /// A label has no meaning for the model's [`Objective`](crate::Objective).
-    #[error("a label names none of the model's classes")]
+    #[error("a label does not fit the model's objective")]
     BadLabel,
     /// The row at this position of the batch gave no finite prediction, and was not learned.
     #[error("the row gave no finite prediction")]

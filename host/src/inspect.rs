@@ -97,7 +97,7 @@ fn inspect_row(
         let column = table.column(position)?;
         let labels = LabelReader::new(schema.target(), schema.missing());
         let value = match labels.read(column.cell(row)) {
-            Ok(label) => ["negative", "positive"][label as usize].to_owned(),
+            Ok(label) => schema.target().describe(label),
             Err(cause) => Message::from(cause).to_string(),
         };
         let cell = text_of(&column, row);

@@ -6,12 +6,12 @@ use super::optimizer::Optimizer;
 use super::part::PART_ROWS;
 use super::sections::{self, Training};
 use super::{Activation, Method, Microbatch, Part, Predictor, Scaling, Settings, Shape, Weights};
-use crate::Error;
 use crate::cell::hash;
 use crate::file::{Emit, File};
 use crate::memory::Memory;
 use crate::random::noise;
 use crate::simd::Backend;
+use crate::{Error, Objective};
 
 pub(super) const NO_ROOM: Error = Error::Full("the network");
 
@@ -23,6 +23,7 @@ pub(super) const NO_ROOM: Error = Error::Full("the network");
 pub struct Learner<M: Memory> {
     sizes: M::Buffer<u32>,
     activation: Activation,
+    objective: Objective,
     scalings: M::Buffer<Scaling>,
     classes: M::Buffer<u8>,
     weights: M::Buffer<f32>,
@@ -43,7 +44,20 @@ impl<M: Memory> Learner<M> {
         classes: &[u8],
         settings: Settings,
     ) -> Result<Self, Error> {
-        let mut learner = Self::zeroed(memory, shape, scalings, classes, settings.check()?)?;
+        Self::with_objective(memory, shape, scalings, Objective::Multiclass, classes, settings)
+    }
+
+    /// The same for any objective that it can have. Regression has one output, and no `classes`.
+    pub fn with_objective(
+        memory: &mut M,
+        shape: Shape,
+        scalings: &[Scaling],
+        objective: Objective,
+        classes: &[u8],
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let mut learner =
+            Self::zeroed(memory, shape, scalings, objective, classes, settings.check()?)?;
         if shape.starts_at_zero() {
             return Ok(learner);
         }
@@ -62,7 +76,8 @@ impl<M: Memory> Learner<M> {
 
     /// Copies a saved learner, after verifying all of it.
     pub fn resume(memory: &mut M, file: &File) -> Result<Self, Error> {
-        let Predictor { rows, shape, scalings, classes, weights, .. } = Predictor::open(file)?;
+        let Predictor { rows, objective, shape, scalings, classes, weights, .. } =
+            Predictor::open(file)?;
         let settings = saved_settings(file)?.ok_or(Error::NoTrainingState)?;
         let Weights::Floats(weights) = weights else { return Err(Error::NoTrainingState) };
         let Training { steps, .. } = *file.record(sections::TRAINING)?;
@@ -70,7 +85,7 @@ impl<M: Memory> Learner<M> {
         if moments.len() != settings.method.moments() * weights.len() {
             return Err(Error::Malformed("section length"));
         }
-        let mut learner = Self::zeroed(memory, shape, scalings, classes, settings)?;
+        let mut learner = Self::zeroed(memory, shape, scalings, objective, classes, settings)?;
         learner.weights.copy_from_slice(weights);
         learner.moments.copy_from_slice(moments);
         Ok(Self { rows, steps, ..learner })
@@ -92,6 +107,7 @@ impl<M: Memory> Learner<M> {
         memory: &mut M,
         shape: Shape,
         scalings: &[Scaling],
+        objective: Objective,
         classes: &[u8],
         settings: Settings,
     ) -> Result<Self, Error> {
@@ -99,6 +115,7 @@ impl<M: Memory> Learner<M> {
         let learner = Self {
             sizes: memory.copy(shape.sizes).ok_or(NO_ROOM)?,
             activation: shape.activation,
+            objective,
             scalings: memory.copy(scalings).ok_or(NO_ROOM)?,
             classes: memory.copy(classes).ok_or(NO_ROOM)?,
             weights: memory.allocate(shape.weights()).ok_or(NO_ROOM)?,
@@ -116,6 +133,7 @@ impl<M: Memory> Learner<M> {
     pub fn predictor(&self) -> Predictor<'_> {
         Predictor {
             rows: self.rows,
+            objective: self.objective,
             shape: self.shape(),
             scalings: &self.scalings,
             classes: &self.classes,

@@ -210,13 +210,10 @@ impl<M: Memory> Backward<'_, M> {
         let mut total = 0.0;
         for (row, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
             let errors = &mut sums[row * last.stride()..][..last.padded()];
-            total += weight * self.objective.link_with_loss(simd, errors, label);
+            total += weight * self.objective.errors_with_loss(simd, errors, label);
             if !total.is_finite() {
                 return Err(Error::NotFinite(row));
             }
-        }
-        for (errors, &label) in sums.chunks_mut(last.stride()).zip(labels) {
-            self.objective.gradient(errors, label);
         }
         for (errors, &weight) in sums.chunks_mut(last.stride()).zip(weights) {
             for part in errors[..last.padded()].chunks_exact_mut(S::LANES) {

@@ -31,6 +31,7 @@ pub enum Weights<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Predictor<'a> {
     pub(super) rows: u64,
+    pub(super) objective: Objective,
     pub(super) shape: Shape<'a>,
     pub(super) scalings: &'a [Scaling],
     pub(super) classes: &'a [u8],
@@ -58,7 +59,9 @@ impl<'a> Predictor<'a> {
         };
         let scalings = file.section(sections::SCALINGS)?;
         let classes = file.section(sections::CLASSES)?;
-        Self { rows, shape, scalings, classes, weights, backend: Backend::best() }.checked()
+        let objective = Objective::open(file, Objective::Multiclass)?;
+        Self { rows, objective, shape, scalings, classes, weights, backend: Backend::best() }
+            .checked()
     }
 
     pub(super) fn checked(self) -> Result<Self, Error> {
@@ -66,10 +69,17 @@ impl<'a> Predictor<'a> {
             Weights::Floats(floats) => (floats.len(), true),
             Weights::Bytes { bytes, quanta } => (bytes.len(), quanta.len() == self.shape.units()),
         };
+        let names = self.classes.iter().filter(|&&byte| byte == 0).count();
+        let outputs_fit = match self.objective {
+            Objective::Multiclass => names >= 2 && names == self.shape.classes(),
+            Objective::Regression(_) => names == 0 && self.shape.classes() == 1,
+            Objective::Binary | Objective::Poisson { .. } => false,
+        };
         let valid = quanta_fit
             && weights == self.shape.weights()
             && self.scalings.len() == self.shape.inputs()
-            && self.classes.iter().filter(|&&byte| byte == 0).count() == self.shape.classes();
+            && outputs_fit
+            && self.objective.is_sound();
         if valid { Ok(self) } else { Err(Error::Malformed("section length")) }
     }
 
@@ -90,7 +100,7 @@ impl<'a> Predictor<'a> {
 
     /// What its logits and labels mean.
     pub fn objective(&self) -> Objective {
-        Objective::Multiclass
+        self.objective
     }
 
     /// The rows learned from, counted once in each epoch.
@@ -110,7 +120,8 @@ impl<'a> Predictor<'a> {
 
     /// The names of the classes, in the order of their probabilities.
     pub fn classes(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.classes.split(|&byte| byte == 0).take(self.shape.classes())
+        let names = self.classes.split_inclusive(|&byte| byte == 0);
+        names.filter_map(|name| name.strip_suffix(&[0]))
     }
 
     /// The weight block.
@@ -129,7 +140,7 @@ impl<'a> Predictor<'a> {
     }
 
     /// Gives one row of unscaled numbers, with NaN for a missing one, a probability for each class,
-    /// and returns the most likely class.
+    /// and returns the most likely class. A model of an amount gives only that amount.
     pub fn predict(
         &self,
         numbers: impl IntoIterator<Item = f32, IntoIter: ExactSizeIterator>,
@@ -186,6 +197,7 @@ impl<'a> Predictor<'a> {
         emit(sections::HEAD, bytes_of(&Head { rows: self.rows, activation, fingerprint }));
         emit(sections::SIZES, cast_slice(self.shape.sizes));
         emit(sections::CLASSES, self.classes);
+        self.objective.sections(emit);
         front(emit);
         emit(sections::SCALINGS, cast_slice(self.scalings));
         if let Weights::Bytes { quanta, .. } = self.weights {

@@ -24,8 +24,18 @@ pub const TRAINING: Tag = *b"DTRN";
 pub const MOMENTS: Tag = *b"MOMS";
 
 /// Every section above. A file with any other that a reader needs is refused.
-pub(super) const ALL: &[Tag] =
-    &[HEAD, SIZES, SCALINGS, CLASSES, FLOAT_WEIGHTS, BYTE_WEIGHTS, QUANTA, TRAINING, MOMENTS];
+pub(super) const ALL: &[Tag] = &[
+    HEAD,
+    crate::objective::SECTION,
+    SIZES,
+    SCALINGS,
+    CLASSES,
+    FLOAT_WEIGHTS,
+    BYTE_WEIGHTS,
+    QUANTA,
+    TRAINING,
+    MOMENTS,
+];
 
 /// What tells one dense model from another.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

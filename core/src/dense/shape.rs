@@ -24,8 +24,8 @@ pub struct Shape<'a> {
 impl<'a> Shape<'a> {
     /// `sizes` has the number of inputs, of units in each hidden layer, and of classes.
     pub fn new(sizes: &'a [u32], activation: Activation) -> Result<Self, Error> {
-        if !matches!(sizes, [_, .., 2..=u32::MAX]) || sizes.contains(&0) {
-            return Err(Error::Design("a network needs an input, two classes and no empty layer"));
+        if !matches!(sizes, [_, _, ..]) || sizes.contains(&0) {
+            return Err(Error::Design("a network needs an input, an output and no empty layer"));
         }
         let weights = sizes.windows(2).fold(0u64, |total, pair| {
             let padded = u64::from(pair[1]).next_multiple_of(LINE as u64);
@@ -57,7 +57,7 @@ impl<'a> Shape<'a> {
         &self.sizes[1..self.sizes.len() - 1]
     }
 
-    /// The number of classes.
+    /// The number of classes, or 1 for an amount.
     pub fn classes(self) -> usize {
         self.sizes[self.sizes.len() - 1] as usize
     }

@@ -21,6 +21,7 @@ const BYTES: bool = cfg!(feature = "i8");
 #[derive(Clone, Copy, Debug)]
 pub struct Predictor<'a> {
     pub(super) head: Head,
+    pub(super) objective: Objective,
     /// As it was fitted, however many rows have been learned since.
     pub(super) calibration: Calibration,
     pub(super) connections: Connections<'a>,
@@ -76,6 +77,7 @@ impl<'a> Predictor<'a> {
         }
         Ok(Self {
             head,
+            objective: Objective::open(file, Objective::Binary)?,
             calibration,
             connections,
             parameters,
@@ -110,7 +112,7 @@ impl<'a> Predictor<'a> {
 
     /// What its logits and labels mean.
     pub fn objective(&self) -> Objective {
-        self.head.objective()
+        self.objective
     }
 
     /// The connection table.
@@ -141,6 +143,7 @@ impl<'a> Predictor<'a> {
     /// Gives the first sections of a model file: the head, the connection table and the parameters.
     pub fn fixed_sections(&self, emit: Emit) {
         emit(sections::HEAD, bytes_of(&self.head));
+        self.objective.sections(emit);
         emit(sections::LAYOUTS, cast_slice(self.connections.layouts));
         emit(sections::UNITS, cast_slice(self.connections.units));
         emit(sections::PARAMETERS, cast_slice(self.parameters));

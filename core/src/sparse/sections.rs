@@ -3,7 +3,6 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Geometry;
-use crate::Objective;
 use crate::file::Tag;
 
 /// One [`Head`]. A file that has this section holds a sparse model.
@@ -49,6 +48,7 @@ pub const MIXER_PENDING: Tag = *b"MIXP";
 /// Every section above. A file with any other that a reader needs is refused.
 pub(super) const ALL: &[Tag] = &[
     HEAD,
+    crate::objective::SECTION,
     LAYOUTS,
     UNITS,
     PARAMETERS,
@@ -85,14 +85,6 @@ pub struct Head {
     pub flags: u32,
 }
 
-impl Head {
-    /// What the model's logits and labels mean.
-    #[inline(always)]
-    pub fn objective(&self) -> Objective {
-        Objective::Binary
-    }
-}
-
 /// What resuming needs besides the sums and pending gradients.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -119,6 +111,6 @@ pub(super) struct Counters {
     pub bias_sum: f32,
     /// The recent mean of the example weights, by which each is divided.
     pub typical_weight: f32,
-    /// The recent share of positives, which tells whether a run of one label is a surprise.
+    /// The recent share of [high](crate::Objective::is_high) labels, which tells whether a run of one label is a surprise.
     pub positive_share: f32,
 }

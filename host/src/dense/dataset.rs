@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use pairnet_core::Error::Full;
 use pairnet_core::dense::{Input, MICROBATCH, Scaling, Span, compact};
 use pairnet_core::memory::{Buffer, Memory};
+use pairnet_core::objective::Objective;
 
 use super::scaling;
-use crate::flag::LABEL;
+use crate::flag::{LABEL, OBJECTIVE};
 use crate::heap::{Heap, Pages};
 use crate::read::Stream;
 use crate::schema::{Encoder, Purpose, Rows, Schema};
@@ -71,15 +72,17 @@ impl Dataset {
             }
             if encoder.labels.found_count() > MAX_CLASSES {
                 return Err(Error::data(format!(
-                    "{} has more than {MAX_CLASSES} classes; is it the label? Choose with {LABEL}",
-                    quoted(schema.target().column.as_deref().unwrap_or_default())
+                    "{} has more than {MAX_CLASSES} classes; if it holds amounts, use {}; if it is not the label, choose with {LABEL}",
+                    quoted(schema.target().column.as_deref().unwrap_or_default()),
+                    OBJECTIVE.with("regression")
                 )));
             }
             dataset.are_pixels &= are_pixels;
             dataset.append(&rows)
         };
         stream.for_each(|| true, encode, append)?;
-        if schema.target().classes.is_empty() {
+        if schema.target().objective == Objective::Multiclass && schema.target().classes.is_empty()
+        {
             dataset.number_classes(&encoder.labels.found());
         }
         Ok(dataset)

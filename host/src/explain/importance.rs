@@ -8,7 +8,6 @@
 use std::collections::HashMap;
 
 use pairnet_core::cell::cross;
-use pairnet_core::objective::sigmoid;
 use pairnet_core::sparse::Group;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -212,8 +211,11 @@ impl Predictor<'_> {
         check_room(2 * rows.size(), EXPLAINED)?;
         let mut scratch = Scratch::default();
         let logits = self.logits(rows, &mut scratch)?;
-        let curvatures: Vec<_> =
-            logits.iter().map(|&logit| sigmoid(logit) * sigmoid(-logit)).collect();
+        let objective = self.objective();
+        let curvature = |(row, &logit): (usize, &f32)| {
+            objective.curvature(objective.prediction(logit)) * rows.exposure(row)
+        };
+        let curvatures: Vec<_> = logits.iter().enumerate().map(curvature).collect();
         let buckets: Vec<_> = (0..rows.fields)
             .into_par_iter()
             .map(|field| Buckets::new(rows, field, &curvatures))

@@ -5,7 +5,6 @@ mod importance;
 mod parts;
 
 pub use importance::{Importance, Ranked};
-use pairnet_core::objective::sigmoid;
 use pairnet_core::sparse::Group;
 use parts::Parts;
 use serde::Serialize;
@@ -20,7 +19,7 @@ use crate::schema::Purpose;
 /// One row's logit, split among the units.
 #[derive(Clone, Debug, Serialize)]
 pub struct RowExplanation<'a> {
-    /// The probability.
+    /// The probability, amount or expected count.
     pub prediction: f32,
     /// The logit: the contributions plus the rest.
     pub logit: f32,
@@ -84,7 +83,7 @@ impl Predictor<'_> {
                 };
                 let contributions = largest.iter().map(contribution).collect();
                 explained.push(RowExplanation {
-                    prediction: sigmoid(logit),
+                    prediction: self.objective().prediction(logit) * rows.exposure(row),
                     logit,
                     contributions,
                     rest: rest as f32,

@@ -2,7 +2,8 @@
 
 use pairnet_core::objective::Objective;
 
-const OBJECTIVE: Objective = Objective::Binary;
+use crate::metrics::LabelSums;
+
 /// Newton's method has arrived once a step is shorter than this.
 const ARRIVED: f64 = 1e-4;
 /// The same for a step that lowers the loss by less than this share.
@@ -20,6 +21,14 @@ pub(crate) struct Ahead {
     pub weight: f32,
 }
 
+/// Brings each wild amount within reach of its prediction, as learning does.
+pub(crate) fn tame(objective: Objective, rows: &mut [Ahead]) {
+    let mean_weight = (total_weight(rows) / rows.len() as f64) as f32;
+    for Ahead { logit, label, weight } in rows {
+        *label = objective.tamed(*label, objective.prediction(*logit), *weight / mean_weight);
+    }
+}
+
 fn total_weight(rows: &[Ahead]) -> f64 {
     rows.iter().map(|row| f64::from(row.weight)).sum()
 }
@@ -35,21 +44,24 @@ pub(super) fn effective_rows(rows: &[Ahead]) -> f64 {
     total_weight(rows).powi(2) / squares.max(f64::MIN_POSITIVE)
 }
 
-pub(super) fn label_rate(rows: &[Ahead]) -> f64 {
+pub(crate) fn label_rate(rows: &[Ahead]) -> f64 {
     mean(rows, |row| row.label)
 }
 
 /// The mean of the rows' predictions, and its variance as an estimate of all rows' mean.
-pub(crate) fn mean_prediction(rows: &[Ahead]) -> (f64, f64) {
-    let first = mean(rows, |row| Correction::NONE.prediction(row));
-    let second = mean(rows, |row| Correction::NONE.prediction(row).powi(2));
-    (first, (second - first * first) / effective_rows(rows).max(1.0))
+pub(crate) fn mean_prediction(objective: Objective, rows: &[Ahead]) -> (f64, f64) {
+    let first = mean(rows, |row| objective.prediction(row.logit));
+    let second = mean(rows, |row| (objective.prediction(row.logit) - first as f32).powi(2));
+    (first, second / effective_rows(rows).max(1.0))
 }
 
 /// The loss of always predicting the rows' label rate.
-pub(super) fn constant_loss(rows: &[Ahead]) -> f64 {
-    let rate = label_rate(rows);
-    crate::metrics::constant_log_loss(&[rate, 1.0 - rate])
+pub(crate) fn constant_loss(objective: Objective, rows: &[Ahead]) -> f64 {
+    let mut sums = LabelSums::new(objective);
+    for row in rows {
+        sums.push(row.label, row.weight);
+    }
+    sums.constant_loss()
 }
 
 /// Turns a logit into `scale · logit + shift`.
@@ -67,40 +79,29 @@ impl Correction {
         self.scale as f32 * row.logit + self.shift as f32
     }
 
-    #[inline]
-    fn prediction(self, row: &Ahead) -> f32 {
-        let mut output = [self.apply(row)];
-        OBJECTIVE.link(&mut output);
-        output[0]
-    }
-
     /// The mean loss of the corrected logits.
-    pub fn loss(self, rows: &[Ahead]) -> f64 {
-        mean(rows, |row| OBJECTIVE.loss(&[self.apply(row)], row.label))
-    }
-
-    /// The loss of the best constant, to show beside that.
-    pub fn constant_loss(rows: &[Ahead]) -> f64 {
-        constant_loss(rows)
+    pub fn loss(self, objective: Objective, rows: &[Ahead]) -> f64 {
+        mean(rows, |row| objective.loss(&[self.apply(row)], row.label))
     }
 
     /// The one with the least loss, given a `prior` of this many rows' worth toward a scale of 1.
-    pub fn fit(rows: &[Ahead], prior: f64) -> Self {
+    pub fn fit(objective: Objective, rows: &[Ahead], prior: f64) -> Self {
         let prior = prior / effective_rows(rows).max(1.0);
-        let total = total_weight(rows).max(f64::MIN_POSITIVE);
-        let cost = |it: Self| it.loss(rows) + prior * (it.scale - 1.0).powi(2) / 2.0;
+        let count = rows.len().max(1) as f64;
+        let mean_weight = (total_weight(rows) / count) as f32;
+        let cost = |it: Self| it.loss(objective, rows) + prior * (it.scale - 1.0).powi(2) / 2.0;
         // Starting from a constant suits logits of any size.
-        let mut fitted = Self::centred(rows, 0.0, label_rate(rows));
+        let mut fitted = Self::centred(objective, rows, 0.0, label_rate(rows));
         let mut least_cost = cost(fitted);
         for _ in 0..MOST_STEPS {
             // The slopes and the curvatures of the loss, in the scale and the shift.
             let mut slope = [prior * (fitted.scale - 1.0), 0.0];
             let mut curvature = [prior + f64::EPSILON, 0.0, f64::EPSILON];
             for row in rows {
-                let prediction = fitted.prediction(row);
-                let weight = f64::from(row.weight) / total;
-                let error = weight * f64::from(prediction - row.label);
-                let bend = weight * f64::from(OBJECTIVE.curvature(prediction));
+                let derivatives =
+                    objective.derivatives(fitted.apply(row), row.label, row.weight / mean_weight);
+                let error = f64::from(derivatives.gradient) / count;
+                let bend = f64::from(derivatives.curvature) / count;
                 let logit = f64::from(row.logit);
                 slope[0] += error * logit;
                 slope[1] += error;
@@ -134,20 +135,24 @@ impl Correction {
     }
 
     /// The one with this `scale` whose mean prediction is `rate`.
-    pub fn centred(rows: &[Ahead], scale: f64, rate: f64) -> Self {
+    pub fn centred(objective: Objective, rows: &[Ahead], scale: f64, rate: f64) -> Self {
         let total = total_weight(rows).max(f64::MIN_POSITIVE);
         let mut centred = Self { scale, shift: 0.0 };
         for _ in 0..MOST_STEPS {
             let mut excess = -rate;
-            let mut curvature = f64::MIN_POSITIVE;
+            let mut slope = f64::MIN_POSITIVE;
             for row in rows {
-                let prediction = centred.prediction(row);
+                let prediction = objective.prediction(centred.apply(row));
                 let weight = f64::from(row.weight) / total;
                 excess += weight * f64::from(prediction);
-                curvature += weight * f64::from(OBJECTIVE.curvature(prediction));
+                slope += weight * f64::from(objective.slope(prediction));
             }
-            // Far from the goal, the curvature says little.
-            let step = (excess / curvature).clamp(-1.5, 1.5);
+            if matches!(objective, Objective::Regression(_)) {
+                // Its link is a straight line, so one step arrives.
+                return Self { scale, shift: -excess / slope };
+            }
+            // Far from the goal, the slope says little.
+            let step = (excess / slope).clamp(-1.5, 1.5);
             centred.shift = (centred.shift - step).clamp(-MOST_SHIFT, MOST_SHIFT);
             if step.abs() < ARRIVED {
                 break;

@@ -9,7 +9,8 @@ mod runs;
 
 use std::fmt;
 
-pub(crate) use ahead::{Ahead, Correction, mean_prediction};
+pub(crate) use ahead::{Ahead, Correction, constant_loss, label_rate, mean_prediction, tame};
+use pairnet_core::objective::Objective;
 pub(crate) use runs::Runs;
 
 use crate::flag::LEARNING_RATE;
@@ -47,7 +48,8 @@ pub(crate) enum Harm {
     /// The rows come grouped by label, and the longest run is as given.
     Sorted {
         rows: u64,
-        positive: bool,
+        /// What its labels are called.
+        labels: &'static str,
     },
 }
 
@@ -69,10 +71,9 @@ impl fmt::Display for Harm {
             Self::Contradicted => out.write_str(
                 "the labels contradict what the model has learned, and it would do better with its predictions turned round; are the classes swapped?",
             ),
-            Self::Sorted { rows, positive } => write!(
+            Self::Sorted { rows, labels } => write!(
                 out,
-                "the rows look sorted by label ({rows} {} in a row), which leaves a model that knows only the last label; give both classes, mixed",
-                if positive { "positives" } else { "negatives" }
+                "the rows look sorted by label ({rows} {labels} in a row), which leaves a model that knows only the last label; give them in mixed order"
             ),
         }
     }
@@ -98,32 +99,52 @@ pub(crate) fn judge_loss(rows: u64, loss: f64, constant: f64, before: Option<f64
 }
 
 /// The first of some rows whose logit is wild, which no label makes it.
-pub(crate) fn judge_logits(logits: &[f32]) -> Option<(usize, Harm)> {
+pub(crate) fn judge_logits(objective: Objective, logits: &[f32]) -> Option<(usize, Harm)> {
+    // An amount's logit has no ceiling: it follows the labels.
+    if matches!(objective, Objective::Regression(_)) {
+        return None;
+    }
     let row = logits.iter().position(|logit| logit.abs() > WILD_LOGIT)?;
     Some((row, Harm::Wild(logits[row])))
 }
 
 /// Judges predictions that were made ahead of learning, once they are scaled by at least `least_scale`.
 /// A changed label rate is no fault of the model's, so they are given the best shift.
-pub(crate) fn judge_ahead(predictions: &[Ahead], least_scale: f64) -> Option<Harm> {
+pub(crate) fn judge_ahead(
+    objective: Objective,
+    predictions: &[Ahead],
+    least_scale: f64,
+) -> Option<Harm> {
     let rows = ahead::effective_rows(predictions);
-    let constant = ahead::constant_loss(predictions);
+    let constant = constant_loss(objective, predictions);
     if rows < FEWEST_ROWS as f64 || constant == 0.0 {
         return None;
     }
-    let best = Correction::fit(predictions, 0.0);
-    if best.scale < 0.0 && (constant - best.loss(predictions)) * rows > CONTRADICTION {
+    let best = Correction::fit(objective, predictions, 0.0);
+    // Amounts that vary more than their scale says gain more nats by chance.
+    let chance = if objective.scale().is_some() { (2.0 * constant).max(1.0) } else { 1.0 };
+    if best.scale < 0.0
+        && (constant - best.loss(objective, predictions)) * rows > chance * CONTRADICTION
+    {
         return Some(Harm::Contradicted);
     }
-    judge_scaled(predictions, best.scale.clamp(least_scale, 1.0))
+    judge_scaled(objective, predictions, best.scale.clamp(least_scale, 1.0))
 }
 
 /// Judges predictions at this `scale`, and with the best shift.
-pub(crate) fn judge_scaled(predictions: &[Ahead], scale: f64) -> Option<Harm> {
+pub(crate) fn judge_scaled(
+    objective: Objective,
+    predictions: &[Ahead],
+    scale: f64,
+) -> Option<Harm> {
     let rows = ahead::effective_rows(predictions) as u64;
-    let loss =
-        Correction::centred(predictions, scale, ahead::label_rate(predictions)).loss(predictions);
-    judge_loss(rows, loss, ahead::constant_loss(predictions), None)
+    let centred = Correction::centred(objective, predictions, scale, label_rate(predictions));
+    judge_loss(
+        rows,
+        centred.loss(objective, predictions),
+        constant_loss(objective, predictions),
+        None,
+    )
 }
 
 #[cfg(test)]
@@ -143,23 +164,26 @@ mod tests {
 
     #[test]
     fn the_fitted_scale_undoes_overconfidence() {
-        let fitted = Correction::fit(&predictions(2.0), 0.0);
+        let fitted = Correction::fit(Objective::Binary, &predictions(2.0), 0.0);
         assert!((fitted.scale - 0.5).abs() < 0.03 && fitted.shift.abs() < 0.1, "{fitted:?}");
     }
 
     #[test]
     fn only_wild_or_inverted_predictions_are_harmful() {
-        assert_eq!(judge_ahead(&predictions(1.0), 1.0), None);
-        assert_eq!(judge_ahead(&predictions(0.0), 1.0), None);
-        assert_eq!(judge_ahead(&predictions(8.0), 0.2), None);
+        assert_eq!(judge_ahead(Objective::Binary, &predictions(1.0), 1.0), None);
+        assert_eq!(judge_ahead(Objective::Binary, &predictions(0.0), 1.0), None);
+        assert_eq!(judge_ahead(Objective::Binary, &predictions(8.0), 0.2), None);
         assert!(matches!(
-            judge_ahead(&predictions(8.0), 1.0),
+            judge_ahead(Objective::Binary, &predictions(8.0), 1.0),
             Some(Harm::WorseThanConstant { .. })
         ));
         assert!(matches!(
-            judge_ahead(&predictions(1e6), 0.2),
+            judge_ahead(Objective::Binary, &predictions(1e6), 0.2),
             Some(Harm::WorseThanConstant { .. })
         ));
-        assert_eq!(judge_ahead(&predictions(-0.1), 1.0), Some(Harm::Contradicted));
+        assert_eq!(
+            judge_ahead(Objective::Binary, &predictions(-0.1), 1.0),
+            Some(Harm::Contradicted)
+        );
     }
 }

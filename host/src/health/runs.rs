@@ -1,7 +1,10 @@
 //! Runs of equal labels: sorted rows, and bursts.
 //!
 //! A run's *surprise* is its length × −ln(its label's share): what a constant loses on it. The greatest
-//! is 12 to 14 in shuffled data, and about 220 in a year of flights in time order.
+//! is 12 to 14 in shuffled data, and about 220 in a year of flights in time order. Amounts, counts and
+//! many classes are taken as two labels: those that are [high](Objective::is_high), and the others.
+
+use pairnet_core::objective::Objective;
 
 use super::Harm;
 
@@ -48,6 +51,7 @@ impl OfLabel {
 /// The labels of one pass, or of a server's life, in the order in which they came.
 #[derive(Clone, Default)]
 pub(crate) struct Runs {
+    objective: Objective,
     /// The rows that the model had learned before, and their positives.
     known_rows: f64,
     known_positives: f64,
@@ -57,9 +61,10 @@ pub(crate) struct Runs {
 }
 
 impl Runs {
-    pub fn new(known_rows: u64, positive_share: f32) -> Self {
+    pub fn new(objective: Objective, known_rows: u64, positive_share: f32) -> Self {
         let known_rows = known_rows as f64;
         Self {
+            objective,
             known_rows,
             known_positives: known_rows * f64::from(positive_share),
             ..Self::default()
@@ -68,7 +73,7 @@ impl Runs {
 
     #[inline]
     pub fn push(&mut self, label: f32) {
-        if (label > 0.5) != self.is_positive {
+        if self.objective.is_high(label) != self.is_positive {
             self.labels[usize::from(self.is_positive)].count(self.current);
             self.current.len = 0;
             self.is_positive = !self.is_positive;
@@ -91,6 +96,16 @@ impl Runs {
         -if positive { share } else { 1.0 - share }.ln()
     }
 
+    /// The harm of a run of so many `rows`.
+    fn sorted(&self, rows: u64, positive: bool) -> Harm {
+        let names = match self.objective {
+            Objective::Binary => ["negatives", "positives"],
+            Objective::Multiclass => ["of the first class", "of the later classes"],
+            Objective::Regression(_) | Objective::Poisson { .. } => ["low labels", "high labels"],
+        };
+        Harm::Sorted { rows, labels: names[usize::from(positive)] }
+    }
+
     /// The harm of ending here, for a model that learned through a window of this many rows.
     pub fn harm(&self, window: u64) -> Option<Harm> {
         let labels = self.ended();
@@ -101,7 +116,7 @@ impl Runs {
             let surprise =
                 self.current.len as f64 * self.surprise_of_row(&labels, self.is_positive);
             if surprise > limit {
-                return Some(Harm::Sorted { rows: self.current.len, positive: self.is_positive });
+                return Some(self.sorted(self.current.len, self.is_positive));
             }
         }
         // A window that holds all the rows shuffles them, and any window dissolves short runs.
@@ -117,7 +132,7 @@ impl Runs {
                 .map(|bits| label.by_length[bits])
                 .sum();
             let is_sorted = in_long_runs as f64 > SORTED_SHARE * label.rows as f64;
-            is_sorted.then_some(Harm::Sorted { rows: label.longest.len, positive })
+            is_sorted.then_some(self.sorted(label.longest.len, positive))
         })
     }
 
@@ -134,7 +149,7 @@ impl Runs {
                 && runs.current.len > LONGEST_BURST
                 && runs.current.len as f64 * of_row > RUINOUS
             {
-                return Some(Harm::Sorted { rows: runs.current.len, positive: runs.is_positive });
+                return Some(self.sorted(runs.current.len, runs.is_positive));
             }
         }
         None

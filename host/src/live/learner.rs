@@ -8,8 +8,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use pairnet_core::objective::Objective;
+
 use crate::flag::FORCE;
-use crate::health::{Ahead, Correction, Harm, Runs, judge_ahead, judge_logits};
+use crate::health::{Ahead, Correction, Harm, Runs, judge_ahead, judge_logits, tame};
 use crate::model::{Learner, Scratch};
 use crate::schema::Rows;
 use crate::{Error, Result};
@@ -37,7 +39,8 @@ pub(super) struct LiveLearner {
 impl LiveLearner {
     pub fn new(mut learner: Learner, is_forced: bool) -> Result<Self> {
         let network = learner.network.sparse_mut()?;
-        let runs = Runs::new(network.rows(), network.core.network.positive_share());
+        let runs =
+            Runs::new(network.objective(), network.rows(), network.core.network.positive_share());
         Ok(Self {
             live: learner.into(),
             spare: None,
@@ -51,6 +54,7 @@ impl LiveLearner {
     /// Learns every row, or none. The caller must then stop serving the former `live`, which the next
     /// call would like to have to itself.
     pub fn learn(&mut self, mut rows: Rows) -> Result<()> {
+        rows.make_rates();
         if !self.is_forced {
             self.check_batch(&rows)?;
         }
@@ -59,10 +63,13 @@ impl LiveLearner {
         trial.learn_rows(&mut rows, &mut before)?;
         let mut scratch = Scratch::default();
         let after = trial.predictor().logits(&mut rows, &mut scratch)?;
-        if let Some((row, harm)) = judge_logits(&before).or(judge_logits(after)) {
+        let objective = self.objective();
+        if let Some((row, harm)) =
+            judge_logits(objective, &before).or(judge_logits(objective, after))
+        {
             return Err(Error::Harmful(format!("row {}: {harm}", row + 1).into()));
         }
-        for ahead in predictions(&rows, &before) {
+        for ahead in predictions(objective, &rows, &before) {
             self.runs.push(ahead.label);
             self.recent.push_back(ahead);
         }
@@ -72,12 +79,18 @@ impl LiveLearner {
         Ok(())
     }
 
+    /// What the logits of learning mean.
+    fn objective(&self) -> Objective {
+        self.live.schema().target().objective
+    }
+
     /// Refuses rows that are sorted by label, or whose labels contradict the model.
     fn check_batch(&self, rows: &Rows) -> Result<()> {
         let mut first = rows.select(0..rows.len().min(PROBED_ROWS));
         let mut scratch = Scratch::default();
         let logits = self.live.predictor().logits(&mut first, &mut scratch)?;
-        let contradiction = || judge_ahead(&Vec::from_iter(predictions(&first, logits)), 0.0);
+        let objective = self.objective();
+        let contradiction = || judge_ahead(objective, &predictions(objective, &first, logits), 0.0);
         match self.runs.harm_of_adding(&rows.labels).or_else(contradiction) {
             Some(harm) => Err(Error::Harmful(format!("{harm}. None of these rows is learned; a server started with {FORCE} takes them").into())),
             None => Ok(()),
@@ -86,7 +99,8 @@ impl LiveLearner {
 
     /// The progressive loss of the rows learned lately.
     pub fn recent_loss(&self) -> Option<f64> {
-        (!self.recent.is_empty()).then(|| Correction::NONE.loss(&Vec::from(self.recent.clone())))
+        (!self.recent.is_empty())
+            .then(|| Correction::NONE.loss(self.objective(), &Vec::from(self.recent.clone())))
     }
 
     /// Why the model as it stands should not replace a file.
@@ -94,7 +108,9 @@ impl LiveLearner {
         if self.is_forced {
             return None;
         }
-        self.runs.harm(0).or_else(|| judge_ahead(&Vec::from(self.recent.clone()), 1.0))
+        self.runs
+            .harm(0)
+            .or_else(|| judge_ahead(self.objective(), &Vec::from(self.recent.clone()), 1.0))
     }
 
     /// Frees the spare copy's memory until it is needed again.
@@ -117,11 +133,14 @@ impl LiveLearner {
 }
 
 /// The rows that count, with their logits.
-fn predictions(rows: &Rows, logits: &[f32]) -> impl Iterator<Item = Ahead> {
+fn predictions(objective: Objective, rows: &Rows, logits: &[f32]) -> Vec<Ahead> {
     let ahead = |(row, &logit): (usize, &f32)| Ahead {
         logit,
         label: rows.labels[row],
         weight: rows.weight(row),
     };
-    logits.iter().enumerate().map(ahead).filter(|ahead| ahead.weight > 0.0)
+    let mut counted: Vec<_> =
+        logits.iter().enumerate().map(ahead).filter(|ahead| ahead.weight > 0.0).collect();
+    tame(objective, &mut counted);
+    counted
 }

@@ -1,16 +1,23 @@
 //! How good predictions are: one accumulator, [`Scores`], and the [`Metrics`] that come of it.
 
 mod confusion;
+mod constant;
 mod curves;
 mod groups;
+mod measure;
 mod ranking;
 
 pub use confusion::{Class, Confusion};
+pub(crate) use constant::LabelSums;
+pub use constant::constant_log_loss;
 pub use curves::{Bin, Curves, Threshold};
 pub use groups::{GroupSummary, Ndcg};
+pub use measure::Measure;
 use pairnet_core::objective::{Objective, most_likely, sigmoid};
 use ranking::Ranking;
 use serde::Serialize;
+
+use crate::schema::Rows;
 
 /// The measures of some predictions. All but `rows` and `positives` count rows by their weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -20,11 +27,13 @@ pub struct Metrics {
     /// Of two classes, the rows of the positive or second one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub positives: Option<u64>,
-    /// The mean cross-entropy, in nats.
+    /// The mean loss in nats: the cross-entropy, or for amounts and counts the loss that training
+    /// lowers, of which `measure` makes the RMSE or the deviance.
     pub log_loss: f64,
-    /// The log loss of always predicting the classes' shares.
+    /// The log loss of the best constant.
     pub constant_log_loss: f64,
-    /// The share of rows whose own class is the most likely.
+    /// The share of rows whose own class is the most likely; NaN for amounts and counts.
+    #[serde(skip_serializing_if = "is_nan")]
     pub accuracy: f64,
     /// The chance that a positive outranks a negative, ties counting half: exact. It needs two
     /// classes, and rows of both.
@@ -32,15 +41,24 @@ pub struct Metrics {
     /// The area under the curve of precision against recall, if there are positives. A constant's
     /// is their share.
     pub average_precision: Option<f64>,
-    /// The predicted positives over the observed ones, if there are any.
+    /// The predicted positives, or the predicted total, over the observed, if that is above 0.
     pub calibration: Option<f64>,
+    /// For regression, the root of the mean squared error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rmse: Option<f64>,
+    /// For amounts and counts, the mean absolute error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mae: Option<f64>,
+    /// For counts, the mean Poisson deviance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deviance: Option<f64>,
+    /// How the two losses are shown.
+    #[serde(skip)]
+    pub measure: Measure,
 }
 
-/// The log loss of the best constant, for classes of these weights.
-pub fn constant_log_loss(by_class: &[f64]) -> f64 {
-    let total: f64 = by_class.iter().sum();
-    let shares = by_class.iter().filter(|&&weight| weight > 0.0).map(|weight| weight / total);
-    shares.map(|share| -share * share.ln()).sum::<f64>().abs()
+fn is_nan(number: &f64) -> bool {
+    number.is_nan()
 }
 
 /// Predictions with their labels. For two classes, an exact AUC needs eight bytes of each row.
@@ -48,11 +66,14 @@ pub fn constant_log_loss(by_class: &[f64]) -> f64 {
 pub struct Scores {
     objective: Objective,
     rows: u64,
-    /// Weighted sums: of the loss, the rows that are right, the predicted positives, and each class.
+    /// Weighted sums: of the loss, the rows that are right, the predictions, and the absolute errors.
     loss: f64,
     right: f64,
     predicted: f64,
-    by_class: Vec<f64>,
+    errors: f64,
+    labels: LabelSums,
+    /// The sum of the weights as they were before exposures multiplied them.
+    row_weight: f64,
     ranking: Ranking,
 }
 
@@ -65,7 +86,9 @@ impl Scores {
             loss: 0.0,
             right: 0.0,
             predicted: 0.0,
-            by_class: vec![0.0; 2],
+            errors: 0.0,
+            labels: LabelSums::new(objective),
+            row_weight: 0.0,
             ranking: Ranking::default(),
         }
     }
@@ -73,15 +96,32 @@ impl Scores {
     /// Counts one row, given its logit for each of the model's outputs.
     #[inline]
     pub fn push(&mut self, logits: &[f32], label: f32, weight: f32) {
-        let class = label as usize;
+        self.push_rate(logits, label, weight, 1.0);
+    }
+
+    /// Counts one of some labelled `rows`.
+    #[inline]
+    pub(crate) fn push_row(&mut self, logits: &[f32], rows: &Rows, row: usize) {
+        self.push_rate(logits, rows.labels[row], rows.weight(row), rows.exposure(row));
+    }
+
+    /// Counts a row whose `label` has been divided by its `exposure`, and whose `weight` multiplied.
+    #[inline]
+    fn push_rate(&mut self, logits: &[f32], label: f32, weight: f32, exposure: f32) {
         let counted = f64::from(weight);
         self.rows += 1;
+        self.row_weight += counted / f64::from(exposure);
         self.loss += counted * f64::from(self.objective.loss(logits, label));
-        self.right += counted * f64::from(predicted_class(logits) == class);
-        if self.by_class.len() <= class {
-            self.by_class.resize(class + 1, 0.0);
+        self.labels.push(label, weight);
+        if self.objective.scale().is_some() {
+            let prediction = self.objective.prediction(logits[0]);
+            self.predicted += counted * f64::from(prediction);
+            self.errors += counted * f64::from((prediction - label).abs());
+            return;
         }
-        self.by_class[class] += counted;
+        // A soft label counts as the class that it is nearer to.
+        let class = if logits.len() == 1 { usize::from(label > 0.5) } else { label as usize };
+        self.right += counted * f64::from(predicted_class(logits) == class);
         let log_odds = match *logits {
             [positive] => positive,
             [first, second] => second - first,
@@ -97,10 +137,9 @@ impl Scores {
         self.loss += other.loss;
         self.right += other.right;
         self.predicted += other.predicted;
-        self.by_class.resize(self.by_class.len().max(other.by_class.len()), 0.0);
-        for (sum, more) in self.by_class.iter_mut().zip(other.by_class) {
-            *sum += more;
-        }
+        self.errors += other.errors;
+        self.labels.add(&other.labels);
+        self.row_weight += other.row_weight;
         self.ranking.append(other.ranking)
     }
 
@@ -119,18 +158,26 @@ impl Scores {
     /// The measures, unless there are no rows of any weight.
     pub fn metrics(mut self) -> Option<Metrics> {
         self.ranking.sort();
-        let total: f64 = self.by_class.iter().sum();
+        let total = self.labels.weight;
         let positives = self.ranking.positives();
-        let observed = self.by_class[1];
+        let observed = self.labels.mean() * total;
+        let has_amounts = self.objective.scale().is_some();
+        let has_total = positives.is_some() || has_amounts;
+        let measure = Measure::new(self.objective, total / self.row_weight);
+        let measured = measure.of(self.loss / total);
         (total > 0.0).then(|| Metrics {
             rows: self.rows,
             positives,
             log_loss: self.loss / total,
-            constant_log_loss: constant_log_loss(&self.by_class),
-            accuracy: self.right / total,
+            constant_log_loss: self.labels.constant_loss(),
+            accuracy: if has_amounts { f64::NAN } else { self.right / total },
             auc: self.ranking.auc(),
             average_precision: self.ranking.average_precision(),
-            calibration: (positives.is_some() && observed > 0.0).then(|| self.predicted / observed),
+            calibration: (has_total && observed > 0.0).then(|| self.predicted / observed),
+            rmse: matches!(measure, Measure::Rmse(_)).then_some(measured),
+            mae: has_amounts.then(|| self.errors / self.row_weight),
+            deviance: matches!(measure, Measure::Deviance(_)).then_some(measured),
+            measure,
         })
     }
 }

@@ -128,7 +128,7 @@ impl Predictor<'_> {
     pub fn top_rows(&self, data: &Data, top: &Top) -> Result<(Vec<(u64, f32)>, Summary)> {
         self.check_top(top)?;
         let shortlist = |mut scored: Scored| {
-            self.link(&mut scored.logits);
+            self.link(&scored.rows.exposures, &mut scored.logits);
             Ok((self.best_of(&scored, top)?, scored.table.rows() as u64))
         };
         let mut best = Best::new(top.rows);

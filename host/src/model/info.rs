@@ -21,6 +21,11 @@ const INDEX_BYTES_PER_VALUE: u64 = 48;
 pub struct Info {
     /// Its kind.
     pub kind: Kind,
+    /// What it predicts.
+    pub objective: &'static str,
+    /// The column that its counts are in proportion to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<String>,
     /// Its shape, and how it learns.
     #[serde(flatten)]
     pub family: Family,
@@ -218,6 +223,8 @@ fn of_sparse(
     });
     Info {
         kind: if is_logistic { Kind::Logistic } else { Kind::Pairs },
+        objective: schema.target().objective.name(),
+        exposure: schema.exposure_column().map(String::from),
         family: Family::Sparse {
             unit: (!is_logistic).then(|| shape.kind().name()),
             width: shape.width(),
@@ -245,6 +252,8 @@ fn of_dense(schema: &Schema, core: &dense::Predictor, settings: Option<dense::Se
     let is_i8 = matches!(core.weights(), dense::Weights::Bytes { .. });
     Info {
         kind: if has_hidden { Kind::Mlp } else { Kind::Softmax },
+        objective: schema.target().objective.name(),
+        exposure: schema.exposure_column().map(String::from),
         family: Family::Dense {
             sizes: shape.sizes().to_vec(),
             activation: has_hidden.then(|| shape.activation().name()),

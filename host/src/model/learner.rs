@@ -4,14 +4,14 @@ use std::path::Path;
 
 use pairnet_core::Error::WrongFamily;
 use pairnet_core::file::Emit;
-use pairnet_core::objective::sigmoid;
 
 use super::predictor::View;
-use super::{Model, Predictor, UserNotes, notes};
+use super::{Model, Predictor, Scratch, UserNotes, notes};
 use crate::heap::Heap;
 use crate::options::{Kind, LearningOptions, NetworkOptions};
 use crate::schema::{Rows, Schema};
 use crate::table::{Entry, example_weight};
+use crate::target::{SCALE_ROWS, with_scale};
 use crate::write::{Destination, Fingerprint, model_bytes, save_model, write_model};
 use crate::{Error, Result, dense, sparse};
 
@@ -137,19 +137,49 @@ impl Learner {
     }
 
     /// Teaches a sparse model one row, given as to [`Predictor::predict_row`], and returns what that
-    /// would have. A row that fails leaves the model as it was.
+    /// would have. The label is a `bool` or a [number](Schema::read_label). A row that fails leaves the
+    /// model as it was.
     pub fn learn_row<'e>(
         &mut self,
         entries: &[impl Into<Entry<'e>> + Copy],
-        positive: bool,
+        label: impl Into<f32>,
         weight: f32,
     ) -> Result<f32> {
-        let network = self.network.sparse_mut()?;
+        self.network.sparse_mut()?;
         self.row.clear();
         self.row.weights.push(example_weight(weight.into()).map_err(Error::data)?);
-        self.row.labels.push(positive.into());
+        self.row.labels.push(label.into());
         self.schema.push_row(entries, &mut self.row)?;
-        network.learn_row(&mut self.row).map(sigmoid)
+        let exposure = self.row.exposure(0);
+        let mut before = None;
+        if self.schema.target().first_amounts.is_some() {
+            let mut row = self.row.clone();
+            before = Some(self.predictor().predict_rows(&mut row, &mut Scratch::default())?[0]);
+            self.fit_scale(&row)?;
+        }
+        self.row.make_rates();
+        let network = self.network.sparse_mut()?;
+        let logit = network.learn_row(&mut self.row)?;
+        Ok(before.unwrap_or(network.objective().prediction(logit) * exposure))
+    }
+
+    /// Has a model of amounts that was begun without data take its scale from its first labels, of
+    /// which these `rows` have the next.
+    pub(crate) fn fit_scale(&mut self, rows: &Rows) -> Result<()> {
+        let target = &mut self.schema.origin.target;
+        let Some(amounts) = &mut target.first_amounts else { return Ok(()) };
+        if !rows.labels.iter().all(|&label| target.objective.accepts(label, 1)) {
+            return Err(pairnet_core::Error::BadLabel.into());
+        }
+        for (row, &label) in rows.labels.iter().enumerate() {
+            let exposure = rows.exposure(row);
+            amounts.push([if rows.has_rates { label * exposure } else { label }, exposure]);
+        }
+        target.objective = with_scale(target.objective, amounts);
+        if amounts.len() >= SCALE_ROWS {
+            target.first_amounts = None;
+        }
+        Ok(self.network.sparse_mut()?.core.set_objective(target.objective)?)
     }
 
     /// Teaches a sparse model labelled rows in order, and gives each its raw logit from before it was
@@ -157,6 +187,8 @@ impl Learner {
     ///
     /// An error means that the model has diverged or run out of memory, and should not be saved.
     pub fn learn_rows(&mut self, rows: &mut Rows, logits: &mut Vec<f32>) -> Result<()> {
+        self.fit_scale(rows)?;
+        rows.make_rates();
         self.network.sparse_mut()?.learn_rows(rows, logits)
     }
 

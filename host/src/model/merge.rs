@@ -129,6 +129,13 @@ fn schema_difference(a: &Schema, b: &Schema) -> Option<String> {
     if a.markers() != b.markers() {
         return Some("what counts as missing".to_owned());
     }
+    let ours = a.target().objective;
+    let theirs = b.target().objective;
+    if ours.name() != theirs.name() {
+        return Some(format!("their objective ({} and {})", ours.name(), theirs.name()));
+    } else if ours != theirs {
+        return Some("the scale or the exposure of their labels".to_owned());
+    }
     let have_labels = a.target().column.is_some() && b.target().column.is_some();
     let positive = |schema: &Schema| schema.target().positive.as_deref().map(class_key);
     if have_labels && positive(a) != positive(b) {

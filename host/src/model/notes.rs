@@ -84,9 +84,11 @@ fn parse<T: DeserializeOwned + Default>(file: &File) -> Result<T, Error> {
 }
 
 pub(super) fn read_sparse(file: &File, core: &sparse::Predictor) -> Result<Notes, Error> {
-    let SparseJson { origin, novelty, history, user } = parse(file)?;
+    let SparseJson { mut origin, novelty, history, user } = parse(file)?;
+    origin.target.objective = core.objective();
     let schema = Schema::copy_of(&pairnet_core::schema::Schema::open(file)?, origin)?;
-    if schema.fields() != core.connections().fields() {
+    let lacks_exposure = core.objective().exposure().is_some_and(|at| at >= schema.columns().len());
+    if schema.fields() != core.connections().fields() || lacks_exposure {
         return Err(Malformed("schema"));
     }
     Ok(Notes { schema, novelty, history, user })

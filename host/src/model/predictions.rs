@@ -145,7 +145,7 @@ impl Predictor<'_> {
         writer: &mut ResultWriter,
     ) -> Result<Summary> {
         let part = |Scored { table, rows, mut logits }: Scored| {
-            self.link(&mut logits);
+            self.link(&rows.exposures, &mut logits);
             let each = rows.with_gaps(logits.chunks(self.outputs())).enumerate();
             let rows: Vec<_> =
                 each.map(|(place, outputs)| Some(columns.row(place, outputs?))).collect();
@@ -164,7 +164,7 @@ impl Predictor<'_> {
     ) -> Result<Summary> {
         self.check_top(top)?;
         let shortlist = |mut scored: Scored| {
-            self.link(&mut scored.logits);
+            self.link(&scored.rows.exposures, &mut scored.logits);
             let outputs: Vec<_> =
                 scored.rows.with_gaps(scored.logits.chunks(self.outputs())).collect();
             let mut best = self.best_of(&scored, top)?;

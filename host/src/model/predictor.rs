@@ -15,8 +15,8 @@ use crate::{Error, Message, Result, dense};
 /// A view of a [`Model`](crate::Model) or a [`Learner`](crate::Learner) that scores rows. It changes
 /// nothing, and can be copied and shared between threads.
 ///
-/// A model has one *output* for each row, the probability of a positive; or with many classes, one
-/// for each class.
+/// A model has one *output* for each row, the probability of a positive, an amount or an expected
+/// count; or with many classes, one for each class.
 #[derive(Clone, Copy)]
 pub struct Predictor<'a> {
     pub(crate) schema: &'a Schema,
@@ -97,7 +97,7 @@ impl<'a> Predictor<'a> {
         Ok(&scorer.core)
     }
 
-    /// The probability that a row is a positive, given an entry for each of [`Schema::columns`].
+    /// The one output of a row, given an entry for each of [`Schema::columns`].
     ///
     /// An entry is text, a number, a `bool`, an `Option` of those, a [`Cell`](crate::Cell) or an
     /// [`Entry`]. For a model of many classes, see [`Predictor::outputs_of_row`].
@@ -129,7 +129,7 @@ impl<'a> Predictor<'a> {
         self.schema.push_row(entries, rows)?;
         outputs.resize(self.outputs(), 0.0);
         self.score(rows, lines, outputs)?;
-        self.objective().link(outputs);
+        self.link(&rows.exposures, outputs);
         Ok(outputs)
     }
 
@@ -157,7 +157,7 @@ impl<'a> Predictor<'a> {
     /// `[row][output]` for `rows`, which [`Schema::push_row`] has filled.
     pub fn predict_rows<'s>(&self, rows: &mut Rows, scratch: &'s mut Scratch) -> Result<&'s [f32]> {
         self.logits(rows, scratch)?;
-        self.link(&mut scratch.outputs);
+        self.link(&rows.exposures, &mut scratch.outputs);
         Ok(&scratch.outputs)
     }
 
@@ -168,7 +168,7 @@ impl<'a> Predictor<'a> {
         Ok(&scratch.outputs)
     }
 
-    /// A sparse model's probability for each candidate. What they share is hashed, looked up and
+    /// A sparse model's one output for each candidate. What they share is hashed, looked up and
     /// summed once.
     ///
     /// `varying` are positions in [`Schema::columns`], and `candidates` has an entry for each of
@@ -185,7 +185,16 @@ impl<'a> Predictor<'a> {
         encoded.read(self.schema, context, varying, candidates)?;
         outputs.resize(encoded.len(), 0.0);
         scorer.rank(encoded, rows, lines, outputs)?;
-        self.link(outputs);
+        rows.exposures.clear();
+        if let Some(column) = self.objective().exposure() {
+            let own = varying.iter().position(|&other| other == column);
+            let shared = column - varying.iter().filter(|&&other| other < column).count();
+            for candidate in candidates.chunks(varying.len()) {
+                let entry = own.map_or_else(|| context[shared].into(), |at| candidate[at].into());
+                rows.exposures.push(self.schema.read_exposure(column, entry)?);
+            }
+        }
+        self.link(&rows.exposures, outputs);
         Ok(outputs)
     }
 
@@ -197,14 +206,25 @@ impl<'a> Predictor<'a> {
         }
     }
 
-    /// Turns the logits of any number of rows into their outputs.
-    pub(crate) fn link(&self, logits: &mut [f32]) {
-        match self.outputs() {
-            // With the length known, this loop is vectorized.
-            1 => {
-                logits.as_chunks_mut::<1>().0.iter_mut().for_each(|row| self.objective().link(row))
+    /// Turns the logits of any number of rows into their outputs, given any `exposures` that they have.
+    #[inline]
+    pub(crate) fn link(&self, exposures: &[f32], logits: &mut [f32]) {
+        if self.outputs() > 1 {
+            for row in logits.chunks_mut(self.outputs()) {
+                self.objective().link(row);
             }
-            outputs => logits.chunks_mut(outputs).for_each(|row| self.objective().link(row)),
+            return;
+        }
+        self.objective().specialize(
+            #[inline(always)]
+            |objective| {
+                for logit in &mut *logits {
+                    *logit = objective.prediction(*logit);
+                }
+            },
+        );
+        for (rate, exposure) in logits.iter_mut().zip(exposures) {
+            *rate *= exposure;
         }
     }
 

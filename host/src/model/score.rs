@@ -102,7 +102,7 @@ impl Predictor<'_> {
     pub fn predict_summarized(&self, data: &Data) -> Result<(Vec<f32>, Summary)> {
         let nothing = vec![f32::NAN; self.outputs()];
         let outputs = |Scored { rows, mut logits, .. }: Scored| {
-            self.link(&mut logits);
+            self.link(&rows.exposures, &mut logits);
             if rows.gaps.is_empty() {
                 return Ok(logits);
             }
@@ -157,7 +157,7 @@ impl Predictor<'_> {
         let mut tally = Tally { all: no_scores(), by_value: HashMap::new(), classes: Vec::new() };
         for (row, (logits, place)) in logits.chunks(self.outputs()).zip(rows.places()).enumerate() {
             let label = rows.labels[row];
-            tally.all.push(logits, label, rows.weight(row));
+            tally.all.push_row(logits, &rows, row);
             if logits.len() > 1 {
                 tally.classes.push((label as usize, most_likely(logits)));
             }
@@ -167,7 +167,7 @@ impl Predictor<'_> {
                 let name = || if value == MISSING { String::new() } else { spelling(cell) };
                 let (_, scores) =
                     tally.by_value.entry(value).or_insert_with(|| (name(), no_scores()));
-                scores.push(logits, label, rows.weight(row));
+                scores.push_row(logits, &rows, row);
             }
         }
         Ok(tally)

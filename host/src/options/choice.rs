@@ -56,6 +56,20 @@ choice! {
 }
 
 choice! {
+    /// What a model can predict.
+    ObjectiveKind, "objective" {
+        /// The probability of one of two classes.
+        Binary = "binary",
+        /// The probability of each of many classes.
+        Multiclass = "multiclass",
+        /// Any number.
+        Regression = "regression",
+        /// A count, or another number that is 0 or more.
+        Poisson = "poisson",
+    }
+}
+
+choice! {
     /// What a hidden unit of the pair network does with its weights.
     Unit, "unit" {
         /// Multiplies them.

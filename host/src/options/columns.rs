@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use pairnet_core::cell::{DEFAULT_MISSING, Marker};
 use serde::Deserialize;
 
-use super::Group;
+use super::{Group, ObjectiveKind};
+use crate::flag::{CLASSES, EXPOSURE, OBJECTIVE, POSITIVE};
 use crate::read::Expected;
 use crate::table::{Header, resolve};
 use crate::target::USUAL_NAMES;
@@ -19,11 +20,21 @@ pub struct SchemaOptions {
     /// The label [default: the column named label, click, target, class or y]
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
     pub label: Option<String>,
+    /// What the label is: one of two classes, one of many, any number, or a count
+    /// [default: binary, and for dense networks multiclass]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub objective: Option<ObjectiveKind>,
+    /// For poisson: the column that counts are in proportion to, such as years insured
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
+    pub exposure: Option<String>,
     /// The positive class, unless labels are 0/1, -1/1, true/false or yes/no
     #[cfg_attr(feature = "clap", arg(long, value_name = "VALUE", allow_negative_numbers = true))]
     pub positive: Option<String>,
-    /// Of many classes, their names in order, if not those of the data
-    #[cfg_attr(feature = "clap", arg(skip))]
+    /// For multiclass: the names of the classes, in order [default: those in the data]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "A,B,C", value_delimiter = ',', allow_hyphen_values = true)
+    )]
     pub classes: Vec<String>,
     /// A column of example weights
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
@@ -70,6 +81,42 @@ impl SchemaOptions {
     /// How many rows tell numbers from categories.
     pub fn sample_len(&self) -> usize {
         self.sample_rows.unwrap_or(20_000)
+    }
+
+    /// Whether the label is an amount or a count.
+    pub(crate) fn has_amounts(&self) -> bool {
+        matches!(self.objective, Some(ObjectiveKind::Regression | ObjectiveKind::Poisson))
+    }
+
+    /// Fails on an objective that the family lacks, or an option that belongs to another objective.
+    pub(crate) fn check_objective(&self, is_dense: bool) -> Result<()> {
+        use ObjectiveKind::{Binary, Poisson};
+        let Some(objective) = self.objective else { return Ok(()) };
+        if is_dense && matches!(objective, Binary | Poisson) {
+            return Err(Error::usage(format!(
+                "a dense network takes {}, also for two classes, or {}",
+                OBJECTIVE.with("multiclass"),
+                OBJECTIVE.with("regression")
+            )));
+        }
+        self.check_options_of(objective)
+    }
+
+    /// Fails on an option that belongs to another objective than this.
+    pub(crate) fn check_options_of(&self, objective: ObjectiveKind) -> Result<()> {
+        for (option, is_given, own) in [
+            (POSITIVE, self.positive.is_some(), ObjectiveKind::Binary),
+            (CLASSES, !self.classes.is_empty(), ObjectiveKind::Multiclass),
+            (EXPOSURE, self.exposure.is_some(), ObjectiveKind::Poisson),
+        ] {
+            if is_given && objective != own {
+                return Err(Error::usage(format!(
+                    "{option} is for {}",
+                    OBJECTIVE.with(own.name())
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// What a reader should expect of training data.

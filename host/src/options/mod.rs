@@ -12,7 +12,7 @@ mod network;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use choice::{Activation, Kind, Optimizer, Precision, Unit};
+pub use choice::{Activation, Kind, ObjectiveKind, Optimizer, Precision, Unit};
 pub use columns::{SchemaOptions, markers};
 pub use learning::LearningOptions;
 pub use network::NetworkOptions;
@@ -137,6 +137,7 @@ impl Training {
                 KIND.with("mlp")
             )));
         }
+        self.schema.check_objective(is_dense)?;
         self.network.check()
     }
 
@@ -145,6 +146,7 @@ impl Training {
         let Self { schema, network, learning, .. } = self;
         [
             (flag::WINDOW, self.window.is_some()),
+            (flag::EXPOSURE, schema.exposure.is_some()),
             (flag::POSITIVE, schema.positive.is_some()),
             (flag::NUMERIC, !schema.numeric.is_empty()),
             (flag::CATEGORICAL, !schema.categorical.is_empty()),

@@ -61,6 +61,11 @@ impl Schema {
         let missing = options.missing.as_deref();
         let not_numeric = self.columns_read_by(&[Rule::Category, Rule::Hour]);
         check_agreements([
+            (
+                flag::OBJECTIVE,
+                options.objective.is_none_or(|it| it.name() == target.objective.name()),
+            ),
+            (flag::EXPOSURE, is_same_name(&options.exposure, self.exposure_column())),
             (flag::LABEL, is_unnamed || is_same_name(&options.label, target.column.as_deref())),
             (flag::POSITIVE, is_unnamed || positive.is_none_or(|given| target.has_positive(given))),
             (flag::WEIGHT, is_same_name(&options.weight, self.weight_column())),

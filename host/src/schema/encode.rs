@@ -1,5 +1,7 @@
 //! A table to [`Rows`]: its cells, labels and weights, less its bad rows.
 
+use pairnet_core::objective;
+
 use super::{Rows, Schema};
 use crate::Result;
 use crate::flag::{COLUMNS, IGNORE};
@@ -47,9 +49,11 @@ impl<'a> Encoder<'a> {
         if self.purpose == Purpose::Learning {
             self.refuse_unknown_columns(table, &mut faults)?;
         }
+        rows.exposures = self.exposures(table, &mut faults)?;
         if self.purpose != Purpose::Predicting {
             rows.labels = self.labels.read_column(table, &mut faults)?;
             rows.weights = self.weights(table, &mut faults)?;
+            rows.make_rates();
         }
         let (skipped, gaps) = Skipped::settle(table, faults, self.skip_bad_rows)?;
         if gaps.is_empty() {
@@ -79,6 +83,18 @@ impl<'a> Encoder<'a> {
             }
         }
         Ok(())
+    }
+
+    fn exposures(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<f32>> {
+        let Some(name) = self.schema.exposure_column() else { return Ok(Vec::new()) };
+        let (position, column) = table.named(name)?;
+        let read = |row: usize| {
+            objective::exposure(column.cell(row)).unwrap_or_else(|cause| {
+                faults.push(Fault { row, column: position, cause: cause.to_string() });
+                1.0
+            })
+        };
+        Ok((0..table.rows()).map(read).collect())
     }
 
     /// The example weights in the schema's column, or else those that the format gives.

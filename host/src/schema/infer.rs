@@ -2,23 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pairnet_core::cell::{MISSING, Marker, Missing};
+use pairnet_core::cell::{Marker, Missing};
+use pairnet_core::objective::Objective;
 use pairnet_core::schema::{Field, MAX_CROSS, Reading, Rule, Spelling};
 use pairnet_core::sparse::MAX_FIELDS;
 use rayon::prelude::*;
 
 use super::names::rule_suffix;
 use super::profile::Profile;
-use super::sample::{Sample, single_cell};
+use super::sample::Sample;
 use super::spellings::{self, Differences};
+use super::target::{infer_target, sample_labels};
 use super::{Origin, Schema, Syntax, Tables};
 use crate::flag::USE;
 use crate::options::{SchemaOptions, markers};
 use crate::read::confirm_header;
 use crate::read::quantity::Quantity;
 use crate::table::{Format, Header, Table, rejoin, resolve};
-use crate::target::{LabelReader, Target, is_usual};
-use crate::text::{quoted, spelling};
+use crate::target::{SCALE_ROWS, is_usual};
+use crate::text::quoted;
 use crate::{Error, Result};
 
 const USUAL_BINS: usize = 32;
@@ -43,18 +45,22 @@ pub(super) fn infer(
     let markers = markers(options.missing.as_deref());
     let missing = Missing::new(&markers).joining_spaces(true);
     let weight_at = options.weight.as_ref().map(|name| header.position(name)).transpose()?;
-    let mut target = Target::default();
-    let mut positives = Vec::new();
     if let Some(position) = label_at {
         confirm_header(tables, options.sample_len(), position, is_usual)?;
-        target = infer_target(&sample, position, options.positive.as_deref(), missing)?;
-        let labels = LabelReader::new(&target, missing);
-        sample.entries(position, |entries| {
-            positives.extend(entries.map(|entry| labels.read(single_cell(entry)) == Ok(1.0)))
-        })?;
     }
+    let mut target = if len < SCALE_ROWS && options.has_amounts() {
+        infer_target(options, &Sample::new(tables, SCALE_ROWS)?, label_at, missing)?
+    } else {
+        infer_target(options, &sample, label_at, missing)?
+    };
+    let labels = sample_labels(&target, &sample, label_at, missing)?;
+    let is_high = |label: Option<f32>| label.is_some_and(|label| target.objective.is_high(label));
+    let positives: Vec<_> = labels.into_iter().map(is_high).collect();
 
     let plan = Plan::new(options, header, label_at, weight_at, &sample.blank_columns()?)?;
+    if let Objective::Poisson { exposure, .. } = &mut target.objective {
+        *exposure = plan.exposure.map(|position| plan.columns.range(..position).count());
+    }
     let infer_column = |(&position, column): (&usize, &ColumnPlan)| {
         let inferred =
             InferredColumn::new(options, &sample, position, column, &positives, &markers)?;
@@ -213,33 +219,6 @@ fn add_fields(
     Ok(())
 }
 
-/// The two classes in the column at `position`.
-fn infer_target(
-    sample: &Sample,
-    position: usize,
-    positive: Option<&str>,
-    missing: Missing,
-) -> Result<Target> {
-    let mut counts = BTreeMap::new();
-    if positive.is_some() {
-        sample.entries(position, |entries| {
-            for cell in entries.map(single_cell) {
-                let value = cell.category(missing).unwrap_or_default();
-                if value != MISSING {
-                    counts.entry(value).or_insert_with(|| (0, spelling(cell))).0 += 1;
-                }
-            }
-        })?;
-    }
-    let Header { source, names, .. } = &*sample.header;
-    Target::of_two_classes(
-        names[position].clone(),
-        positive,
-        counts.into_values().collect(),
-        source,
-    )
-}
-
 /// What the options say about a column that the model reads.
 #[derive(Default)]
 struct ColumnPlan {
@@ -263,6 +242,8 @@ struct Plan {
     columns: BTreeMap<usize, ColumnPlan>,
     /// Each part of a cross is a column, and a rule unless it is the column's first.
     crosses: Vec<Vec<(usize, Option<Rule>)>>,
+    /// The column of exposures. A row needs it even if it gives no field.
+    exposure: Option<usize>,
 }
 
 impl Plan {
@@ -296,7 +277,14 @@ impl Plan {
                 header.source
             )));
         }
-        let mut plan = Self { columns, crosses };
+        let exposure = options.exposure.as_ref().map(|name| header.position(name)).transpose()?;
+        if let Some(position) = exposure {
+            if exposure == label || exposure == weight {
+                return Err(Error::usage("the exposure cannot also be the label or the weight"));
+            }
+            columns.entry(position).or_default();
+        }
+        let mut plan = Self { columns, crosses, exposure };
         for (names, rule) in
             [(&options.numeric, Rule::Binned), (&options.categorical, Rule::Category)]
         {

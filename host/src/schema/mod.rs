@@ -15,6 +15,7 @@ mod rows;
 mod sample;
 mod spellings;
 mod spread;
+mod target;
 
 use std::collections::HashSet;
 
@@ -24,6 +25,7 @@ use infer::infer;
 pub(crate) use numbers::Inputs;
 pub use numbers::MAX_INPUTS;
 use pairnet_core::cell::{Cell, DEFAULT_MISSING, Marker, Missing};
+use pairnet_core::objective;
 use pairnet_core::schema::{self as core, Field, Reading};
 pub(crate) use profile::FEW_NUMBERS;
 pub use rows::Rows;
@@ -111,7 +113,7 @@ pub(crate) struct Origin {
 
 /// A target without a column is written as null.
 fn write_target<S: Serializer>(target: &Target, out: S) -> Result<S::Ok, S::Error> {
-    target.column.is_some().then_some(target).serialize(out)
+    (target.column.is_some() || target.first_amounts.is_some()).then_some(target).serialize(out)
 }
 
 fn read_target<'de, D: Deserializer<'de>>(json: D) -> Result<Target, D::Error> {
@@ -208,6 +210,17 @@ impl Schema {
         self.origin.weight.as_deref()
     }
 
+    /// The one of [`Schema::columns`] that counts are in proportion to.
+    pub fn exposure_column(&self) -> Option<&str> {
+        self.target().objective.exposure().map(|column| &*self.columns[column])
+    }
+
+    /// The exposure in an entry of that `column`.
+    pub(crate) fn read_exposure(&self, column: usize, entry: Entry) -> Result<f32> {
+        objective::exposure(sample::single_cell(entry))
+            .map_err(|cause| bad_cell(&self.columns[column], cause.to_string()))
+    }
+
     /// Names the column of example weights in the data to come, or says that there is none. Data
     /// without a header is no longer expected to have the earlier one.
     pub(crate) fn set_weight_column(&mut self, column: Option<String>) {
@@ -286,12 +299,18 @@ impl Schema {
         if entries.len() != self.columns.len() {
             return Err(self.miscount(entries.len()));
         }
+        let mut exposure = None;
+        if let Some(column) = self.target().objective.exposure() {
+            exposure = Some(self.read_exposure(column, entries[column].into())?);
+        }
         let pushed = match &self.inputs {
             None if self.takes_features() => self.push_as_features(entries, rows),
             None => self.push_fields(entries, rows),
             Some(inputs) => inputs.push_row(entries, self.missing(), rows),
         };
-        pushed.map_err(|(column, cause)| bad_cell(&self.columns[column], cause))
+        pushed.map_err(|(column, cause)| bad_cell(&self.columns[column], cause))?;
+        rows.exposures.extend(exposure);
+        Ok(())
     }
 
     #[cold]
@@ -303,7 +322,7 @@ impl Schema {
     }
 
     /// The label in a cell, by the rule that training reads labels with: 1 for a positive, 0 for a
-    /// negative, or the position of one of many classes.
+    /// negative, the position of one of many classes, or else the number itself.
     pub fn read_label(&self, cell: Cell) -> Result<f32> {
         let label = LabelReader::new(self.target(), self.missing()).read(cell);
         label.map_err(|cause| bad_cell(self.target().column.as_deref().unwrap_or("label"), cause))

@@ -3,6 +3,8 @@
 use pairnet_core::cell::{ABSENT, Cell, MISSING, Missing, number, space};
 use pairnet_core::dense::{Input, Scaling, Span, compact};
 
+use pairnet_core::objective::{Objective, Scale};
+
 use super::sample::Sample;
 use super::{CellFault, Origin, Rows, Schema};
 use crate::flag::{self, IGNORE, KIND, USE};
@@ -55,8 +57,14 @@ impl Schema {
             typical_weight: 1.0,
             missing: options.missing.clone(),
         };
+        let mut target = Target::of_many_classes(name(label), &options.classes, first_label);
+        if options.has_amounts() {
+            // The scale is fitted once all labels have been read.
+            target.objective = Objective::Regression(Scale::UNIT);
+            target.first_label = None;
+        }
         let origin = Origin {
-            target: Target::of_many_classes(name(label), &options.classes, first_label),
+            target,
             weight: weight.map(name),
             trained_columns: header.names.clone(),
             dialect: header.dialect,

@@ -24,6 +24,10 @@ pub struct Rows {
     pub labels: Vec<f32>,
     /// Each row's importance, or nothing if all count alike.
     pub weights: Vec<f32>,
+    /// Each row's exposure, or nothing if the model has none.
+    pub(crate) exposures: Vec<f32>,
+    /// Whether the counts among the labels have been [turned into rates](Rows::make_rates).
+    pub(crate) has_rates: bool,
     /// The bad rows that were left out.
     pub(crate) skipped: Skipped,
     /// The positions that those had in the table.
@@ -56,6 +60,30 @@ impl Rows {
         self.spans.clear();
         self.labels.clear();
         self.weights.clear();
+        self.exposures.clear();
+        self.has_rates = false;
+    }
+
+    /// Divides each label by its row's exposure, and multiplies the weight by it, unless that has been
+    /// done. All that learns or measures takes counts in this form.
+    pub(crate) fn make_rates(&mut self) {
+        if self.exposures.is_empty() || std::mem::replace(&mut self.has_rates, true) {
+            return;
+        }
+        if self.weights.is_empty() {
+            self.weights.resize(self.exposures.len(), 1.0);
+        }
+        let rows = self.labels.iter_mut().zip(&mut self.weights).zip(&self.exposures);
+        for ((label, weight), exposure) in rows {
+            *label /= exposure;
+            *weight *= exposure;
+        }
+    }
+
+    /// A row's exposure, which is 1 unless the model has a column for it.
+    #[inline]
+    pub(crate) fn exposure(&self, row: usize) -> f32 {
+        self.exposures.get(row).copied().unwrap_or(1.0)
     }
 
     /// The view that a sparse model of `pairnet-core` works on.
@@ -106,6 +134,7 @@ impl Rows {
     /// Appends some rows of another batch.
     pub(crate) fn extend(&mut self, from: &Self, rows: impl IntoIterator<Item = usize>) {
         self.fields = from.fields;
+        self.has_rates |= from.has_rates;
         for (row, position) in rows.into_iter().zip(self.len()..) {
             self.values.extend_from_slice(from.values_of(row));
             let moved = |&extra: &Extra| Extra { row: position as u32, ..extra };
@@ -114,6 +143,7 @@ impl Rows {
                 self.push_inputs(&from.inputs[span.start as usize..span.end as usize]);
             }
             self.labels.extend(from.labels.get(row));
+            self.exposures.extend(from.exposures.get(row));
             if !from.weights.is_empty() || !self.weights.is_empty() {
                 self.weights.resize(position, 1.0);
                 self.weights.push(from.weight(row));
@@ -128,6 +158,7 @@ impl Rows {
             + size_of_val(&*self.inputs)
             + size_of_val(&*self.spans)
             + size_of_val(&*self.labels)
+            + size_of_val(&*self.exposures)
             + size_of_val(&*self.weights)
     }
 
@@ -137,6 +168,7 @@ impl Rows {
         reserve(&mut self.extras, from.extras.len(), what)?;
         reserve(&mut self.inputs, from.inputs.len(), what)?;
         reserve(&mut self.spans, from.spans.len(), what)?;
+        reserve(&mut self.exposures, from.exposures.len(), what)?;
         reserve(&mut self.labels, from.labels.len(), what)?;
         if !from.weights.is_empty() || !self.weights.is_empty() {
             let lacking = self.len() + from.len() - self.weights.len();

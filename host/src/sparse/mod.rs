@@ -8,6 +8,7 @@ mod ranking;
 mod shape;
 pub(crate) mod width;
 
+use pairnet_core::objective::Objective;
 use pairnet_core::simd::Line;
 use pairnet_core::sparse;
 pub(crate) use ranking::Candidates;
@@ -19,6 +20,7 @@ use crate::options::LearningOptions;
 use crate::schema::{Rows, Schema};
 use history::History;
 use novelty::Novelty;
+use shape::check_negative_rate;
 
 /// A sparse model's weights, with all that learning keeps.
 pub(crate) struct Network {
@@ -52,9 +54,15 @@ impl Network {
         self.core.network.head().rows
     }
 
+    /// What its logits and labels mean.
+    pub fn objective(&self) -> Objective {
+        self.core.network.objective()
+    }
+
     /// Changes how it learns from here on.
     pub fn set_options(&mut self, options: &LearningOptions) -> Result<()> {
         let settings = options.sparse_settings(self.core.network.settings())?;
+        check_negative_rate(&settings, self.objective())?;
         self.core.network.set_settings(settings)?;
         if let Some(max_values) = options.max_values {
             self.core.set_max_values(max_values);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pairnet_core::objective::Objective;
 use pairnet_core::optimizer::Method;
 use pairnet_core::sparse::crosses::MAX_CROSSES;
 use pairnet_core::sparse::{self, Connections, Design, Group, MAX_ORDER, Settings, Size};
@@ -31,6 +32,7 @@ impl Network {
         values: impl FnOnce() -> Result<Vec<u64>>,
     ) -> Result<Self> {
         let settings = learning.sparse_settings(Settings::default())?;
+        check_negative_rate(&settings, schema.target().objective)?;
         let kind = match (options.kind, options.unit) {
             (Some(Kind::Logistic), _) => sparse::Kind::Logistic,
             (_, unit) => unit.map_or(sparse::Kind::Product, core_kind),
@@ -65,9 +67,19 @@ impl Network {
         let max_values = learning.max_values.unwrap_or(DEFAULT_MAX_VALUES);
         check_size(&design, max_values, values)?;
         let mut core = sparse::Learner::new(&mut Heap, &design, settings, max_values)?;
+        core.set_objective(schema.target().objective)?;
         core.stage.set_max_crosses(max_crosses);
         Self::new(core, Default::default(), Default::default())
     }
+}
+
+/// Fails if negatives are said to have been dropped, where there are none.
+pub(super) fn check_negative_rate(settings: &Settings, objective: Objective) -> Result<()> {
+    if settings.negative_rate < 1.0 && objective != Objective::Binary {
+        let binary = flag::OBJECTIVE.with("binary");
+        return Err(Error::usage(format!("{} is for {binary}", flag::NEGATIVE_RATE)));
+    }
+    Ok(())
 }
 
 fn core_kind(unit: Unit) -> sparse::Kind {

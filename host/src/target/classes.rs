@@ -37,13 +37,24 @@ impl Target {
             (Objective::Multiclass, _) => self.classes.iter().map(|name| Some(&**name)).collect(),
             (Objective::Binary, Some(positive)) => vec![self.negative.as_deref(), Some(positive)],
             (Objective::Binary, None) => USUAL_PAIRS[0].map(Some).to_vec(),
+            (Objective::Regression(_) | Objective::Poisson { .. }, _) => Vec::new(),
+        }
+    }
+
+    /// What a label stands for, in a word.
+    pub(crate) fn describe(&self, label: f32) -> String {
+        match self.objective {
+            Objective::Binary if label == 0.0 => "negative".to_owned(),
+            Objective::Binary if label == 1.0 => "positive".to_owned(),
+            Objective::Multiclass => self.classes.get(label as usize).cloned().unwrap_or_default(),
+            _ => label.to_string(),
         }
     }
 
     /// The classes as the training data spelled them, as far as the model remembers.
     pub fn spelled_classes(&self) -> Classes {
         match (self.objective, &self.positive) {
-            (Objective::Multiclass, _) => {
+            (Objective::Multiclass | Objective::Regression(_) | Objective::Poisson { .. }, _) => {
                 let first_label = self.first_label.as_deref().unwrap_or_default();
                 let spell = |name: &String| match name.as_str() {
                     "no" | "yes" => in_case_of(first_label, name),

@@ -1,11 +1,13 @@
 //! The target: what a model predicts, and every way in which a label can be spelled.
 
+mod amounts;
 mod classes;
 mod reader;
 mod spelling;
 
 use std::sync::Arc;
 
+pub(crate) use amounts::{SCALE_ROWS, with_scale};
 pub use classes::{Classes, usual_pair};
 use pairnet_core::objective::Objective;
 pub(crate) use reader::LabelReader;
@@ -34,6 +36,10 @@ pub struct Target {
     /// The other class as it was first spelled, once it has been seen. Without `positive` this only
     /// tells a front end which usual pair the data had, and is left out for 0.
     pub negative: Option<String>,
+    /// Of a model of amounts that was begun without data, the labels and exposures that its scale is
+    /// from, until there are enough.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) first_amounts: Option<Vec<[f32; 2]>>,
     /// What kind of thing a label is.
     #[serde(skip)]
     pub objective: Objective,

@@ -7,10 +7,11 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use pairnet_core::cell::{ABSENT, Cell, Missing};
 use pairnet_core::objective::Objective;
 
+use super::amounts::read_amount;
 use super::spelling::{is_missing_label, is_usual_negative};
 use super::{Target, class_key, class_name, is_usual_positive, label_position};
 use crate::Result;
-use crate::flag::POSITIVE;
+use crate::flag::{CLASSES, OBJECTIVE, POSITIVE};
 use crate::table::{Fault, Table, read_cells};
 use crate::text::{listed, quoted, spelling};
 
@@ -70,9 +71,15 @@ impl<'a> LabelReader<'a> {
             // Each objective has a loop of its own: sharing one makes this one much slower.
             Objective::Binary => {
                 let read = |row: usize, cell: Cell| {
-                    if is_malformed(row) { Ok(false) } else { self.is_positive(cell) }
+                    if is_malformed(row) { Ok(0.0) } else { self.chance(cell) }
                 };
-                Ok(read_cells(table, position, read, faults)?.into_iter().map(f32::from).collect())
+                read_cells(table, position, read, faults)
+            }
+            Objective::Regression(_) | Objective::Poisson { .. } => {
+                let read = |row: usize, cell: Cell| {
+                    if is_malformed(row) { Ok(0.0) } else { self.amount(cell) }
+                };
+                read_cells(table, position, read, faults)
             }
             Objective::Multiclass => {
                 let mut labels = HashMap::new();
@@ -101,23 +108,41 @@ impl<'a> LabelReader<'a> {
     #[inline(always)]
     pub fn read(&self, cell: Cell) -> Result<f32, String> {
         match self.target.objective {
-            Objective::Binary => self.is_positive(cell).map(f32::from),
+            Objective::Binary => self.chance(cell),
+            Objective::Regression(_) | Objective::Poisson { .. } => self.amount(cell),
             Objective::Multiclass => self.class_of(cell).map(|class| class as f32),
         }
     }
 
     #[inline(always)]
-    fn is_positive(&self, cell: Cell) -> Result<bool, String> {
+    fn amount(&self, cell: Cell) -> Result<f32, String> {
+        let amount = read_amount(cell, self.target.objective);
+        if (amount.is_err() || self.missing.has_numbers()) && is_missing_label(cell, self.missing) {
+            return Err(NO_LABEL.to_owned());
+        }
+        amount
+    }
+
+    /// 1 for a positive, 0 for a negative, or a soft label between them.
+    #[inline(always)]
+    fn chance(&self, cell: Cell) -> Result<f32, String> {
         let value = cell.category(Missing::default()).unwrap_or(ABSENT);
         let is_negative = self.checked[0].load(Relaxed) == value;
         let is_positive = self.checked[1].load(Relaxed) == value;
         // Which of the two it is cannot be foreseen, so that is not branched on.
         if (is_negative | is_positive) & (value != ABSENT) {
-            return Ok(is_positive);
+            return Ok(is_positive.into());
+        }
+        if self.target.positive.is_none()
+            && let Some(soft) = cell.number()
+            && soft > 0.0
+            && soft < 1.0
+        {
+            return Ok(soft);
         }
         let is_positive = self.check(cell)?;
         self.checked[usize::from(is_positive)].store(value, Relaxed);
-        Ok(is_positive)
+        Ok(is_positive.into())
     }
 
     #[cold]
@@ -131,8 +156,9 @@ impl<'a> LabelReader<'a> {
             None if is_usual_positive(&key) => return Ok(true),
             None if !is_usual_negative(&key) => {
                 return Err(format!(
-                    "the label {} is none of 0/1, -1/1, true/false and yes/no; for two other classes, name one with {POSITIVE}",
-                    quoted(&text)
+                    "the label {} is none of 0/1, -1/1, true/false and yes/no; for two other classes, name one with {POSITIVE}; {}",
+                    quoted(&text),
+                    other_objectives(cell)
                 ));
             }
             _ => {}
@@ -146,10 +172,11 @@ impl<'a> LabelReader<'a> {
         };
         if is_third {
             return Err(format!(
-                "the label {} is a third class, after {} and {}",
+                "the label {} is a third class, after {} and {}; {}",
                 quoted(&text),
                 quoted(negative),
-                quoted(positive.unwrap_or("1"))
+                quoted(positive.unwrap_or("1")),
+                other_objectives(cell)
             ));
         }
         Ok(false)
@@ -166,7 +193,7 @@ impl<'a> LabelReader<'a> {
         }
         if !known.is_empty() {
             return Err(format!(
-                "the label {} is none of the model's classes, {}",
+                "the label {} is none of the model's classes, {}; a new model can be given more with {CLASSES}",
                 quoted(&name),
                 listed(known)
             ));
@@ -174,5 +201,19 @@ impl<'a> LabelReader<'a> {
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
         let next = found.len() as u32;
         Ok(*found.entry(name).or_insert(next))
+    }
+}
+
+/// Which objectives would take a label that is neither of two classes.
+fn other_objectives(label: Cell) -> String {
+    let use_for =
+        |what: &str, name: &str| format!("for {what}, train with {}", OBJECTIVE.with(name));
+    let amounts = use_for("amounts", "regression");
+    let classes = use_for("more classes", "multiclass");
+    match label.number() {
+        None => classes,
+        Some(number) if number.fract() != 0.0 => amounts,
+        Some(number) if number < 0.0 => format!("{amounts}; {classes}"),
+        Some(_) => format!("{amounts}; {}; {classes}", use_for("counts", "poisson")),
     }
 }

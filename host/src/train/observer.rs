@@ -1,6 +1,7 @@
 //! Following a run as it goes.
 
 use super::Epoch;
+use crate::metrics::Measure;
 use crate::{Message, Result};
 
 /// Follows a run, and can end it. `()` does neither.
@@ -14,7 +15,7 @@ pub trait Observer: Send {
     /// Told often while rows are learned.
     fn progress(&mut self, _progress: &Progress) {}
 
-    /// Gets each row's probability from before a sparse model learned it, or `None` for a bad row, in
+    /// Gets each row's prediction from before a sparse model learned it, or `None` for a bad row, in
     /// the order of learning.
     fn predictions(&mut self, _probabilities: &mut dyn Iterator<Item = Option<f32>>) -> Result<()> {
         Ok(())
@@ -45,4 +46,6 @@ pub struct Progress {
     pub share: Option<f64>,
     /// Their progressive log loss.
     pub log_loss: f64,
+    /// How that is shown.
+    pub measure: Measure,
 }

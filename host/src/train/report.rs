@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::Message;
 use crate::health::Harm;
-use crate::metrics::Metrics;
+use crate::metrics::{Measure, Metrics};
 use crate::model::info::{Family, Info};
 use crate::table::Skipped;
 
@@ -16,6 +16,9 @@ pub struct Epoch {
     pub epoch: usize,
     /// The loss on each row just before it was learned. After the first pass this flatters.
     pub log_loss: f64,
+    /// How that is shown.
+    #[serde(skip)]
+    pub measure: Measure,
     /// The metrics on the validation rows afterwards.
     pub valid: Option<Metrics>,
 }
@@ -37,8 +40,11 @@ pub struct Report {
     pub later_constant_log_loss: Option<f64>,
     /// The mean loss on each row just before it was learned.
     pub progressive_log_loss: f64,
-    /// The loss of always predicting the classes' shares.
+    /// The loss of the best constant.
     pub constant_log_loss: f64,
+    /// What makes the RMSE or the deviance of these losses, for amounts and counts.
+    #[serde(skip)]
+    pub measure: Measure,
     /// Every pass.
     pub epochs: Vec<Epoch>,
     /// The number of the pass whose model was kept.
@@ -75,7 +81,20 @@ impl Report {
     /// The report as JSON, with the kept pass's metrics and the outline of the model in `info`.
     pub fn to_json(&self, info: &Info) -> Value {
         let mut object = json!(self);
+        object["objective"] = info.objective.into();
+        for (name, loss) in [
+            ("later", self.later_log_loss),
+            ("later_constant", self.later_constant_log_loss),
+            ("progressive", Some(self.progressive_log_loss)),
+            ("constant", Some(self.constant_log_loss)),
+        ] {
+            if let Some(loss) = loss {
+                object[format!("{name}_{}", self.measure.key())] = self.measure.of(loss).into();
+            }
+        }
         if let Some(valid) = self.valid() {
+            object[format!("valid_{}", valid.measure.key())] =
+                valid.measure.of(valid.log_loss).into();
             object["valid_log_loss"] = valid.log_loss.into();
             object["valid_accuracy"] = valid.accuracy.into();
             object["valid"] = json!(valid);

@@ -78,8 +78,12 @@ impl<'a> Run<'a> {
         let mut best = None;
         for number in 1..=epochs {
             let log_loss = fit.epoch(number, self)?;
-            let epoch =
-                Epoch { epoch: number, log_loss, valid: self.validation.metrics(self.learner)? };
+            let epoch = Epoch {
+                epoch: number,
+                log_loss,
+                measure: self.report.measure,
+                valid: self.validation.metrics(self.learner)?,
+            };
             if epochs > 1 {
                 self.observer.epoch_ended(&epoch);
             }

@@ -137,7 +137,7 @@ pub(super) fn measure(
         let mut scores = Scores::new(predictor.objective());
         for (row, logits) in scratch.outputs.chunks_mut(predictor.outputs()).enumerate() {
             logits[0] -= offset;
-            scores.push(logits, rows.labels[row], rows.weight(row));
+            scores.push_row(logits, rows, row);
         }
         Ok(scores)
     };

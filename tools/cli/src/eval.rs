@@ -10,7 +10,7 @@ use pairnet::{Model, Result};
 use crate::options::Reading;
 use crate::show;
 
-/// Measure a model on labelled data: log loss, AUC, precision and recall, calibration, confusion of classes
+/// Measure a model on labelled data: log loss, AUC, precision and recall, calibration, confusion of classes, RMSE or deviance
 #[derive(Args)]
 pub struct Eval {
     /// A trained model
@@ -107,6 +107,8 @@ fn groups(column: &str, evaluation: &Evaluation) -> String {
     let has_two_classes = evaluation.metrics.positives.is_some();
     let headings: &[&str] = if has_two_classes {
         &[column, "rows", "positives", "log loss", "AUC", "accuracy", "calibration"]
+    } else if evaluation.metrics.mae.is_some() {
+        &[column, "rows", evaluation.metrics.measure.name(), "MAE", "calibration"]
     } else {
         &[column, "rows", "log loss", "accuracy"]
     };
@@ -114,7 +116,11 @@ fn groups(column: &str, evaluation: &Evaluation) -> String {
         let value = if value.is_empty() { "(missing)" } else { value };
         let mut line = vec![value.to_owned(), metrics.rows.to_string()];
         line.extend(metrics.positives.map(|positives| positives.to_string()));
-        line.push(show::optional(Some(metrics.log_loss)));
+        line.push(show::figure(metrics.measure.of(metrics.log_loss)));
+        if let Some(mae) = metrics.mae {
+            line.extend([show::figure(mae), show::optional(metrics.calibration)]);
+            return line;
+        }
         line.extend(has_two_classes.then(|| show::optional(metrics.auc)));
         line.push(show::optional(Some(metrics.accuracy)));
         line.extend(has_two_classes.then(|| show::optional(metrics.calibration)));

@@ -74,11 +74,16 @@ impl Export {
         }
         if let Some(Cost { model, export, .. }) = cost {
             object["valid_rows"] = model.rows.into();
+            let measure = model.measure;
             for (name, before, after) in [
-                ("valid log loss", model.log_loss, export.log_loss),
-                ("valid accuracy", model.accuracy, export.accuracy),
+                (measure.name(), measure.of(model.log_loss), measure.of(export.log_loss)),
+                ("accuracy", model.accuracy, export.accuracy),
             ] {
-                let key = name.replace(' ', "_");
+                if before.is_nan() {
+                    continue;
+                }
+                let name = &format!("valid {name}");
+                let key = name.to_lowercase().replace(' ', "_");
                 object[format!("model_{key}")] = before.into();
                 object[key] = after.into();
                 lines.push(line(name, [Some(before), Some(after)].map(show::optional)));

@@ -62,13 +62,18 @@ pub fn headline(info: &Info) -> String {
             format!("pair network, {}, width {width}, {units}", counted(fields.len(), "field"))
         }
         Family::Sparse { fields, .. } => {
-            format!("logistic regression, {}", counted(fields.len(), "field"))
+            let name =
+                if info.objective == "binary" { "logistic regression" } else { "linear model" };
+            format!("{name}, {}", counted(fields.len(), "field"))
         }
         Family::Dense { sizes, activation, weights, .. } => {
             let sizes = sizes.iter().map(u32::to_string).collect::<Vec<_>>().join("-");
             match activation {
                 Some(activation) => {
                     format!("multilayer perceptron {sizes}, {activation} units, {weights} weights")
+                }
+                None if info.classes.is_empty() => {
+                    format!("linear regression {sizes}, {weights} weights")
                 }
                 None => format!("softmax regression {sizes}, {weights} weights"),
             }
@@ -96,6 +101,10 @@ pub fn reading(info: &Info) -> Vec<Fact> {
             facts.extend([fact("inputs", inputs), fact("label", label)]);
         }
     }
+    if info.objective != "binary" && info.classes.is_empty() {
+        facts.push(fact("objective", info.objective));
+    }
+    facts.extend(info.exposure.as_ref().map(|column| fact("exposure", column)));
     if !info.classes.is_empty() {
         facts.push(fact("classes", listed(&info.classes)));
     }

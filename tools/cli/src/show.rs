@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use pairnet::metrics::Metrics;
+use pairnet::metrics::{Measure, Metrics};
 use pairnet::score::Summary;
 use pairnet::text::printable;
 use pairnet::write::Replacement;
@@ -141,8 +141,19 @@ pub fn rows(rows: u64, positives: Option<u64>) -> String {
     }
 }
 
-pub fn log_loss(log_loss: f64, constant: f64) -> String {
-    format!("{log_loss:.4} (a constant has {constant:.4})")
+/// A figure with four decimals, or with four digits if it is tiny, as an amount in a large unit is.
+pub fn figure(figure: f64) -> String {
+    if figure != 0.0 && figure.abs() < 1e-3 {
+        format!("{figure:.3e}")
+    } else {
+        format!("{figure:.4}")
+    }
+}
+
+/// A loss and that of a constant, in this measure.
+pub fn loss(measure: Measure, loss: f64, constant: f64) -> String {
+    let [loss, constant] = [loss, constant].map(|loss| figure(measure.of(loss)));
+    format!("{loss} (a constant has {constant})")
 }
 
 /// What a constant answer scores, if one of two classes is so rare that accuracy says little.
@@ -160,13 +171,19 @@ pub fn measures(prefix: &str, metrics: &Metrics) -> Vec<Fact> {
     let constant = constant_accuracy(metrics);
     let accuracy = optional(Some(metrics.accuracy));
     let beside_constant = format!("{accuracy} ({})", constant.as_deref().unwrap_or_default());
+    let has_amounts = metrics.mae.is_some();
     let all = [
         ("rows", rows(metrics.rows, metrics.positives), true),
-        ("log loss", log_loss(metrics.log_loss, metrics.constant_log_loss), true),
+        (
+            metrics.measure.name(),
+            loss(metrics.measure, metrics.log_loss, metrics.constant_log_loss),
+            true,
+        ),
+        ("MAE", metrics.mae.map(figure).unwrap_or_default(), has_amounts),
         ("AUC", optional(metrics.auc), has_two_classes),
         ("average precision", optional(metrics.average_precision), has_two_classes),
-        ("accuracy", accuracy, constant.is_none()),
-        ("calibration", optional(metrics.calibration), has_two_classes),
+        ("accuracy", accuracy, constant.is_none() && !has_amounts),
+        ("calibration", optional(metrics.calibration), has_two_classes || has_amounts),
         ("accuracy", beside_constant, constant.is_some()),
     ];
     let shown = all.into_iter().filter(|&(_, _, applies)| applies);

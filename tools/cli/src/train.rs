@@ -17,6 +17,7 @@ use crate::{info, show};
 const EXAMPLES: &str = "Examples:
   pairnet train clicks.csv.gz -o clicks.pnet --holdout 0.1
   pairnet train adult.csv --label income --positive '>50K' --shuffle -o adult.pnet
+  pairnet train claims.csv --label claims --objective poisson --exposure years -o claims.pnet
   pairnet train today.csv --resume clicks.pnet -o clicks.pnet
   pairnet train train-images-idx3-ubyte.gz --label-file train-labels-idx1-ubyte.gz --kind mlp
   tail -n +1 -f log.csv | pairnet train - -o live.pnet --sample-rows 0 --checkpoint-every 1m";
@@ -127,6 +128,7 @@ fn tell_notes(report: &Report) {
 
 fn text(report: &Report, info: &Info) -> String {
     let constant = report.constant_log_loss;
+    let name = report.measure.name();
     let mut facts = vec![show::fact("model", info::headline(info))];
     if !info.classes.is_empty() {
         facts.extend(info::reading(info));
@@ -135,16 +137,22 @@ fn text(report: &Report, info: &Info) -> String {
         return show::facts(facts);
     }
     if let Some((loss, constant)) = report.later_log_loss.zip(report.later_constant_log_loss) {
-        facts.push(show::fact("log loss on later rows", show::log_loss(loss, constant)));
+        facts.push(show::fact(
+            &format!("{name} on later rows"),
+            show::loss(report.measure, loss, constant),
+        ));
     }
     facts.push(show::fact("rows", show::rows(report.rows, report.positives)));
     facts.push(show::fact(
-        "progressive log loss",
-        show::log_loss(report.progressive_log_loss, constant),
+        &format!("progressive {name}"),
+        show::loss(report.measure, report.progressive_log_loss, constant),
     ));
     if let [_, .., last] = report.epochs[..] {
         facts.push(show::fact("epochs", last.epoch));
-        facts.push(show::fact("last epoch's log loss", show::log_loss(last.log_loss, constant)));
+        facts.push(show::fact(
+            &format!("last epoch's {name}"),
+            show::loss(report.measure, last.log_loss, constant),
+        ));
         if report.kept_epoch != last.epoch {
             facts
                 .push(show::fact("kept epoch", format!("{} of {}", report.kept_epoch, last.epoch)));

@@ -91,7 +91,7 @@ impl Observer for Watch {
         self.signalled.load(Ordering::Relaxed) || self.is_pipe_closed
     }
 
-    fn progress(&mut self, &Progress { epoch, rows, share, log_loss }: &Progress) {
+    fn progress(&mut self, &Progress { epoch, rows, share, log_loss, measure }: &Progress) {
         if self.bar.is_hidden() {
             return;
         }
@@ -99,7 +99,11 @@ impl Observer for Watch {
             if share.is_some() { "{bar:30} {percent:>3}%  {msg}" } else { "{spinner} {msg}" };
         self.bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
         let epoch = if epoch > 1 { format!("epoch {epoch}, ") } else { String::new() };
-        self.bar.set_message(format!("{epoch}{rows} rows, log loss {log_loss:.4}"));
+        self.bar.set_message(format!(
+            "{epoch}{rows} rows, {} {}",
+            measure.name(),
+            show::figure(measure.of(log_loss))
+        ));
         self.bar.set_position((share.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
     }
 
@@ -122,10 +126,14 @@ impl Observer for Watch {
         Ok(())
     }
 
-    fn epoch_ended(&mut self, Epoch { epoch, log_loss, valid }: &Epoch) {
-        let mut line = format!("epoch {epoch}: log loss {log_loss:.4}");
+    fn epoch_ended(&mut self, Epoch { epoch, log_loss, measure, valid }: &Epoch) {
+        let mut line =
+            format!("epoch {epoch}: {} {}", measure.name(), show::figure(measure.of(*log_loss)));
         if let Some(valid) = valid {
-            line += &format!(", validation {:.4}, accuracy {:.4}", valid.log_loss, valid.accuracy);
+            line += &format!(", validation {}", show::figure(valid.measure.of(valid.log_loss)));
+            if !valid.accuracy.is_nan() {
+                line += &format!(", accuracy {:.4}", valid.accuracy);
+            }
         }
         self.tell(&line);
     }

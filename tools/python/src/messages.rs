@@ -27,6 +27,13 @@ pub fn option_names() -> Vec<&'static str> {
 pub fn spell_option(name: &str, value: Option<&str>) -> String {
     match name {
         "kind" => estimator(value).to_owned(),
+        "objective" => match value {
+            Some(name @ ("regression" | "poisson")) => {
+                format!("PairNetRegressor(objective='{name}')")
+            }
+            Some(_) => "PairNetClassifier".to_owned(),
+            None => "`objective`".to_owned(),
+        },
         "resume" => "`partial_fit`".to_owned(),
         "shuffle" => "shuffle=True".to_owned(),
         "no-shuffle" => "shuffle=False".to_owned(),

@@ -8,8 +8,8 @@ use super::tally::{Bucket, Cross, Tally, Values};
 use super::view::Crosses;
 use crate::Objective;
 use crate::math::ln;
+use crate::objective::Derivatives;
 use crate::simd::prefetch;
-use crate::sparse::learn::recipe::SATURATED;
 
 /// The inputs that each cross gives the mixer.
 pub(super) const INPUTS: usize = 3;
@@ -35,11 +35,8 @@ fn inputs_of(residual: f32, curvature: f32, count: f32, positives: f32) -> Input
 /// What one row adds to a tally, given the logit that predicted it.
 #[inline(always)]
 pub(super) fn tally_of(objective: Objective, logit: f32, label: f32, weight: f32) -> Tally {
-    let mut output = [logit.clamp(-SATURATED, SATURATED)];
-    objective.link(&mut output);
-    let curvature = weight * objective.curvature(output[0]);
-    objective.gradient(&mut output, label);
-    Tally { residual: -weight * output[0], curvature, count: 1, positives: (label > 0.5).into() }
+    let Derivatives { gradient, curvature } = objective.derivatives(logit, label, weight);
+    Tally { residual: -gradient, curvature, count: 1, positives: objective.is_high(label).into() }
 }
 
 /// The working memory for up to `ROWS` rows. Its arrays are `[cross][row]`.

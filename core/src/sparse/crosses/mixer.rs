@@ -10,10 +10,10 @@
 
 use super::inputs::{Block, INPUTS, Inputs};
 use super::recipe::{self, MAX_CROSSES};
+use crate::objective::SATURATED;
 use crate::optimizer::Descent;
 use crate::random::noise;
 use crate::simd::{LINE, Line, Simd};
-use crate::sparse::learn::recipe::SATURATED;
 
 /// The lines of a mixer: these three, and then [`INPUTS`] for each cross.
 const OUTPUTS: usize = 0;

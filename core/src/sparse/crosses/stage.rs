@@ -131,6 +131,10 @@ impl<M: Memory> Stage<M> {
         }
     }
 
+    pub(crate) fn set_objective(&mut self, objective: Objective) {
+        self.learned.objective = objective;
+    }
+
     /// Keeps tables from growing beyond `max_tallies`, or [`MAX_TALLIES`](super::MAX_TALLIES).
     pub(crate) fn set_max_tallies(&mut self, max_tallies: u32) {
         self.learned.tables.max_tallies = max_tallies.min(recipe::MAX_TALLIES);

@@ -28,12 +28,18 @@ impl LabelledRows<'_> {
         let [mut residuals, mut curvatures, mut positives] = [[0.0; ROWS]; 3];
         let rows = logits.len().min(self.labels.len()).min(self.weights.len()).min(ROWS);
         // With an array for each number, this loop is vectorized.
-        for row in 0..rows {
-            let tally = tally_of(objective, logits[row], self.labels[row], self.weights[row]);
-            residuals[row] = tally.residual;
-            curvatures[row] = tally.curvature;
-            positives[row] = tally.positives.into();
-        }
+        objective.specialize(
+            #[inline(always)]
+            |objective| {
+                for row in 0..rows {
+                    let tally =
+                        tally_of(objective, logits[row], self.labels[row], self.weights[row]);
+                    residuals[row] = tally.residual;
+                    curvatures[row] = tally.curvature;
+                    positives[row] = tally.positives.into();
+                }
+            },
+        );
         let mut tallies = [Tally::default(); ROWS];
         for row in 0..rows {
             tallies[row] = Tally {
@@ -117,11 +123,16 @@ impl<M: Memory> Learned<M> {
         }
         let mut errors = [0.0; ROWS];
         let errors = &mut errors[..raws.len()];
-        for (((error, &raw), &label), &weight) in
-            errors.iter_mut().zip(&*raws).zip(rows.labels).zip(rows.weights)
-        {
-            *error = -tally_of(self.objective, raw, label, weight).residual;
-        }
+        self.objective.specialize(
+            #[inline(always)]
+            |objective| {
+                for (((error, &raw), &label), &weight) in
+                    errors.iter_mut().zip(&*raws).zip(rows.labels).zip(rows.weights)
+                {
+                    *error = objective.derivatives(raw, label, weight).gradient;
+                }
+            },
+        );
         let pending = &mut self.pending[..lines];
         mixer::backward(simd, weights, block, rows.logits, errors, &mut hidden, pending);
     }

@@ -98,7 +98,12 @@ impl<'a, M: Memory> Trials<'a, M> {
         trials.memory.grow(stretch.len, trials.sample_len(), stretch.fields)?;
         backend.vectorize(
             #[inline(always)]
-            || trials.find_residuals(objective),
+            || {
+                objective.specialize(
+                    #[inline(always)]
+                    |objective| trials.find_residuals(objective),
+                )
+            },
         );
         Some(trials)
     }

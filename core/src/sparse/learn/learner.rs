@@ -4,7 +4,6 @@ use bytemuck::{bytes_of, cast_slice};
 
 use super::network::{FixedPart, NO_ROOM, block_lines};
 use super::scratch::StepScratch;
-use crate::Error;
 use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Method;
@@ -15,6 +14,7 @@ use crate::sparse::sections::{self, Training};
 use crate::sparse::{
     Batch, Connections, Design, FRESH, Network, Predictor, Settings, Vocabulary, Weights,
 };
+use crate::{Error, Objective};
 
 /// Learns row by row, in buffers from `M`.
 ///
@@ -38,7 +38,7 @@ impl<M: Memory> Learner<M> {
     ) -> Result<Self, Error> {
         let fixed = FixedPart::new(memory, design, settings)?;
         let vocabulary = Vocabulary::new(memory, &fixed.connections(), max_values.max(1), None)?;
-        let stage = Stage::new(memory, design.fields, fixed.head.objective(), fixed.recipe().seed)?;
+        let stage = Stage::new(memory, design.fields, fixed.objective, fixed.recipe().seed)?;
         Self::assemble(memory, fixed, vocabulary, stage, &[])
     }
 
@@ -100,6 +100,18 @@ impl<M: Memory> Learner<M> {
         Ok(Self { vocabulary, network, stage })
     }
 
+    /// Has it predict an amount or a count, rather than one of two classes.
+    pub fn set_objective(&mut self, objective: Objective) -> Result<(), Error> {
+        if objective == Objective::Multiclass || !objective.is_sound() {
+            return Err(Error::Design(
+                "a sparse model has one logit, and its scale must be above 0",
+            ));
+        }
+        self.network.fixed.objective = objective;
+        self.stage.set_objective(objective);
+        Ok(())
+    }
+
     /// Chooses another back end.
     pub fn set_backend(&mut self, backend: Backend) {
         self.network.backend = backend;
@@ -123,7 +135,7 @@ impl<M: Memory> Learner<M> {
     /// A row that gives no finite prediction leaves the model exactly as it was. If there is no
     /// room for a new value, the row is not learned, and the model stays usable.
     pub fn learn_row(&mut self, row: &mut Batch, scratch: &mut [Line]) -> Result<f32, Error> {
-        row.check_labels(self.network.head().objective(), 1)?;
+        row.check_labels(self.network.objective(), 1)?;
         let predictor = self.predictor();
         let mut logit = [0.0];
         if scratch.len() < StepScratch::lines(&predictor.connections, !row.extras().is_empty()) {

@@ -5,7 +5,6 @@ use bytemuck::{Zeroable, cast_slice};
 use super::recipe::Recipe;
 use super::scratch::StepScratch;
 use super::step::Stepper;
-use crate::Error;
 use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
 use crate::optimizer::Method;
@@ -17,12 +16,14 @@ use crate::sparse::{
     Batch, Calibration, Connections, Design, FRESH, Kind, Predictor, RowLayout, Settings, Size,
     Unit, Weights,
 };
+use crate::{Error, Objective};
 
 pub(super) const NO_ROOM: Error = Error::Full("the weights");
 
 /// The part of a network whose size is known from the start: everything but the weight block.
 pub(super) struct FixedPart<M: Memory> {
     pub head: Head,
+    pub objective: Objective,
     pub calibration: Calibration,
     pub counters: Counters,
     pub settings: Settings,
@@ -55,6 +56,7 @@ impl<M: Memory> FixedPart<M> {
         let counters = Counters::zeroed();
         let mut fixed = Self {
             head,
+            objective: Objective::Binary,
             calibration: Calibration::NONE,
             counters,
             settings,
@@ -86,6 +88,7 @@ impl<M: Memory> FixedPart<M> {
         }
         let fixed = Self {
             head: saved.head,
+            objective: saved.objective,
             calibration: saved.calibration,
             counters,
             settings,
@@ -160,7 +163,12 @@ impl<M: Memory> Network<M> {
         &self.fixed.head
     }
 
-    /// The share of positives among the last million or so rows that it has learned from.
+    /// What its logits and labels mean.
+    pub fn objective(&self) -> Objective {
+        self.fixed.objective
+    }
+
+    /// The share of [high](Objective::is_high) labels among the last million or so rows that it has learned from.
     pub fn positive_share(&self) -> f32 {
         self.fixed.counters.positive_share
     }
@@ -220,11 +228,20 @@ impl<M: Memory> Network<M> {
         scored: bool,
     ) -> Result<(), Error> {
         let FixedPart {
-            head, counters, settings, layouts, units, parameters, sums, pending, ..
+            head,
+            objective,
+            counters,
+            settings,
+            layouts,
+            units,
+            parameters,
+            sums,
+            pending,
+            ..
         } = &mut self.fixed;
         let connections = Connections::trusted(head.geometry, layouts, units);
         let rows = batch.rows(connections.fields())?;
-        batch.check_labels(head.objective(), rows)?;
+        batch.check_labels(*objective, rows)?;
         if logits.len() != rows {
             return Err(Error::BadBatch);
         }
@@ -240,6 +257,7 @@ impl<M: Memory> Network<M> {
             scratch: StepScratch::new(&connections, scratch, !batch.extras().is_empty())?,
             weights,
             connections,
+            objective: *objective,
             head,
             counters,
             parameters,
@@ -261,6 +279,7 @@ impl<M: Memory> Network<M> {
         let weights = Weights::Floats(&self.weights);
         Predictor {
             head: *head,
+            objective: self.fixed.objective,
             calibration: *calibration,
             connections,
             parameters,

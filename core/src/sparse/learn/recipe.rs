@@ -20,9 +20,6 @@ pub(super) const UNUSED: f32 = -1.0;
 /// error.
 pub(super) const MOST_STRETCH: f64 = 1.8;
 
-/// Beyond this logit the error is as good as constant, and its square would turn subnormal.
-pub(in crate::sparse) const SATURATED: f32 = 30.0;
-
 /// How many of so many `rows` a running mean counts. A float could not follow more.
 #[inline(always)]
 pub(super) fn recent_rows(rows: u64) -> f32 {

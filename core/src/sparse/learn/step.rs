@@ -3,9 +3,8 @@
 use core::hint::select_unpredictable;
 
 use super::pace::Paces;
-use super::recipe::{ROWS_PER_UPDATE, Recipe, SATURATED, UNUSED, recent_rows, relative_weight};
+use super::recipe::{ROWS_PER_UPDATE, Recipe, UNUSED, recent_rows, relative_weight};
 use super::scratch::StepScratch;
-use crate::Error;
 use crate::simd::{Backend, LINE, Line, Scalar, Simd, floats, floats_mut};
 use crate::sparse::batch::{LISTS, find_starts, known};
 use crate::sparse::kernel::gather::gather;
@@ -13,11 +12,13 @@ use crate::sparse::kernel::unit::Formula;
 use crate::sparse::kernel::{Gradients, Kernel, KernelJob, Pass, dispatch};
 use crate::sparse::sections::{Counters, Head};
 use crate::sparse::{Batch, Connections, Extra, FRESH, Kind, Weights};
+use crate::{Error, Objective};
 
 /// A network's buffers, borrowed for one batch.
 pub(super) struct Stepper<'a> {
     pub connections: Connections<'a>,
     pub recipe: Recipe,
+    pub objective: Objective,
     pub head: &'a mut Head,
     pub counters: &'a mut Counters,
     pub weights: &'a mut [Line],
@@ -86,7 +87,7 @@ impl KernelJob for Learning<'_, '_> {
     fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output {
         let Self { mut stepper, batch, logits, scored } = self;
         let fields = stepper.connections.fields();
-        let objective = stepper.head.objective();
+        let objective = stepper.objective;
         let mut extras = 0..0;
         for (at, logit) in logits.iter_mut().enumerate() {
             let cells = at * fields..(at + 1) * fields;
@@ -106,10 +107,8 @@ impl KernelJob for Learning<'_, '_> {
                 if any_fresh {
                     stepper.seed(row);
                 }
-                let mut output = [logit.clamp(-SATURATED, SATURATED)];
-                objective.link(&mut output);
-                objective.gradient(&mut output, label);
-                let error = output[0] * stepper.count_row(label, batch.weight(at));
+                let weight = stepper.count_row(label, batch.weight(at));
+                let error = objective.derivatives(*logit, label, weight).gradient;
                 let Stepper { head, counters, recipe, .. } = &mut stepper;
                 head.bias -= recipe.bias.step(Scalar, &mut counters.bias_sum, error);
                 // Prefetching costs nothing here, where the CPU is waiting for the error.
@@ -176,7 +175,8 @@ impl Stepper<'_> {
     fn count_row(&mut self, label: f32, weight: f32) -> f32 {
         let Counters { typical_weight, positive_share, .. } = self.counters;
         self.head.rows += 1;
-        *positive_share += (label - *positive_share) / recent_rows(self.head.rows);
+        *positive_share += (f32::from(self.objective.is_high(label)) - *positive_share)
+            / recent_rows(self.head.rows);
         relative_weight(weight, typical_weight, self.head.rows)
     }
 

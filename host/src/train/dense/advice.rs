@@ -1,7 +1,7 @@
 //! What stands out in the data of a dense model or in its training, each with what to do.
 
 use crate::dense::dataset::{Dataset, Example};
-use crate::flag::{EPOCHS, IGNORE, LABEL, LEARNING_RATE};
+use crate::flag::{EPOCHS, IGNORE, LABEL, LEARNING_RATE, OBJECTIVE};
 use crate::metrics::Metrics;
 use crate::schema::Schema;
 use crate::target::Target;
@@ -18,8 +18,9 @@ pub(super) fn check_classes(target: &Target, rows: usize) -> Result<()> {
         return Ok(());
     }
     Err(Error::data(format!(
-        "{} has {classes} classes in {rows} rows, and a dense network predicts classes, not amounts; is it the label? Choose with {LABEL}",
+        "{} has {classes} classes in {rows} rows; if it holds amounts, use {}; if it is not the label, choose with {LABEL}",
         quoted(target.column.as_deref().unwrap_or_default()),
+        OBJECTIVE.with("regression"),
     )))
 }
 
@@ -49,6 +50,9 @@ pub(super) fn row_counter(dataset: &Dataset, schema: &Schema) -> Option<Message>
 
 /// A note on classes so rare that they may be misspellings of others.
 pub(super) fn stray_classes(examples: &[Example], classes: &[String]) -> Option<Message> {
+    if classes.is_empty() {
+        return None;
+    }
     let mut counts = vec![0; classes.len()];
     for example in examples {
         counts[example.label as usize] += 1;

@@ -13,13 +13,13 @@ use crate::dense::dataset::{Dataset, Example};
 use crate::dense::step::Stepper;
 use crate::health::{Harm, judge_loss};
 use crate::heap::Heap;
-use crate::metrics::{Metrics, constant_log_loss};
+use crate::metrics::{LabelSums, Measure, Metrics};
 use crate::model::{Learner, Network};
 use crate::options::{Activation, Declared, Kind, check_agreements};
 use crate::read::Data;
 use crate::schema::{Rows, Schema};
 use crate::table::Skipped;
-use crate::target::{MAX_CLASSES, Target};
+use crate::target::{MAX_CLASSES, Target, with_scale};
 use crate::text::{listed, quoted};
 use crate::{Error, Result, flag};
 
@@ -58,7 +58,7 @@ pub(super) fn train(
     stream.put_back(sample);
     let skip_bad_rows = data.options.skip_bad_rows;
     let mut dataset = Dataset::read(stream, &schema, skip_bad_rows, || observer.should_stop())?;
-    if schema.target().classes.is_empty() {
+    if schema.target().classes.is_empty() && !training.schema.has_amounts() {
         schema.origin.target.classes = dataset.found_classes.clone();
         advice::check_classes(schema.target(), dataset.examples.len())?;
     }
@@ -70,17 +70,21 @@ pub(super) fn train(
     check_sizes(training.declared, scalings.len(), schema.target())?;
     dataset.scale(&scalings)?;
 
-    let classes = &schema.target().classes;
-    let sizes = sizes(scalings.len(), classes.len());
+    let target = &mut schema.origin.target;
+    let labels: Vec<_> = learned.iter().map(|example| [example.label, 1.0]).collect();
+    target.objective = with_scale(target.objective, &labels);
+    let classes = &target.classes;
+    let sizes = sizes(scalings.len(), target.outputs());
     let names: Vec<_> = classes.iter().flat_map(|name| name.bytes().chain([0])).collect();
     if training.learning.batch_size.is_none() {
         let usual = settings.batch_size as usize;
         settings.batch_size = (learned.len() / LEAST_STEPS).clamp(SMALLEST_BATCH, usual) as u32;
     }
-    let core = dense::Learner::new(
+    let core = dense::Learner::with_objective(
         &mut Heap,
         Shape::new(&sizes, activation)?,
         &scalings,
+        target.objective,
         &names,
         settings,
     )?;
@@ -143,6 +147,7 @@ fn check_sizes(declared: Declared, inputs: usize, target: &Target) -> Result<()>
             "CategoryNumber is {declared}, but the data has {distinct} classes: {}",
             listed(classes)
         ),
+        _ if target.objective.scale().is_some() => return Ok(()),
         _ if distinct < 2 => format!(
             "{} has only one class, {}; there must be two or more",
             quoted(target.column.as_deref().unwrap_or_default()),
@@ -175,13 +180,14 @@ fn fit(mut run: Run, dataset: &Dataset) -> Result<Report> {
 
     let schema = &run.learner.schema;
     let typical_weight = schema.inputs.as_ref().map_or(1.0, |inputs| inputs.typical_weight);
-    let mut by_class = vec![0.0; schema.target().classes.len()];
+    let mut labels = LabelSums::new(schema.target().objective);
     for example in &mut examples {
         example.weight /= typical_weight;
-        by_class[example.label as usize] += f64::from(example.weight);
+        labels.push(example.label, example.weight);
     }
     run.report.rows = examples.len() as u64;
-    run.report.constant_log_loss = constant_log_loss(&by_class);
+    run.report.constant_log_loss = labels.constant_loss();
+    run.report.measure = Measure::new(schema.target().objective, 1.0);
     run.report.skipped.add(&dataset.skipped);
     run.report.advice.extend(advice::stray_classes(&dataset.examples, &schema.target().classes));
 
@@ -247,6 +253,7 @@ impl Fit for Batches<'_> {
                 rows,
                 share,
                 log_loss: loss / weight,
+                measure: run.report.measure,
             });
             if run.next_checkpoint().is_some_and(|due| due <= std::time::Instant::now()) {
                 let harm = self.measure(run)?.and_then(|metrics| self.judge(metrics));

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use pairnet_core::objective::Objective;
+
 use super::monitor::Tally;
 use crate::flag::{IGNORE, MAX_VALUES, NUMERIC, SHUFFLE};
 use crate::model::{Drift, Learner};
@@ -40,13 +42,13 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn count_labels(&mut self, rows: &Rows) {
+    pub fn count_labels(&mut self, objective: Objective, rows: &Rows) {
         self.labels.resize(rows.fields, [[0.0; 2]; SLOTS]);
         for (row, &label) in rows.labels.iter().enumerate() {
             if rows.weight(row) == 0.0 {
                 continue;
             }
-            let class = usize::from(label == 1.0);
+            let class = usize::from(objective.is_high(label));
             self.rows[class] += 1;
             let step = self.rows[class].div_ceil(2 * SAMPLED_ROWS).next_power_of_two();
             if self.rows[class] & (step - 1) == 0 {
@@ -64,6 +66,7 @@ impl Evidence {
 
     pub fn advice(&self, schema: &Schema, network: &Network, all: &Tally) -> Vec<Message> {
         let rows = network.rows();
+        let has_two_classes = schema.target().objective == Objective::Binary;
         let mut advice = Vec::new();
         for (field, region) in network.core.predictor().index().regions().iter().enumerate() {
             let name = quoted(&schema.field_name(field));
@@ -75,7 +78,7 @@ impl Evidence {
                 if rows >= 100 && (rows / 10 * 9..=rows).contains(&region.values.into()) {
                     advice.push(format!("{name} is nearly unique, so it teaches little and makes the model large: {ignore}"));
                 }
-                if self.decides_label(field) {
+                if has_two_classes && self.decides_label(field) {
                     advice.push(format!("{name} all but decides the label; if it is not known at prediction time: {ignore}"));
                 }
             }
@@ -87,10 +90,10 @@ impl Evidence {
                 ));
             }
         }
-        if all.rows > 1 && (all.positives == 0 || all.positives == all.rows) {
+        if all.rows > 1 && all.constant_log_loss() == 0.0 {
             advice.push(format!("all {} rows have the same label", all.rows));
         }
-        if all.fails_heavy_rows() {
+        if has_two_classes && all.fails_heavy_rows() {
             advice.push("by its weights the model does far worse than a constant, since a few heavy rows teach less than they count; rare positives need no weights".to_owned());
         }
         if self.drifts() {

@@ -7,10 +7,13 @@
 
 use std::collections::VecDeque;
 
+use pairnet_core::objective::Objective;
+
 use super::window::{Batch, Probe, Totals, Window};
 use crate::Result;
 use crate::health::{
-    Ahead, Correction, Harm, judge_ahead, judge_logits, judge_scaled, mean_prediction,
+    self, Ahead, Correction, Harm, constant_loss, judge_ahead, judge_logits, judge_scaled,
+    mean_prediction, tame,
 };
 use crate::schema::Rows;
 use crate::sparse::Network;
@@ -48,6 +51,7 @@ pub(super) struct Probes {
 
 /// What the probes say.
 pub(super) struct Later {
+    objective: Objective,
     /// The probes that were predicted by a model much like the finished one, and their rows.
     predictions: Vec<Ahead>,
     rows: Rows,
@@ -83,7 +87,7 @@ impl Probes {
     /// What they say of a model that has learned through `window`. One that `is_calibrated` will have
     /// its logits corrected, and is judged so.
     pub fn later(&self, window: &Window, is_calibrated: bool, earlier: Option<[f32; 2]>) -> Later {
-        let Window { known_rows, entered, .. } = *window;
+        let Window { known_rows, entered, objective, .. } = *window;
         // A model that knew less than half of what this one does says little about it.
         let is_recent =
             |kept: &&Kept| 2 * (known_rows + kept.before.rows) >= known_rows + entered.rows;
@@ -102,22 +106,31 @@ impl Probes {
         }
         let start = start.unwrap_or(entered);
         let stretch = entered.rows - start.rows;
-        let rate = expected_rate(&predictions, label_rate(window, start));
+        tame(objective, &mut predictions);
+        let rate = match objective {
+            Objective::Binary => label_rate(window, start),
+            _ => mean_label(window, start, &predictions),
+        };
+        let rate = expected_rate(objective, &predictions, rate);
 
         let remembered = known_rows.min(REMEMBERED_ROWS.saturating_sub(stretch));
         let share = stretch as f64 / (stretch + remembered).max(1) as f64;
         let mut correction = Correction::NONE;
         if is_calibrated {
-            let scale = Correction::fit(&predictions, PRIOR).scale.clamp(LEAST_SCALE, MOST_SCALE);
-            let found = Correction::centred(&predictions, scale, rate);
+            let scale = Correction::fit(objective, &predictions, PRIOR)
+                .scale
+                .clamp(LEAST_SCALE, MOST_SCALE);
+            let found = Correction::centred(objective, &predictions, scale, rate);
             let [scale, shift] = earlier.unwrap_or([1.0, 0.0]).map(f64::from);
             correction.scale = scale + share * (found.scale - scale);
             correction.shift = shift + share * (found.shift - shift);
         }
         let least_scale = if is_calibrated { LEAST_SCALE } else { 1.0 };
-        let opening = if known_rows > 0 { judge_ahead(&self.opening, 0.0) } else { None };
-        let harm = opening.or_else(|| judge_ahead(&predictions, least_scale));
-        Later { predictions, rows, rate, share, correction, harm }
+        let mut opening = self.opening.clone();
+        tame(objective, &mut opening);
+        let opening = if known_rows > 0 { judge_ahead(objective, &opening, 0.0) } else { None };
+        let harm = opening.or_else(|| judge_ahead(objective, &predictions, least_scale));
+        Later { objective, predictions, rows, rate, share, correction, harm }
     }
 }
 
@@ -129,8 +142,8 @@ impl Kept {
 
 /// The mean prediction that the probes should have had, where all rows had this label `rate`. The probes
 /// are only a sample, so their own mean stands unless it is further off than chance would put it.
-fn expected_rate(predictions: &[Ahead], rate: f64) -> f64 {
-    let (mean, variance) = mean_prediction(predictions);
+fn expected_rate(objective: Objective, predictions: &[Ahead], rate: f64) -> f64 {
+    let (mean, variance) = mean_prediction(objective, predictions);
     let gap = rate - mean;
     let trust = 1.0 - CHANCE * variance / (gap * gap).max(f64::MIN_POSITIVE);
     mean + gap * trust.max(0.0)
@@ -149,11 +162,24 @@ fn label_rate(window: &Window, start: Totals) -> f64 {
     (positives + 0.5) / (positives + negatives + 1.0)
 }
 
+/// The mean label of the rows since `start`. If that is further from the `probes`' own than chance
+/// would put it, a wild amount has moved it, and theirs stands.
+fn mean_label(window: &Window, start: Totals, probes: &[Ahead]) -> f64 {
+    let of_all = (window.entered.labels - start.labels) / (window.entered.weight - start.weight);
+    let of_probes = health::label_rate(probes);
+    let weight: f64 = probes.iter().map(|probe| f64::from(probe.weight)).sum();
+    let part =
+        |probe: &Ahead| f64::from(probe.weight) * (f64::from(probe.label) - of_probes) / weight;
+    let variance: f64 = probes.iter().map(|probe| part(probe).powi(2)).sum();
+    if (of_all - of_probes).powi(2) <= 2.0 * CHANCE * variance { of_all } else { of_probes }
+}
+
 impl Later {
     /// The loss on later rows, and that of their best constant.
     pub fn losses(&self) -> Option<[f64; 2]> {
-        let loss = self.correction.loss(&self.predictions);
-        (!self.predictions.is_empty()).then(|| [loss, Correction::constant_loss(&self.predictions)])
+        let loss = self.correction.loss(self.objective, &self.predictions);
+        (!self.predictions.is_empty())
+            .then(|| [loss, constant_loss(self.objective, &self.predictions)])
     }
 
     /// Gives the model as it stands its scale and shift, if it `is_calibrated`, and any reason not to
@@ -172,11 +198,12 @@ impl Later {
 
         let Correction { scale, shift } = self.correction;
         if is_calibrated {
-            let centre = self.share * Correction::centred(&rescored, 1.0, self.rate).shift;
+            let centre =
+                self.share * Correction::centred(self.objective, &rescored, 1.0, self.rate).shift;
             network.history.ahead = Some([scale as f32, shift as f32]);
             network.core.network.calibrate(scale as f32, (scale * centre + shift) as f32)?;
         }
-        let wild = judge_logits(&logits).map(|(_, harm)| harm);
-        Ok(self.harm.or(wild).or_else(|| judge_scaled(&rescored, scale)))
+        let wild = judge_logits(self.objective, &logits).map(|(_, harm)| harm);
+        Ok(self.harm.or(wild).or_else(|| judge_scaled(self.objective, &rescored, scale)))
     }
 }

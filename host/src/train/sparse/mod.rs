@@ -24,7 +24,7 @@ use crate::schema::{Encoder, Inferred, Purpose, Rows, Schema, Start, infer_from_
 use crate::sparse::width::{FIRST_ROWS, SMALL_TABLE};
 use crate::sparse::{self, check_shape};
 use crate::table::{Skipped, Table};
-use crate::target::find_label;
+use crate::target::{SCALE_ROWS, find_label};
 
 /// After so long a wait for the first rows, the user is told why.
 const SLOW_START: Duration = Duration::from_secs(2);
@@ -78,7 +78,16 @@ pub(super) fn resume(
         target.positive.clone_from(&training.schema.positive);
     }
     let mut stream = data.open(learner.schema.expected())?;
-    let first = stream.sample(1, || !observer.should_stop())?;
+    let lacks_scale = learner.schema.target().first_amounts.is_some();
+    let len = if lacks_scale { training.schema.sample_len().max(SCALE_ROWS) } else { 1 };
+    let first = stream.sample(len, || !observer.should_stop())?;
+    if lacks_scale {
+        let mut all = Rows::default();
+        for rows in encode_sample(&learner.schema, &first).flatten() {
+            all.extend(&rows, 0..rows.len().min(len - all.len()));
+        }
+        learner.fit_scale(&all)?;
+    }
     let changes = advice::changes(learner, &first)?;
     stream.put_back(first);
     let mut report = fit(Run::new(training, data, learner, observer)?, stream)?;
@@ -109,7 +118,8 @@ fn infer_schema(
         }
         !observer.should_stop()
     };
-    let mut sample = stream.sample(len, &mut keep_waiting)?;
+    let least = if options.has_amounts() { SCALE_ROWS } else { 0 };
+    let mut sample = stream.sample(len.max(least), &mut keep_waiting)?;
     let first = sample.first().ok_or_else(|| data.no_rows(&Skipped::default()))?;
     let label_at = Some(find_label(first.header(), options.label.as_deref())?);
     let start = Start { data, tables: &mut sample, rest: stream };

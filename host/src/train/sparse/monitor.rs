@@ -1,12 +1,12 @@
 //! Watching a pass: its running loss, its probes, and what stands out in its rows.
 
-use pairnet_core::objective::{Objective, sigmoid};
+use pairnet_core::objective::Objective;
 use pairnet_core::sparse::Calibration;
 
 use super::advice::Evidence;
 use super::later::Probes;
 use super::window::Batch;
-use crate::metrics::constant_log_loss;
+use crate::metrics::{LabelSums, Measure};
 use crate::schema::{Rows, Schema};
 use crate::sparse::Network;
 use crate::table::Skipped;
@@ -17,36 +17,38 @@ use crate::{Error, Result};
 const STRETCH: u64 = 1024;
 
 /// Sums over the rows that have been learned.
-#[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
+    pub objective: Objective,
     pub rows: u64,
     pub positives: u64,
     loss: f64,
-    /// These three count rows by their weights.
-    weight: f64,
-    positive_weight: f64,
+    /// These two count rows by their weights.
+    labels: LabelSums,
     weighted_loss: f64,
 }
 
 impl Tally {
+    fn new(objective: Objective) -> Self {
+        let labels = LabelSums::new(objective);
+        Self { objective, rows: 0, positives: 0, loss: 0.0, labels, weighted_loss: 0.0 }
+    }
+
     #[inline]
     fn push(&mut self, loss: f32, label: f32, weight: f32) {
         let counts = weight > 0.0;
-        let weight = f64::from(weight);
         self.rows += u64::from(counts);
-        self.positives += u64::from(counts & (label > 0.5));
+        self.positives += u64::from(counts & self.objective.is_high(label));
         self.loss += f64::from(u8::from(counts)) * f64::from(loss);
-        self.weight += weight;
-        self.positive_weight += weight * f64::from(label);
-        self.weighted_loss += weight * f64::from(loss);
+        self.labels.push(label, weight);
+        self.weighted_loss += f64::from(weight) * f64::from(loss);
     }
 
     fn log_loss(&self) -> f64 {
-        if self.rows > 0 { self.weighted_loss / self.weight } else { 0.0 }
+        if self.rows > 0 { self.weighted_loss / self.labels.weight } else { 0.0 }
     }
 
-    fn constant_log_loss(&self) -> f64 {
-        constant_log_loss(&[self.positive_weight, self.weight - self.positive_weight])
+    pub fn constant_log_loss(&self) -> f64 {
+        self.labels.constant_loss()
     }
 
     /// Whether the loss by weights is far above both a constant's and the loss by rows.
@@ -67,6 +69,9 @@ pub(super) struct Monitor {
     evidence: Evidence,
     /// The rows and the positives of the current stretch, in the order given.
     stretch: [u64; 2],
+    /// For a model with exposures, the sums of the weights with and without those.
+    exposed_weight: f64,
+    row_weight: f64,
     skipped: Skipped,
 }
 
@@ -77,10 +82,12 @@ impl Monitor {
             calibration: network.core.network.calibration(),
             offset: network.core.network.head().offset,
             known_rows: network.rows(),
-            all: Tally::default(),
+            all: Tally::new(network.objective()),
             probes: Probes::default(),
             evidence: Evidence::default(),
             stretch: [0; 2],
+            exposed_weight: 0.0,
+            row_weight: 0.0,
             skipped: Skipped::default(),
         }
     }
@@ -94,16 +101,33 @@ impl Monitor {
     }
 
     pub fn progress(&self, share: Option<f64>) -> Progress {
-        Progress { epoch: self.epoch, rows: self.all.rows, share, log_loss: self.log_loss() }
+        Progress {
+            epoch: self.epoch,
+            rows: self.all.rows,
+            share,
+            log_loss: self.log_loss(),
+            measure: self.measure(),
+        }
+    }
+
+    fn measure(&self) -> Measure {
+        let exposure =
+            if self.row_weight > 0.0 { self.exposed_weight / self.row_weight } else { 1.0 };
+        Measure::new(self.all.objective, exposure)
     }
 
     /// Looks at rows in the order given, before the window mixes them.
     pub fn inspect(&mut self, rows: &Rows) {
         self.skipped.add(&rows.skipped);
-        self.evidence.count_labels(rows);
+        let objective = self.all.objective;
+        self.evidence.count_labels(objective, rows);
+        for (&weight, &exposure) in rows.weights.iter().zip(&rows.exposures) {
+            self.exposed_weight += f64::from(weight);
+            self.row_weight += f64::from(weight / exposure);
+        }
         for &label in &rows.labels {
             self.stretch[0] += 1;
-            self.stretch[1] += u64::from(label > 0.5);
+            self.stretch[1] += u64::from(objective.is_high(label));
             if let [STRETCH, positives] = self.stretch {
                 self.evidence.count_window(STRETCH, positives);
                 self.stretch = [0; 2];
@@ -125,27 +149,28 @@ impl Monitor {
         }
         let mut learned = self.known_rows + self.all.rows;
         let mut losses = vec![0.0; rows.len()];
-        Objective::Binary.losses(logits, &rows.labels, &mut losses);
+        let objective = self.all.objective;
+        objective.losses(logits, &rows.labels, &mut losses);
         for (row, (&loss, &label)) in losses.iter().zip(&rows.labels).enumerate() {
             self.all.push(loss, label, rows.weight(row));
         }
         if self.is_first_pass() {
             self.probes.record(batch, logits);
         }
-        let probabilities = logits.iter().enumerate().map(|(row, &logit)| {
+        let predictions = logits.iter().enumerate().map(|(row, &logit)| {
             let calibration = self.calibration.after(learned);
             learned += u64::from(rows.weight(row) > 0.0);
-            sigmoid(
-                Calibration { shift: calibration.shift + self.offset, ..calibration }.apply(logit),
-            )
+            let calibration = Calibration { shift: calibration.shift + self.offset, ..calibration };
+            objective.prediction(calibration.apply(logit)) * rows.exposure(row)
         });
-        observer.predictions(&mut rows.with_gaps(probabilities))
+        observer.predictions(&mut rows.with_gaps(predictions))
     }
 
     /// Reports on this pass, as the first of a run.
     pub fn fill(&self, report: &mut Report, schema: &Schema, network: &Network) {
         report.rows = self.all.rows;
-        report.positives = Some(self.all.positives);
+        report.positives = (self.all.objective == Objective::Binary).then_some(self.all.positives);
+        report.measure = self.measure();
         report.constant_log_loss = self.all.constant_log_loss();
         report.skipped.add(&self.skipped);
         report.advice = self.evidence.advice(schema, network, &self.all);

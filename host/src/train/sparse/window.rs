@@ -4,6 +4,7 @@
 //! Some rows are also predicted as they enter, before the model has met their neighbours. Such a
 //! *probe* is a copy of the row with weight 0, which gets its logit and teaches nothing.
 
+use pairnet_core::objective::Objective;
 use pairnet_core::simd::prefetch;
 use pairnet_core::sparse::Extra;
 
@@ -58,6 +59,7 @@ pub(super) struct Window {
     size: Option<u64>,
     /// The rows that the model had learned before this pass.
     pub known_rows: u64,
+    pub objective: Objective,
     seed: u64,
     fields: usize,
     /// For each waiting row: its values, and then the bits of its label and weight.
@@ -77,6 +79,7 @@ impl Window {
         Self {
             size: size.map(|size| size as u64),
             known_rows,
+            objective: network.objective(),
             seed: network.core.network.settings().seed ^ known_rows.rotate_left(32),
             fields: network.core.predictor().connections().fields(),
             waiting: Vec::new(),
@@ -84,7 +87,7 @@ impl Window {
             listed_values: 0,
             draws: 0,
             entered: Totals::default(),
-            runs: Runs::new(known_rows, network.core.network.positive_share()),
+            runs: Runs::new(network.objective(), known_rows, network.core.network.positive_share()),
         }
     }
 
