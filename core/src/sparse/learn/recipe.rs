@@ -52,9 +52,9 @@ pub(super) const FASTEST_PACE: f32 = 20.0;
 /// n·√n, which keeps the first rows from overshooting before the paces have adapted.
 const USUAL_FIELDS: f32 = 16.0;
 
-/// With more units than this, the output weights' rate falls in proportion. Where most fields seldom
-/// change, all units act as one bias, and their steps add up.
-const MANY_UNITS: f32 = 10_000.0;
+/// With more units than this, the output weights' rate falls with the square of their number.
+/// Where most fields seldom change, all units act as one bias, and their steps add up.
+const MANY_UNITS: f32 = 100_000.0;
 
 /// How a learner learns. Unlike its design, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -230,7 +230,8 @@ impl Recipe {
             let first_sum = constants.rows.first_sum * (excess * Scalar.sqrt(excess)).max(1.0);
             rows.first_sum = Some(first_sum);
         } else {
-            parameters.rate *= (MANY_UNITS / (connections.units.len() as f32 * width)).min(1.0);
+            let excess = (connections.units.len() as f32 * width / MANY_UNITS).max(1.0);
+            parameters.rate /= excess * excess;
         }
         Self {
             rows,
