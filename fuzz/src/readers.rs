@@ -102,7 +102,8 @@ pub fn text(format: Format, input: &[u8]) {
     if !matches!(format, Format::Csv | Format::Jsonl) && content.is_ascii() {
         let lines = content.split(|byte| b"\n\r".contains(byte));
         let firsts = lines.filter_map(|line| line.iter().find(|byte| !b" \t".contains(byte)));
-        let is_packed = [&b"("[..], b"BZh", b"PK"].iter().any(|magic| content.starts_with(magic)) || content.get(1) == Some(&b'*');
+        let is_packed = [&b"("[..], b"BZh", b"PK"].iter().any(|magic| content.starts_with(magic))
+            || content.get(1) == Some(&b'*');
         let rows = firsts.filter(|&&first| first != b'#' || format == Format::Vw).count();
         assert!(whole.len() == rows || is_packed);
     }

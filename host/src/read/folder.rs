@@ -88,6 +88,10 @@ fn add_folder(folder: &Path, partitions: &[Partition], parts: &mut Vec<Part>) ->
     for entry in folder.read_dir().map_err(Error::io(folder))? {
         let path = entry.map_err(Error::io(folder))?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name == "_delta_log" || name == ".hoodie" {
+            let fault = "is a Delta or Hudi table, whose files also hold deleted rows; export its rows first";
+            return Err(refusal(folder, fault));
+        }
         let is_marker = name.starts_with('_') && !(name.contains('=') && path.is_dir());
         if !is_marker && !name.starts_with('.') && !name.ends_with(".pnet") {
             paths.push(path);

@@ -176,7 +176,7 @@ impl Input {
         options: &ReadOptions,
         expected: &Expected,
         meter: &stream::Meter,
-        json_keys: &mut Vec<String>,
+        json_keys: &mut json::Keys,
     ) -> Result<Pieces> {
         let by_extension = match self {
             Self::Tables(make) => return Ok(by_rules(make()?, expected)),
@@ -220,7 +220,7 @@ fn by_rules(pieces: Pieces, expected: &Expected) -> Pieces {
 
 /// Cuts one input into pieces, on the calling thread.
 pub fn pieces(bytes: Bytes, options: &ReadOptions, expected: &Expected) -> Result<Pieces> {
-    cut(bytes, options, expected, &mut Vec::new())
+    cut(bytes, options, expected, &mut json::Keys::default())
 }
 
 /// `json_keys` are the columns of the stream's earlier inputs in JSON lines, and get this one's.
@@ -228,7 +228,7 @@ fn cut(
     bytes: Bytes,
     options: &ReadOptions,
     expected: &Expected,
-    json_keys: &mut Vec<String>,
+    json_keys: &mut json::Keys,
 ) -> Result<Pieces> {
     let by_label_file = options.label_file.as_ref().map(|_| Format::Idx);
     let by_content = bytes.is_parquet.then_some(Format::Parquet);

@@ -11,6 +11,9 @@ const UNITS: [&str; 22] = [
     "GBP", "CHF", "JPY", "zł", "kr",
 ];
 
+/// Those of the units that are one byte in Windows-1252, as Excel saves them.
+const WINDOWS_UNITS: [(&[u8], &str); 3] = [(b"\x80", "€"), (b"\xa3", "£"), (b"\xa5", "¥")];
+
 /// What the cells of a column are, where they are not plain numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,9 +58,9 @@ impl<'a> Amount<'a> {
     pub fn split(text: &'a [u8]) -> Option<Self> {
         let mut amount = Self { unit: "", digits: text, is_negative: false };
         amount.take_sign();
-        for unit in UNITS {
+        let in_utf8 = UNITS.into_iter().map(|unit| (unit.as_bytes(), unit));
+        for (sign, unit) in in_utf8.chain(WINDOWS_UNITS) {
             let digits = amount.digits;
-            let sign = unit.as_bytes();
             if let Some(rest) = digits.strip_prefix(sign).or(digits.strip_suffix(sign)) {
                 amount.unit = unit;
                 amount.digits = rest;
@@ -68,6 +71,10 @@ impl<'a> Amount<'a> {
             amount.take_sign();
         }
         amount.digits = trim(amount.digits);
+        // Accountants write zero as a dash.
+        if amount.is_negative && amount.digits.is_empty() && !amount.unit.is_empty() {
+            return Some(Self { digits: b"0", is_negative: false, ..amount });
+        }
         amount.digits.last().is_some_and(u8::is_ascii_digit).then_some(amount)
     }
 
@@ -84,7 +91,7 @@ impl<'a> Amount<'a> {
     /// Its number, if it is one with this decimal mark.
     pub fn number(&self, mark: u8) -> Option<f64> {
         let mut plain = Vec::new();
-        let size = if (Notation { mark, is_certain: true }).respell(self.digits, &mut plain) {
+        let size = if Notation::with_mark(mark).respell(self.digits, &mut plain) {
             number::parse(&plain)?
         } else if mark == b'.' || !self.digits.contains(&b'.') {
             number::parse(self.digits)?
@@ -95,10 +102,10 @@ impl<'a> Amount<'a> {
     }
 }
 
-/// Text without the spaces round it, among them the narrow one that French puts before a unit.
+/// Text without the spaces round it, among them those that French puts before a unit.
 fn trim(text: &[u8]) -> &[u8] {
     let text = space::trim(text);
-    text.strip_suffix("\u{202f}".as_bytes()).unwrap_or(text)
+    text.strip_suffix("\u{202f}".as_bytes()).or(text.strip_suffix(b"\xa0")).unwrap_or(text)
 }
 
 /// The seconds of a duration as it is written by ISO 8601 (`PT90S`), pandas (`0 days 00:01:30`),

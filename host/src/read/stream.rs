@@ -10,7 +10,8 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::folder::Part;
-use super::{Expected, Input, Piece, ReadOptions};
+use super::json::Keys;
+use super::{Expected, Format, Input, Piece, ReadOptions};
 use crate::heap::check_room;
 use crate::table::Table;
 use crate::{Error, Result};
@@ -167,7 +168,7 @@ fn send_pieces(
     meter: &Meter,
     sender: &SyncSender<Piece>,
 ) -> Result<()> {
-    let mut json_keys = Vec::new();
+    let mut json_keys = first_json_keys(inputs, options, expected)?;
     for part in inputs {
         let read = |input: &Input, expected: &Expected| {
             input.pieces(options, expected, meter, &mut json_keys)
@@ -177,6 +178,28 @@ fn send_pieces(
                 return Ok(());
             }
         }
+        json_keys.are_final = expected.any_name;
     }
     Ok(())
+}
+
+/// The keys of the first few files of JSON lines, since one part may lack what the next has.
+fn first_json_keys(inputs: &[Part], options: &ReadOptions, expected: &Expected) -> Result<Keys> {
+    const ENOUGH_BYTES: u64 = 4 << 20;
+    let mut keys = Keys::default();
+    let mut bytes = 0;
+    for part in inputs {
+        let Input::Path(path) = &part.input else { break };
+        let Some(size) = part.input.size() else { break };
+        let is_json = options.format.or(Format::of(path)) == Some(Format::Jsonl);
+        if !is_json || inputs.len() == 1 || bytes > ENOUGH_BYTES {
+            break;
+        }
+        let read = |input: &Input, expected: &Expected| {
+            input.pieces(options, expected, &Meter::default(), &mut keys)
+        };
+        drop(part.pieces(expected, read)?);
+        bytes += size;
+    }
+    Ok(keys)
 }

@@ -206,7 +206,7 @@ impl<'a> Sample<'a> {
         let mut is_number = |cell: Cell| {
             let Cell::Text(text) = cell else { return true };
             let Ok(value) = cell.category(missing) else { return true };
-            let mut fits = |mark| Notation { mark, is_certain: true }.respell(text, &mut plain);
+            let mut fits = |mark| Notation::with_mark(mark).respell(text, &mut plain);
             let is_plain = value == MISSING || cell.number().is_some();
             let is_marked = !is_plain && (fits(b',') || fits(b'.'));
             if is_marked && example.is_none() {

@@ -52,6 +52,7 @@ pub(super) fn quantity(
     let dialect = sample.header.dialect;
     let has_decimal_comma = match dialect.decimal {
         Some(mark) => mark == b',',
+        None if dialect.pointed_thousands => true,
         None => amounts.have_decimal_comma(dialect.delimiter == Some(b';')),
     };
     Ok(Some(if has_decimal_comma { Quantity::CommaAmount } else { Quantity::PointAmount }))
@@ -151,7 +152,7 @@ impl Differences {
                 .entries(position, |entries| entries.map(single_cell).any(has_padded_twin))?;
         }
         let marker = match Vec::from_iter(missing)[..] {
-            ["", only] if has_words => Some(Marker::new(only)),
+            ["", only @ ("NA" | "None")] if has_words => Some(Marker::new(only)),
             ["NA", _] | [_, "NA"] if has_words => Some(Marker::new("NA")),
             _ => None,
         };

@@ -15,6 +15,9 @@ pub struct Dialect {
     /// The decimal mark that the user named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal: Option<u8>,
+    /// Whether no mark was named, and its numbers showed that points part thousands.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pointed_thousands: bool,
     /// Whether its first row was data.
     pub headerless: bool,
     /// Whether it was libsvm with weights after its labels.

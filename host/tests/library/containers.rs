@@ -123,6 +123,33 @@ fn keys_of_an_earlier_part_may_be_left_out_of_a_later_one() {
 }
 
 #[test]
+fn keys_of_a_later_part_are_columns_of_an_earlier_one() {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path(), &[("0.json", r#"{"label":0}"#), ("1.json", r#"{"label":1,"a":"x"}"#)]);
+    assert_eq!(rows_in(&Data::file(folder.path())), ["label=0 a=", "label=1 a=x"]);
+}
+
+#[test]
+fn a_delta_table_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path(), &[("0.csv", TABLE), ("_delta_log/0.json", "{}")]);
+    assert_fails(Training::default().run(&Data::file(folder.path())), "deleted rows");
+}
+
+#[test]
+fn a_stray_delimiter_in_the_first_row_spoils_no_other() {
+    let rows = rows_in(&Data::bytes("label,a\n1,x,\n0,y\n"));
+    assert_eq!(rows, ["label=1 a=x", "label=0 a=y"]);
+}
+
+#[test]
+fn rows_without_a_header_may_look_like_another_format() {
+    let mut data = Data::bytes("1\tx\tdrama|war\n0\ty\twar\n");
+    data.options.no_header = true;
+    assert_eq!(rows_in(&data), ["1=1 2=x 3=drama|war", "1=0 2=y 3=war"]);
+}
+
+#[test]
 fn text_of_another_format_names_the_option() {
     for (content, format) in [
         (r#"{"label":1,"a":"x"}"#, "jsonl"),

@@ -254,7 +254,8 @@ fn a_weight_after_a_label_is_no_feature_when_predicting() {
     let predict = |text| learner.predictor().predict(&data(Format::Libsvm, text)).unwrap();
     let expected = predict("1 3:1\n0 2:1");
     assert_eq!(predict("1:2.5 3:1\n0 2:1"), expected);
-    assert_eq!(predict("1:2.5 3:1\n0:1 2:1"), expected);
+    // Rows without labels may well start at index 0 or 1.
+    assert_eq!(predict("1:2.5 3:1\n0:1 2:1"), predict("0 1:2.5 3:1\n0 0:1 2:1"));
     assert_eq!(predict("1:2.5 3:1\n2:1"), predict("0 1:2.5 3:1\n0 2:1"));
 }
 

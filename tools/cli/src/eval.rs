@@ -15,7 +15,7 @@ use crate::show;
 pub struct Eval {
     /// A trained model
     model: PathBuf,
-    /// Files or folders, plain, gzip or zstd, or - for standard input
+    /// Files or folders, plain or compressed, or - for standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Also measure the rows of each value of this column, and how well they are ranked within it

@@ -16,7 +16,7 @@ use crate::show;
 pub struct Predict {
     /// A trained model
     model: PathBuf,
-    /// Files or folders, plain, gzip or zstd, or - for standard input
+    /// Files or folders, plain or compressed, or - for standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Write to this file, in the format of its name: .parquet, or .csv, .tsv or .jsonl with any .gz or .zst

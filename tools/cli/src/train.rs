@@ -26,7 +26,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Train {
-    /// Files or folders, plain, gzip or zstd, or - for standard input
+    /// Files or folders, plain or compressed, or - for standard input
     #[arg(required_unless_present = "config")]
     data: Vec<PathBuf>,
     /// Where to save the model

@@ -1,21 +1,45 @@
 //! Numbers as spreadsheets show them: with a decimal comma, or with separators between thousands.
 
+use std::collections::BTreeSet;
+
 use pairnet_core::cell::number::{decimal_point, parse};
 
-/// How a file writes its numbers.
+use super::split::Cuts;
+use crate::table::Dialect;
+
+/// How a column writes its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Notation {
     /// The decimal mark: a point or a comma.
     pub mark: u8,
-    /// Whether the mark is known, and not only likely. Only then is `1.234` taken for thousands.
-    pub is_certain: bool,
+    pub thousands: Thousands,
+}
+
+/// Where separators are taken to part thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Thousands {
+    /// Only where a fraction follows, as in `1.234,5`.
+    BeforeFraction,
+    /// In `1.234` and `1.234.567` too, but not in what may be a phone number or an IP address.
+    AtPoints,
+    /// Wherever they can.
+    Always,
 }
 
 impl Notation {
-    /// That of the `named` mark, or else the one that goes with `semicolons` between cells.
-    pub fn of(named: Option<u8>, semicolons: bool) -> Option<Self> {
-        let mark = named.or(semicolons.then_some(b','))?;
-        Some(Self { mark, is_certain: named.is_some() })
+    /// That of numbers whose decimal mark is known.
+    pub fn with_mark(mark: u8) -> Self {
+        Self { mark, thousands: Thousands::Always }
+    }
+
+    /// That of a dialect's named mark, or else the one that goes with semicolons between cells.
+    pub fn of(dialect: &Dialect) -> Option<Self> {
+        if let Some(mark) = dialect.decimal {
+            return Some(Self::with_mark(mark));
+        }
+        let thousands =
+            if dialect.pointed_thousands { Thousands::AtPoints } else { Thousands::BeforeFraction };
+        (dialect.delimiter == Some(b';')).then_some(Self { mark: b',', thousands })
     }
 
     /// Writes the plain spelling of `cell` to `plain`, if it is a number that needs another.
@@ -33,17 +57,22 @@ impl Notation {
         rest = &rest[lead..];
         let other = if self.mark == b',' { "." } else { "," };
         let separators = [other, " ", "'", "\u{a0}", "\u{202f}", "’"].map(str::as_bytes);
-        let mut is_grouped = false;
+        let has_points = rest[0] == b'.';
+        let mut groups = 0;
         if let Some(separator) = separators.into_iter().find(|it| rest.starts_with(it)) {
             while let Some(group) = rest.strip_prefix(separator).filter(|it| digits(it) == 3) {
                 plain.extend_from_slice(&group[..3]);
                 rest = &group[3..];
-                is_grouped = true;
+                groups += 1;
             }
         }
         match rest {
-            _ if is_grouped && !may_be_grouped => false,
-            [] => self.is_certain,
+            _ if groups > 0 && !may_be_grouped => false,
+            [] => match self.thousands {
+                Thousands::BeforeFraction => false,
+                Thousands::AtPoints => has_points && groups < 3,
+                Thousands::Always => true,
+            },
             [mark, fraction @ ..] if *mark == self.mark && digits(fraction) > 0 => {
                 plain.push(b'.');
                 plain.extend_from_slice(fraction);
@@ -53,6 +82,8 @@ impl Notation {
         }
     }
 }
+
+const POINTED: Notation = Notation { mark: b',', thousands: Thousands::AtPoints };
 
 /// Whether some lines with semicolons between their cells show that `1.234` is no fraction there.
 /// They do if they have a number like `1.234,5`; or `1.234` beside `1,5`, and none like `1.5`.
@@ -65,7 +96,7 @@ pub(super) fn points_part_thousands(lines: &[u8]) -> bool {
     let mut has_thousands = false;
     let mut plain = Vec::new();
     for cell in lines.split(|byte| matches!(byte, b';' | b'"' | b'\n' | b'\r')) {
-        let is_respelled = Notation { mark: b',', is_certain: true }.respell(cell, &mut plain);
+        let is_respelled = POINTED.respell(cell, &mut plain);
         if !is_respelled {
             has_point_fraction |= decimal_point(cell.trim_ascii(), b'.').is_some();
             continue;
@@ -79,13 +110,33 @@ pub(super) fn points_part_thousands(lines: &[u8]) -> bool {
     has_thousands && has_comma_fraction && !has_point_fraction
 }
 
+/// The columns in which some lines with semicolons have a point that parts no thousands, as in
+/// `1.5` or `10.0.0.1`.
+pub(super) fn columns_with_other_points(lines: &[u8]) -> BTreeSet<usize> {
+    let cuts = Cuts::new(lines, b';');
+    let mut columns = BTreeSet::new();
+    let mut plain = Vec::new();
+    for cells in cuts.lines() {
+        for (column, cell) in cells.enumerate() {
+            let cell = lines[cuts.span(cell..cell + 1)].trim_ascii();
+            let cell =
+                cell.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(cell);
+            let is_numeral = cell.iter().all(|byte| byte.is_ascii_digit() || b"-.".contains(byte));
+            if is_numeral && cell.contains(&b'.') && !POINTED.respell(cell, &mut plain) {
+                columns.insert(column);
+            }
+        }
+    }
+    columns
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn respelled(mark: u8, is_certain: bool, cell: &str) -> Option<String> {
+    fn respelled(mark: u8, thousands: Thousands, cell: &str) -> Option<String> {
         let mut plain = Vec::new();
-        let changed = Notation { mark, is_certain }.respell(cell.as_bytes(), &mut plain);
+        let changed = Notation { mark, thousands }.respell(cell.as_bytes(), &mut plain);
         changed.then(|| String::from_utf8(plain).unwrap())
     }
 
@@ -94,22 +145,31 @@ mod tests {
         for (cell, plain) in
             [("-1,5", "-1.5"), ("1,5E-03", "1.5E-03"), ("1.234.567,8", "1234567.8")]
         {
-            assert_eq!(respelled(b',', false, cell).as_deref(), Some(plain));
+            assert_eq!(respelled(b',', Thousands::BeforeFraction, cell).as_deref(), Some(plain));
         }
-        assert_eq!(respelled(b'.', true, "12,345.60").as_deref(), Some("12345.60"));
-        assert_eq!(respelled(b',', true, "12\u{a0}345").as_deref(), Some("12345"));
+        assert_eq!(respelled(b'.', Thousands::Always, "12,345.60").as_deref(), Some("12345.60"));
+        assert_eq!(respelled(b',', Thousands::Always, "12\u{a0}345").as_deref(), Some("12345"));
     }
 
     #[test]
     fn a_lone_point_parts_thousands_only_if_the_user_says_so() {
-        assert_eq!(respelled(b',', false, "1.234"), None);
-        assert_eq!(respelled(b',', true, "1.234").as_deref(), Some("1234"));
+        assert_eq!(respelled(b',', Thousands::BeforeFraction, "1.234"), None);
+        assert_eq!(respelled(b',', Thousands::Always, "1.234").as_deref(), Some("1234"));
+    }
+
+    #[test]
+    fn a_guess_leaves_addresses_and_phone_numbers_alone() {
+        assert_eq!(respelled(b',', Thousands::AtPoints, "1.234.567").as_deref(), Some("1234567"));
+        assert_eq!(respelled(b',', Thousands::AtPoints, "10.100.200.123"), None);
+        assert_eq!(respelled(b',', Thousands::AtPoints, "612 345 678"), None);
+        let lines = b"1.234,5;7.123;10.100.200\n2.000;\"7.12\";10.1.2\n";
+        assert_eq!(columns_with_other_points(lines), [1, 2].into());
     }
 
     #[test]
     fn other_text_is_left_alone() {
         for cell in ["1,2,3", "1,", ",5", "0.123", "1234.567", "10.0.0.1", "31.01.2024", "1,5 kg"] {
-            assert_eq!(respelled(b',', true, cell), None, "{cell}");
+            assert_eq!(respelled(b',', Thousands::Always, cell), None, "{cell}");
         }
     }
 }

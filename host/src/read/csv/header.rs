@@ -35,6 +35,8 @@ pub(super) fn read(
     let search = Search::new(options, expected);
     let Some(line) = search.find_start(text)? else { return Ok(None) };
     if options.format.is_none()
+        && options.delimiter.is_none()
+        && !search.is_headerless
         && !search.has_names(&line)
         && let Some(format) = other_format(&text.waiting()[line.span.clone()])
     {

@@ -7,25 +7,27 @@ mod line;
 mod scan;
 mod split;
 
+use std::collections::BTreeSet;
 use std::iter;
 use std::sync::Arc;
 
 pub(crate) use decimal::Notation;
+use decimal::Thousands;
 pub use header::confirm_header;
 use split::CsvTable;
 
 use super::bytes::Text;
 use super::{Expected, Pieces, ReadOptions, piece};
 use crate::Result;
-use crate::table::{Header, name_key};
+use crate::table::{Dialect, Header, name_key};
 
 pub(super) fn pieces(mut text: Text, options: &ReadOptions, expected: &Expected) -> Result<Pieces> {
     let Some((mut header, header_line)) = header::read(&mut text, options, expected)? else {
         return Ok(Box::new(iter::empty()));
     };
     let delimiter = header.dialect.delimiter.unwrap_or(b',');
-    header.dialect.decimal = decimal_mark(&mut text, delimiter, options, expected)?;
-    let layout = Arc::new(Layout::new(header, header_line, expected));
+    let other_points = find_notation(&mut text, &mut header.dialect, options, expected)?;
+    let layout = Arc::new(Layout::new(header, header_line, &other_points, expected));
     // An empty chunk comes first, so that the header is known before any row has arrived.
     let no_rows = iter::once(Ok(text.take(0)));
     let rows = iter::from_fn(move || {
@@ -41,22 +43,32 @@ pub(super) fn pieces(mut text: Text, options: &ReadOptions, expected: &Expected)
     })))
 }
 
-/// The decimal mark, if the user names it, the model knows it, or the first rows show it.
-fn decimal_mark(
+/// Fills in how numbers are written, as the user says, the model knows, or the first rows show.
+/// Where points are guessed to part thousands, it returns the columns in which they do not.
+fn find_notation(
     text: &mut Text,
-    delimiter: u8,
+    dialect: &mut Dialect,
     options: &ReadOptions,
     expected: &Expected,
-) -> Result<Option<u8>> {
+) -> Result<BTreeSet<usize>> {
+    let trained = expected.dialect;
     // A file with another delimiter comes from another program than the training file did.
-    let is_as_trained = expected.dialect.delimiter == Some(delimiter);
-    let trained = if is_as_trained { expected.dialect.decimal } else { None };
-    let known = options.decimal.or(trained);
-    let lines = expected.lines_to_look_at(text);
-    if known.is_some() || delimiter != b';' || expected.dialect.rules.is_first() || lines == 1 {
-        return Ok(known);
+    if trained.delimiter == dialect.delimiter {
+        dialect.decimal = trained.decimal;
+        dialect.pointed_thousands = trained.pointed_thousands;
     }
-    Ok(decimal::points_part_thousands(text.look_ahead(lines)?).then_some(b','))
+    dialect.decimal = options.decimal.or(dialect.decimal);
+    let lines = expected.lines_to_look_at(text);
+    let may_guess = dialect.decimal.is_none() && dialect.delimiter == Some(b';');
+    if !may_guess || trained.rules.is_first() || lines == 1 {
+        return Ok(BTreeSet::new());
+    }
+    let first_lines = text.look_ahead(lines)?;
+    dialect.pointed_thousands |= decimal::points_part_thousands(first_lines);
+    if !dialect.pointed_thousands {
+        return Ok(BTreeSet::new());
+    }
+    Ok(decimal::columns_with_other_points(first_lines))
 }
 
 /// What all chunks of one input share.
@@ -67,24 +79,38 @@ struct Layout {
     header_line: Vec<u8>,
     /// How numbers are written, if not plainly.
     notation: Option<Notation>,
-    /// The columns that may hold numbers in that notation.
-    number_columns: Vec<usize>,
+    /// The columns that may hold such numbers, each with its own notation.
+    number_columns: Vec<(usize, Notation)>,
     /// Whether a line of delimiters alone is a row of missing cells. In input that has the optional
     /// column, which is never empty, it can only be a spreadsheet's empty row.
     keeps_empty_rows: bool,
 }
 
 impl Layout {
-    fn new(header: Header, header_line: Vec<u8>, expected: &Expected) -> Self {
+    fn new(
+        header: Header,
+        header_line: Vec<u8>,
+        other_points: &BTreeSet<usize>,
+        expected: &Expected,
+    ) -> Self {
         let delimiter = header.dialect.delimiter.unwrap_or(b',');
         let lists: Vec<_> = expected.comma_lists.iter().map(|name| name_key(name)).collect();
         let is_list = |column: usize| lists.contains(&name_key(&header.names[column]));
         let optional = expected.optional.as_ref().map(|column| header.find(&column.name));
+        let notation = Notation::of(&header.dialect);
+        let mut number_columns = Vec::new();
+        for column in (0..header.names.len()).filter(|&column| !is_list(column)) {
+            let Some(mut own) = notation else { break };
+            if other_points.contains(&column) {
+                own.thousands = Thousands::BeforeFraction;
+            }
+            number_columns.push((column, own));
+        }
         Self {
             delimiter,
             header_line,
-            notation: Notation::of(header.dialect.decimal, delimiter == b';'),
-            number_columns: (0..header.names.len()).filter(|&column| !is_list(column)).collect(),
+            notation,
+            number_columns,
             keeps_empty_rows: header.names.len() > 1 && matches!(optional, Some(Ok(None))),
             header: Arc::new(header),
         }

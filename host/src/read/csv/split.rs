@@ -9,6 +9,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use pairnet_core::cell::Cell;
 
 use super::Layout;
+use super::decimal::Thousands;
 use super::scan::{Block, scan};
 use crate::read::bytes::Chunk;
 use crate::read::mask::push_places;
@@ -144,7 +145,7 @@ fn overwrite(cell: &mut [u8], text: &[u8]) {
 pub(super) struct CsvTable {
     chunk: Chunk,
     layout: Arc<Layout>,
-    /// The number of cells in a sound row.
+    /// The number of cells in the first row. A row with one for each column is sound too.
     width: usize,
     starts: Vec<u32>,
     /// Each row's first position in `starts`.
@@ -167,15 +168,20 @@ impl CsvTable {
         let bytes = &mut chunk.bytes;
         let rows = find_rows(bytes, &cuts, &layout, width);
         let runaways = cuts.unquote(bytes);
-        let mut faults = find_faults(&rows, &runaways, width);
-        add_surplus_faults(bytes, &cuts, &rows, layout.header.names.len()..width, &mut faults);
-        respell_numbers(bytes, &cuts, &rows, &layout, width);
+        let columns = layout.header.names.len();
+        let filled = width.min(columns);
+        let is_sound = |cells: &Range<usize>| {
+            (cells.len() == width || cells.len() == columns)
+                && (cells.start + filled..cells.end).all(|cell| is_blank(bytes, &cuts, cell))
+        };
+        let faults = find_faults(&rows, &runaways, is_sound, filled);
+        respell_numbers(bytes, &cuts, &rows, &layout);
         let rows = rows.iter().map(|cells| cells.start as u32).collect();
         Ok(Self { chunk, layout, width, starts: cuts.starts, rows, faults })
     }
 }
 
-/// The number of cells that every row must have, if these bytes hold the first row. It is that of
+/// The number of cells that rows have, if these bytes hold the first row. It is that of
 /// the columns, unless only the header or only that row ends in delimiters.
 pub(super) fn row_width(bytes: &[u8], layout: &Layout) -> Option<usize> {
     let names = &layout.header.names;
@@ -190,27 +196,6 @@ pub(super) fn row_width(bytes: &[u8], layout: &Layout) -> Option<usize> {
 
 fn is_blank(bytes: &[u8], cuts: &Cuts, cell: usize) -> bool {
     matches!(bytes[cuts.span(cell..cell + 1)].trim_ascii(), b"" | b"\"\"")
-}
-
-/// Adds the rows that have text in the `surplus` cells, which lie past the last column.
-fn add_surplus_faults(
-    bytes: &[u8],
-    cuts: &Cuts,
-    rows: &[Range<usize>],
-    surplus: Range<usize>,
-    faults: &mut Vec<Fault>,
-) {
-    if surplus.is_empty() {
-        return;
-    }
-    for (row, cells) in rows.iter().enumerate() {
-        let is_filled = |cell| !is_blank(bytes, cuts, cell);
-        if cells.len() == surplus.end && cells.clone().skip(surplus.start).any(is_filled) {
-            faults.push(Fault { row, column: None, cause: miscount(cells.len(), surplus.start) });
-        }
-    }
-    faults.sort_by_key(|fault| fault.row);
-    faults.dedup_by_key(|fault| fault.row);
 }
 
 /// The cells of each line that is a row, and not empty or a repeat of the header.
@@ -234,14 +219,19 @@ fn find_rows(bytes: &[u8], cuts: &Cuts, layout: &Layout, width: usize) -> Vec<Ra
 }
 
 /// The rows that hold one of the `runaways`, or have the wrong number of cells.
-fn find_faults(rows: &[Range<usize>], mut runaways: &[usize], columns: usize) -> Vec<Fault> {
+fn find_faults(
+    rows: &[Range<usize>],
+    mut runaways: &[usize],
+    is_sound: impl Fn(&Range<usize>) -> bool,
+    columns: usize,
+) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (row, cells) in rows.iter().enumerate() {
         let inside = runaways.iter().take_while(|&&cell| cell < cells.end).count();
         runaways = &runaways[inside..];
         let cause = if inside > 0 {
             "a quote opens here and is not closed where its cell ends; write a quote inside quotes as \"\"".to_owned()
-        } else if cells.len() != columns {
+        } else if !is_sound(cells) {
             miscount(cells.len(), columns)
         } else {
             continue;
@@ -252,21 +242,18 @@ fn find_faults(rows: &[Range<usize>], mut runaways: &[usize], columns: usize) ->
 }
 
 /// Rewrites numbers that have a decimal comma, or separators between thousands, as plain ones.
-fn respell_numbers(
-    bytes: &mut [u8],
-    cuts: &Cuts,
-    rows: &[Range<usize>],
-    layout: &Layout,
-    width: usize,
-) {
+fn respell_numbers(bytes: &mut [u8], cuts: &Cuts, rows: &[Range<usize>], layout: &Layout) {
     let Some(notation) = layout.notation else { return };
-    if !notation.is_certain && memchr::memchr(notation.mark, bytes).is_none() {
+    if notation.thousands == Thousands::BeforeFraction
+        && memchr::memchr(notation.mark, bytes).is_none()
+    {
         return;
     }
     let mut plain = Vec::new();
-    for cells in rows.iter().filter(|cells| cells.len() == width) {
-        let columns = layout.number_columns.iter().take_while(|&&column| column < width);
-        for cell in columns.map(|column| cells.start + column) {
+    for cells in rows {
+        let columns = layout.number_columns.iter().take_while(|(column, _)| *column < cells.len());
+        for (column, notation) in columns {
+            let cell = cells.start + column;
             let cell = &mut bytes[cuts.span(cell..cell + 1)];
             if notation.respell(cell, &mut plain) {
                 overwrite(cell, &plain);

@@ -23,15 +23,22 @@ use crate::flag::IGNORE;
 use crate::table::{Column, Fault, Header, Table, TextColumn, name_key, tidy_name};
 use crate::{Error, Result};
 
-/// `keys` are the columns of earlier inputs, which this one may leave out, and get its own.
+/// The keys of a stream's inputs so far, which a later input may leave out.
+#[derive(Default)]
+pub(super) struct Keys {
+    names: Vec<String>,
+    /// Whether a model takes its columns from these, so that another key is a late one.
+    pub are_final: bool,
+}
+
 pub(super) fn pieces(
     mut text: Text,
     options: &ReadOptions,
     expected: &Expected,
-    keys: &mut Vec<String>,
+    keys: &mut Keys,
 ) -> Result<Pieces> {
     let header = read_header(&mut text, options, expected, keys)?;
-    keys.clone_from(&header.names);
+    keys.names.clone_from(&header.names);
     let chunks = iter::from_fn(move || text.next_chunk(last_line_end).transpose());
     Ok(Box::new(chunks.map(move |chunk| {
         let chunk = chunk?;
@@ -45,14 +52,18 @@ fn read_header(
     text: &mut Text,
     options: &ReadOptions,
     expected: &Expected,
-    earlier: &[String],
+    keys: &Keys,
 ) -> Result<Arc<Header>> {
     const LINES_FOR_A_MODEL: usize = 625;
     const MOST_LINES: usize = 20_000;
     let dialect = Dialect { format: Format::Jsonl, ..Dialect::default() };
+    let earlier = &keys.names;
     let declared = options.columns.iter().filter(|name| !earlier.contains(name));
     let names = earlier.iter().chain(declared).cloned().collect();
     let known = Arc::new(Header::new(text.name(), names, dialect));
+    if keys.are_final && !earlier.is_empty() {
+        return Ok(known);
+    }
     let mut lines = expected.lines_to_look_at(text);
     if !expected.any_name {
         lines = lines.min(LINES_FOR_A_MODEL);

@@ -1,8 +1,6 @@
 //! Telling XGBoost's `label:weight` at the start of a line from the first feature of a line that
 //! has no label.
 
-use pairnet_core::cell::Cell;
-
 use crate::read::{CellTest, Expected};
 
 /// Which first words of an input's lines are a label with a weight.
@@ -23,30 +21,22 @@ impl WeightedLabels {
         let accepts = expected.optional.as_ref().and_then(|label| label.accepts.clone());
         let mut this = Self { are_possible: true, are_seen: false, accepts };
         let mut is_shown = expected.any_name || expected.dialect.weighted_labels;
-        let mut are_all_labels = this.accepts.is_some();
-        let mut first_label = None;
-        let mut has_two_labels = false;
-        let mut has_weights = false;
         for line in first_lines.split(|byte| b"\n\r".contains(byte)) {
             let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
             let Some(first) = words.next().filter(|word| word[0] != b'#') else { continue };
-            let Some((label, weight)) = halves(first) else {
+            let Some((label, _)) = halves(first) else {
                 is_shown = true;
                 continue;
             };
             if line[0].is_ascii_whitespace() || !this.is_label(label) {
-                are_all_labels = false;
                 continue;
             }
             // No index has a sign, is there twice, or comes after `qid`.
             let next = words.next().and_then(halves).map(|(index, _)| index);
             is_shown |= !label.first().is_some_and(u8::is_ascii_digit)
                 || next.is_some_and(|next| next == label || next == b"qid");
-            has_two_labels |= *first_label.get_or_insert(label) != label;
-            has_weights |= Cell::Text(weight).number() != Some(1.0);
             this.are_seen = true;
         }
-        is_shown |= are_all_labels && has_two_labels && has_weights;
         this.are_possible = is_shown && !expected.dialect.rules.is_first();
         this.are_seen &= this.are_possible;
         this

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use crate::read::{self, Bytes, Expected, Notation, ReadOptions};
 use crate::schema::Schema;
-use crate::table::{Entry, Format, Header};
+use crate::table::{Dialect, Entry, Format, Header};
 use crate::text::{listed, quoted, spelling};
 use crate::{Error, Result};
 
@@ -28,12 +28,16 @@ impl Given {
             let items = features(text).map_err(|error| refusal(name, error.message().as_part()))?;
             return Ok(Self { column, items });
         }
-        let semicolon = [options.delimiter, dialect.delimiter].contains(&Some(b';'));
+        let written = Dialect {
+            delimiter: options.delimiter.or(dialect.delimiter),
+            decimal: options.decimal.or(dialect.decimal),
+            ..dialect.to_owned()
+        };
         let is_comma_list = comma_lists.contains(&header.names[column]);
         let mut text = text.to_owned();
         let mut plain = Vec::new();
         if !is_comma_list
-            && let Some(notation) = Notation::of(options.decimal.or(dialect.decimal), semicolon)
+            && let Some(notation) = Notation::of(&written)
             && notation.respell(text.as_bytes(), &mut plain)
         {
             text = String::from_utf8_lossy(&plain).into_owned();
