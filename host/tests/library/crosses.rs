@@ -65,7 +65,7 @@ impl Table {
 
 fn untrained() -> Learner<Heap> {
     let design = Design::pairs(FIELDS, 1);
-    let mut learner = Learner::new(&mut Heap, &design, Settings::default(), 1000).unwrap();
+    let mut learner = Learner::new(&mut Heap, &design, Settings::default(), 100_000).unwrap();
     learner.stage.set_max_crosses(4);
     learner
 }
@@ -253,7 +253,7 @@ fn a_learner_in_fixed_memory_goes_on_with_the_crosses_that_it_has() {
     let bytes = saved(&host);
     let file = File::parse(&bytes).unwrap();
     let mut ram = vec![Line::ZERO; pairnet::core::device::learner_lines(&host.predictor(), 1000)];
-    let mut device = Learner::resume(&mut Arena::new(&mut ram), &file, None).unwrap();
+    let mut device = Learner::resume(&mut Arena::new(&mut ram), &file, Some(1000)).unwrap();
     let table = Table::new(300, 5);
     assert_eq!(table.predict(&device), table.predict(&host));
     assert_eq!(table.teach(&mut device, 1), table.teach(&mut host, 1));
