@@ -142,7 +142,7 @@ impl<'a> Source<'a> {
             let choice = self.choose(&tallies, precision, room);
             let mut packed = None;
             if !crosses.is_in_bytes() {
-                packed = Some(Packed::new(crosses, &tallies, choice.tallies)?);
+                packed = Some(Packed::new(crosses, &tallies, choice.tallies, budget < u64::MAX)?);
             }
             let export = self.export(choice.values, packed.as_ref(), precision)?;
             let excess = (export.bytes.len() as u64).saturating_sub(budget);

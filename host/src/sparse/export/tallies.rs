@@ -15,6 +15,8 @@ use crate::heap::with_capacity;
 
 /// The mean number of tallies in a bucket of twelve. Where more meet, the least are dropped.
 const LOAD: usize = 9;
+/// The same where there is no budget, so that hardly any is.
+const ROOMY_LOAD: usize = 6;
 /// About what a tally takes.
 pub(super) const TALLY_BYTES: u64 = (size_of::<ByteBucket>() / LOAD) as u64;
 /// A combination will recur less often than it has occurred, by about this many rows. Unseen ones
@@ -85,17 +87,23 @@ pub(super) struct Packed {
 
 impl Packed {
     /// Keeps the first `kept` of the [`ranked`] entries. A cross that has none of them is left out.
-    pub fn new(crosses: &Crosses, entries: &[Entry], kept: usize) -> Result<Self> {
+    pub fn new(
+        crosses: &Crosses,
+        entries: &[Entry],
+        kept: usize,
+        has_budget: bool,
+    ) -> Result<Self> {
+        let load = if has_budget { LOAD } else { ROOMY_LOAD };
         let (kept, dropped) = entries.split_at(kept);
         let mut list = Vec::new();
-        let mut buckets = with_capacity(kept.len() / LOAD + crosses.list().len(), EXPORT)?;
+        let mut buckets = with_capacity(kept.len() / load + crosses.list().len(), EXPORT)?;
         let mut constants = Vec::new();
         for (position, old) in (0..).zip(crosses.list()) {
             let is_own = |entry: &&Entry| entry.cross == position;
             let own = kept.iter().filter(is_own);
             let kept_share = own.clone().map(|entry| f64::from(entry.share)).sum();
             let otherwise = mean_inputs(dropped.iter().filter(is_own), kept_share);
-            let len = own.clone().count().div_ceil(LOAD);
+            let len = own.clone().count().div_ceil(load);
             constants.push((len == 0).then_some(otherwise));
             if len == 0 {
                 continue;

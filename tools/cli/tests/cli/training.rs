@@ -45,7 +45,8 @@ fn without_a_window_two_parts_with_resume_give_the_bytes_of_one_run() {
         "--max-values 50 --forget 0.999",
         "--optimizer sgd --use a,b,c --order 3",
         "--pair a,b --interaction a,b,c --width 8",
-        "--multi tags=+ --value-weights tags=: --weight w --time at --cross a,tags",
+        // Fewer rows have any weight, so the choice of crosses would be revised in the second part.
+        "--multi tags=+ --value-weights tags=: --weight w --time at --cross a,tags --auto-crosses 0",
         "--kind logistic --cross a,b --negative-rate 0.25",
         "--kind logistic --optimizer ftrl --l1 2",
     ] {
