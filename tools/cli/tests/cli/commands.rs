@@ -45,7 +45,8 @@ fn eval_by_a_column_equals_eval_on_each_of_its_values() {
     for key in ["rows", "auc"] {
         assert_eq!(number(&group[key]), number(&part[key]), "{key}");
     }
-    assert_eq!(sandbox.ok("eval m data.csv --by a").lines().count(), 11);
+    let text = sandbox.ok("eval m data.csv --by a");
+    assert_eq!(text.rsplit("\n\n").next().unwrap().lines().count(), 1 + groups.len());
 }
 
 /// How far the scores of candidates with a context are from those of the same rows, written whole.
