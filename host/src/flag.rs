@@ -53,6 +53,7 @@ flags! {
     ACTIVATION = "activation",
     ALLOW_SORTED = "allow-sorted",
     BASE = "base",
+    BASELINE = "baseline",
     AUTO_CROSSES = "auto-crosses",
     BATCH_SIZE = "batch-size",
     BINS = "bins",

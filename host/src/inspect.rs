@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::model::Predictor;
 use crate::read::Data;
 use crate::schema::{Schema, SchemaOptions, Start, infer_from_data};
-use crate::table::{Column, Skipped, Table};
+use crate::table::{Column, Entry, Skipped, Table};
 use crate::target::{LabelReader, find_label};
 use crate::text::spelling;
 use crate::{Message, Result};
@@ -121,7 +121,7 @@ fn inspect_row(
     Ok(InspectedRow { place, fault: None, values })
 }
 
-fn text_of(column: &Column, row: usize) -> String {
+pub(crate) fn text_of(column: &Column, row: usize) -> String {
     let mut text = Vec::new();
     column.push_text(row, &mut text);
     String::from_utf8_lossy(&text).into_owned()
@@ -150,7 +150,7 @@ fn inspect_field(
         Ok(value) => vec![(value, 1.0)],
         Err((_, cause)) => return vec![shown(Message::from(cause).to_string(), None)],
     };
-    let meanings = meanings(schema, field, columns, row);
+    let meanings = HashMap::<_, _>::from_iter(meanings(schema, field, &entry_of, meaning));
     let show = |(value, weight): (u32, f32)| {
         let times = if weight == 1.0 { String::new() } else { format!(" × {weight}") };
         shown(meanings.get(&value).cloned().unwrap_or_default() + &times, Some(value))
@@ -158,13 +158,19 @@ fn inspect_field(
     values.into_iter().map(show).collect()
 }
 
-/// Each value that a field has in a row, in words. The parts of a cross are joined as the schema joins them.
-fn meanings(schema: &Schema, field: usize, columns: &[Column], row: usize) -> HashMap<u32, String> {
+/// Each value that a field has in a row, in the words that `meaning` gives it. The parts of a cross
+/// are joined as the schema joins them.
+pub(crate) fn meanings<'e>(
+    schema: &Schema,
+    field: usize,
+    entry_of: &dyn Fn(usize) -> Entry<'e>,
+    meaning: fn(&Schema, Reading, Cell, u32) -> String,
+) -> Vec<(u32, String)> {
     let mut meanings: Vec<(u32, String)> = Vec::new();
     for (part, reading) in schema.readings_of(field).enumerate() {
         let earlier = std::mem::take(&mut meanings);
         // The field has been read once already, so this cannot fail.
-        _ = schema.for_each_value(reading, columns[reading.column()].get(row), |cell, value, _| {
+        _ = schema.for_each_value(reading, entry_of(reading.column()), |cell, value, _| {
             let meaning = meaning(schema, reading, cell, value);
             for (first, text) in &earlier {
                 meanings.push((cross(*first, value), format!("{text} * {meaning}")));
@@ -175,11 +181,11 @@ fn meanings(schema: &Schema, field: usize, columns: &[Column], row: usize) -> Ha
             Ok(())
         });
     }
-    meanings.into_iter().collect()
+    meanings
 }
 
 /// The value that a reading has made of a cell, in words.
-fn meaning(schema: &Schema, reading: Reading, cell: Cell, value: u32) -> String {
+pub(crate) fn meaning(schema: &Schema, reading: Reading, cell: Cell, value: u32) -> String {
     const WEEKDAYS: [&str; 7] =
         ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
     let small_bin = (0..24).find(|&bin| bins::value(bin) == value).unwrap_or(0) as usize;

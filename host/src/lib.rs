@@ -61,9 +61,11 @@ mod dense;
 
 pub mod model;
 
+pub mod inspect;
+
 pub mod explain;
 
-pub mod inspect;
+pub mod report;
 
 pub mod train;
 

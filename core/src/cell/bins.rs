@@ -18,6 +18,26 @@ pub fn bin(number: f32, edges: &[f32]) -> i32 {
     }
 }
 
+/// The numbers between which a [bin] lies.
+pub fn bounds(bin: i32, edges: &[f32]) -> [f32; 2] {
+    let &[least, ref inner @ .., greatest] = edges else {
+        let start = |size: u32| f32::from_bits(size << 21);
+        let size = bin.unsigned_abs();
+        return match bin {
+            0 => [0.0; 2],
+            1.. => [start(size), start(size + 1)],
+            _ => [-start(size + 1), -start(size)],
+        };
+    };
+    let mean_width = (greatest - least) / (inner.len() + 1) as f32;
+    let distance = |doublings: i32| mean_width * (libm::exp2f(doublings as f32) - 1.0);
+    match bin - inner.len() as i32 {
+        _ if bin < 0 => [least - distance(1 - bin), least - distance(-bin)],
+        past @ 1.. => [greatest + distance(past), greatest + distance(past + 1)],
+        _ => [edges[bin as usize], edges[bin as usize + 1]],
+    }
+}
+
 /// The value of a bin. Its spelling starts with a space, which no cell's does.
 #[inline]
 pub fn value(bin: i32) -> u32 {
@@ -45,6 +65,17 @@ mod tests {
         let bins = [-7.0, -1.0, -0.5, 0.0, 0.9, 1.0, 2.0, 3.0, 3.9, 4.0, 5.9, 6.0, 10.0]
             .map(|number| bin(number, &[0.0, 1.0, 2.0, 3.0]));
         assert_eq!(bins, [-3, -1, 0, 0, 0, 1, 2, 2, 2, 3, 3, 4, 5]);
+    }
+
+    #[test]
+    fn a_number_lies_within_the_bounds_of_its_bin() {
+        for edges in [&[][..], &[0.0, 1.0, 2.0, 3.0]] {
+            for number in [-70.0, -1.5, 0.0, 1.5, 2.9, 4.5, 1000.0] {
+                let [from, to] = bounds(bin(number, edges), edges);
+                assert!(from <= number && number <= to, "{number}: {from} to {to}");
+                assert_eq!(bin((from + to) / 2.0, edges), bin(number, edges));
+            }
+        }
     }
 
     #[test]

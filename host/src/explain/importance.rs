@@ -1,35 +1,20 @@
 //! Ranking fields and pairs by what they add.
-//!
-//! A pair's unit also carries part of its fields' separate effects, so its size alone would rank
-//! any two strong fields first. Each unit's contributions over the data are therefore fitted with
-//! one effect for each value of each of its fields. Those effects are credited to the fields, and
-//! only what they leave over to the unit.
 
-use std::collections::HashMap;
-
-use pairnet_core::cell::cross;
 use pairnet_core::sparse::Group;
-use rayon::prelude::*;
 use serde::Serialize;
 
-use super::names_of;
+use super::fit::{Buckets, fit_parts};
 use super::parts::Parts;
+use super::{MOST_ROWS, names_of};
 use crate::flag::CROSS;
-use crate::heap::{check_room, with_capacity};
-use crate::model::score::{Scored, Summary};
+use crate::model::score::Summary;
 use crate::model::{Predictor, Scratch};
 use crate::read::Data;
-use crate::schema::{Purpose, Rows};
+use crate::schema::Rows;
 use crate::{Message, Result};
 
-/// Of more rows than this, an evenly spread part of at least half as many is used.
-const MOST_ROWS: usize = 100_000;
-/// The units whose contributions are held at a time.
-const UNITS_AT_A_TIME: usize = 128;
-/// The rounds of fitting the fields' effects in turn. Correlated fields need several.
-const FITTING_ROUNDS: usize = 4;
-
-const EXPLAINED: &str = "the rows that are explained";
+/// Combinations of values are looked for in so many of the best pairs and larger groups.
+const BEST_GROUPS: usize = 16;
 
 /// A field, or a group of fields, with its score.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -58,78 +43,57 @@ pub struct Importance {
     pub summary: Summary,
 }
 
-/// The rows, put into buckets by the values that they have in one field.
-struct Buckets {
-    /// Each row's bucket.
-    of_row: Vec<u32>,
-    /// For each bucket, the inverse of the sum of its rows' curvatures.
-    scales: Vec<f32>,
+/// What the fields and their groups add to the logits of a sample.
+pub(crate) struct Effects {
+    /// The fields of each part. Each field alone comes first.
+    pub(super) groups: Vec<Group>,
+    /// Each part's score.
+    scores: Vec<f64>,
+    /// Each field's buckets.
+    buckets: Vec<Buckets>,
+    /// `[field][bucket]`: the separate effects, summed over all parts.
+    separate: Vec<Vec<f32>>,
+    /// The best parts of several fields, each with what it adds to every row beyond those.
+    pub(super) best_groups: Vec<(usize, Vec<f32>)>,
 }
 
-impl Buckets {
-    fn new(rows: &Rows, field: usize, curvatures: &[f32]) -> Self {
-        let mut by_key = HashMap::new();
-        let mut sums = Vec::new();
-        let mut of_row = Vec::with_capacity(curvatures.len());
-        for (row, curvature) in curvatures.iter().enumerate() {
-            let mut key = rows.addresses_of(row)[field] + 1;
-            for extra in rows.extras_of(row) {
-                if extra.field as usize == field {
-                    key = cross(key, extra.address + 1);
-                }
-            }
-            let bucket = *by_key.entry(key).or_insert(sums.len());
-            sums.resize(by_key.len(), f32::MIN_POSITIVE);
-            sums[bucket] += curvature;
-            of_row.push(bucket as u32);
-        }
-        Self { of_row, scales: sums.iter().map(|sum| 1.0 / sum).collect() }
+impl Effects {
+    /// A field's separate effect on each row.
+    pub(super) fn of_field(&self, field: usize) -> Vec<f32> {
+        let effects = &self.separate[field];
+        self.buckets[field].of_row.iter().map(|&bucket| effects[bucket as usize]).collect()
     }
 
-    /// Each row's effect. The values that occur only once share their mean, or an id whose labels the
-    /// model has learned by heart would rank first.
-    fn row_effects(&self, effects: &[f32], curvatures: &[f32]) -> impl Iterator<Item = f32> {
-        let mut sizes = vec![0u32; effects.len()];
-        for &bucket in &self.of_row {
+    /// The score of a field's separate effects. The values that occur only once share their mean, or
+    /// an id whose labels the model has learned by heart would rank first.
+    fn score_of_field(&self, field: usize, curvatures: &[f32]) -> f64 {
+        let buckets = &self.buckets[field];
+        let mut sizes = vec![0u32; buckets.count()];
+        for &bucket in &buckets.of_row {
             sizes[bucket as usize] += 1;
         }
+        let is_lone = |row: &usize| sizes[buckets.of_row[*row] as usize] == 1;
+        let lone_rows: Vec<_> = (0..curvatures.len()).filter(is_lone).collect();
+        let mut effects = self.of_field(field);
         let mut lone_sum = 0.0;
         let mut lone_curvature = f32::MIN_POSITIVE;
-        for (&bucket, curvature) in self.of_row.iter().zip(curvatures) {
-            if sizes[bucket as usize] == 1 {
-                lone_sum += effects[bucket as usize] * curvature;
-                lone_curvature += curvature;
-            }
+        for &row in &lone_rows {
+            lone_sum += effects[row] * curvatures[row];
+            lone_curvature += curvatures[row];
         }
-        let lone_mean = lone_sum / lone_curvature;
-        self.of_row.iter().map(move |&bucket| {
-            if sizes[bucket as usize] == 1 { lone_mean } else { effects[bucket as usize] }
-        })
-    }
-
-    /// Takes each bucket's mean off `residuals`, and adds it to `effects`.
-    fn move_means(&self, residuals: &mut [f32], curvatures: &[f32], effects: &mut [f32]) {
-        let mut means = vec![0.0; self.scales.len()];
-        for ((&bucket, residual), curvature) in self.of_row.iter().zip(&*residuals).zip(curvatures)
-        {
-            means[bucket as usize] += residual * curvature;
+        for row in lone_rows {
+            effects[row] = lone_sum / lone_curvature;
         }
-        for ((mean, scale), effect) in means.iter_mut().zip(&self.scales).zip(effects) {
-            *mean *= scale;
-            *effect += *mean;
-        }
-        for (&bucket, residual) in self.of_row.iter().zip(residuals) {
-            *residual -= means[bucket as usize];
-        }
+        score(&effects, curvatures)
     }
 }
 
 /// The expected loss, to second order, of replacing `terms` of the logits by their mean.
-fn score(terms: impl Iterator<Item = f32>, curvatures: &[f32]) -> f64 {
+fn score(terms: &[f32], curvatures: &[f32]) -> f64 {
     let mut total = f64::MIN_POSITIVE;
     let mut sum = 0.0;
     let mut squares = 0.0;
-    for (term, &curvature) in terms.zip(curvatures) {
+    for (&term, &curvature) in terms.iter().zip(curvatures) {
         let term = f64::from(term);
         let curvature = f64::from(curvature);
         total += curvature;
@@ -139,38 +103,17 @@ fn score(terms: impl Iterator<Item = f32>, curvatures: &[f32]) -> f64 {
     (squares - sum * sum / total).max(0.0) / 2.0 / curvatures.len() as f64
 }
 
-/// A unit's contributions, split into its fields' separate effects and the rest.
-struct Fit {
-    /// The score of the rest.
-    score: f64,
-    /// Each of the unit's fields, with an effect for each of its buckets.
-    effects: Vec<(usize, Vec<f32>)>,
-}
-
-impl Fit {
-    /// `residuals` start as the unit's contribution to each row.
-    fn new(group: Group, mut residuals: Vec<f32>, buckets: &[Buckets], curvatures: &[f32]) -> Self {
-        let mut effects = Vec::new();
-        for &field in group.fields() {
-            let field = usize::from(field);
-            effects.push((field, vec![0.0; buckets[field].scales.len()]));
-        }
-        for _ in 0..FITTING_ROUNDS {
-            for (field, effects) in &mut effects {
-                buckets[*field].move_means(&mut residuals, curvatures, effects);
-            }
-        }
-        Self { score: score(residuals.into_iter(), curvatures), effects }
-    }
-}
-
 impl Predictor<'_> {
     /// Ranks the fields and pairs by what they add to the predictions for `data`, which needs no labels.
     pub fn importance(&self, data: &Data) -> Result<Importance> {
-        let parts = Parts::new(*self.sparse()?);
-        let groups = &parts.groups;
-        let (mut rows, summary) = self.spread_sample(data)?;
-        let scores = self.scores(&parts, &mut rows)?;
+        let (mut rows, summary) = self.sample(data, MOST_ROWS, |_| Ok(()))?;
+        let effects = self.effects(&mut rows)?;
+        Ok(Importance { summary, ..self.rank_fields(&effects, &rows) })
+    }
+
+    /// The same, given the `effects` on a sample's `rows`.
+    pub(crate) fn rank_fields(&self, effects: &Effects, rows: &Rows) -> Importance {
+        let Effects { groups, scores, .. } = effects;
         let mut order = Vec::from_iter(0..groups.len());
         order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         let of_order = |wanted: std::ops::RangeInclusive<usize>| {
@@ -183,14 +126,14 @@ impl Predictor<'_> {
         };
         let best_pairs = of_order(2..=2).take(5);
         let cross_flags: Vec<_> = best_pairs.map(|&part| self.cross_flag(groups[part])).collect();
-        Ok(Importance {
+        Importance {
             rows: rows.len() as u64,
             fields: of_order(1..=1).map(ranked).collect(),
             pairs: of_order(2..=2).map(ranked).collect(),
             interactions: of_order(3..=4).map(ranked).collect(),
             cross_flags: cross_flags.join(" ").into(),
-            summary,
-        })
+            summary: Summary::default(),
+        }
     }
 
     /// The option that crosses a group's columns.
@@ -205,10 +148,9 @@ impl Predictor<'_> {
         CROSS.with(names.join(",")).to_string()
     }
 
-    /// The score of each of the parts.
-    fn scores(&self, parts: &Parts, rows: &mut Rows) -> Result<Vec<f64>> {
-        // The addresses; and for each field its buckets, with their scales and effects.
-        check_room(2 * rows.size(), EXPLAINED)?;
+    /// Splits the logits of a sample's `rows`. Each counts by the curvature of its loss.
+    pub(crate) fn effects(&self, rows: &mut Rows) -> Result<Effects> {
+        let parts = Parts::new(*self.sparse()?);
         let mut scratch = Scratch::default();
         let logits = self.logits(rows, &mut scratch)?;
         let objective = self.objective();
@@ -216,73 +158,28 @@ impl Predictor<'_> {
             objective.curvature(objective.prediction(logit)) * rows.exposure(row)
         };
         let curvatures: Vec<_> = logits.iter().enumerate().map(curvature).collect();
-        let buckets: Vec<_> = (0..rows.fields)
-            .into_par_iter()
-            .map(|field| Buckets::new(rows, field, &curvatures))
-            .collect();
-        let mut effects: Vec<_> =
-            buckets.iter().map(|field| vec![0.0; field.scales.len()]).collect();
-        let splits = parts.splits(rows)?;
-        let mut scores = Vec::new();
-        for (first, chunk) in
-            (0..).step_by(UNITS_AT_A_TIME).zip(parts.groups.chunks(UNITS_AT_A_TIME))
-        {
-            // `[row][unit of the chunk]`
-            let mut contributions = with_capacity(rows.len() * chunk.len(), EXPLAINED)?;
-            contributions.resize(rows.len() * chunk.len(), 0.0);
-            contributions
-                .par_chunks_mut(chunk.len())
-                .enumerate()
-                .try_for_each_init(Vec::new, |lines, (row, out)| {
-                    parts.contributions(first, rows, row, &splits[row], lines, out)
-                })?;
-            let fields = chunk.iter().flat_map(|group| group.fields());
-            let fitted: usize = fields.map(|&field| effects[usize::from(field)].len()).sum();
-            check_room(fitted * size_of::<f32>(), EXPLAINED)?;
-            let fit = |(position, &group): (usize, &Group)| {
-                let own = contributions.iter().skip(position).step_by(chunk.len());
-                Fit::new(group, own.copied().collect(), &buckets, &curvatures)
-            };
-            let fits: Vec<_> = chunk.par_iter().enumerate().map(fit).collect();
-            for fit in fits {
-                scores.push(fit.score);
-                for (field, more) in fit.effects {
-                    for (effect, more) in effects[field].iter_mut().zip(more) {
-                        *effect += more;
-                    }
+        let buckets = Buckets::of_fields(rows, &curvatures, 1)?;
+        let mut separate: Vec<_> = buckets.iter().map(|field| vec![0.0; field.count()]).collect();
+        let mut scores: Vec<f64> = Vec::new();
+        let mut best_groups = Vec::new();
+        fit_parts(&parts, rows, &buckets, &curvatures, |fit| {
+            let part = scores.len();
+            scores.push(score(&fit.residuals, &curvatures));
+            if fit.effects.len() > 1 {
+                best_groups.push((part, fit.residuals));
+                best_groups.sort_by(|(a, _), (b, _)| scores[*b].total_cmp(&scores[*a]));
+                best_groups.truncate(BEST_GROUPS);
+            }
+            for (field, more) in fit.effects {
+                for (effect, more) in separate[field].iter_mut().zip(more) {
+                    *effect += more;
                 }
             }
+        })?;
+        let mut effects = Effects { groups: parts.groups, scores, buckets, separate, best_groups };
+        for field in 0..rows.fields {
+            effects.scores[field] = effects.score_of_field(field, &curvatures);
         }
-        // The table starts with one unit for each field alone. All of a field's effects count there.
-        for (field, buckets) in buckets.iter().enumerate() {
-            scores[field] = score(buckets.row_effects(&effects[field], &curvatures), &curvatures);
-        }
-        Ok(scores)
-    }
-
-    /// Every row of `data`, or every second, fourth and so on, to stay within `MOST_ROWS`.
-    fn spread_sample(&self, data: &Data) -> Result<(Rows, Summary)> {
-        let mut sample = Rows::default();
-        let mut seen = 0usize;
-        let mut step = 1;
-        let summary = self.for_each_scored(
-            data,
-            Purpose::Predicting,
-            None,
-            |Scored { rows, .. }| Ok(rows),
-            |rows| {
-                let first = seen.next_multiple_of(step) - seen;
-                sample.reserve_for(&rows, EXPLAINED)?;
-                sample.extend(&rows, (first..rows.len()).step_by(step));
-                seen += rows.len();
-                while sample.len() > MOST_ROWS {
-                    check_room(sample.size() / 2, EXPLAINED)?;
-                    sample = sample.select((0..sample.len()).step_by(2));
-                    step *= 2;
-                }
-                Ok(())
-            },
-        )?;
-        if sample.is_empty() { Err(data.no_rows(&summary.skipped)) } else { Ok((sample, summary)) }
+        Ok(effects)
     }
 }

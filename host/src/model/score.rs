@@ -13,7 +13,7 @@ pub use super::predictions::OutputOptions;
 use super::{Drift, Predictor, Scratch};
 use crate::heap::{check_room, reserve, with_capacity};
 use crate::metrics::{Class, Confusion, Curves, GroupSummary, Metrics, Ndcg, Scores};
-use crate::read::Data;
+use crate::read::{Data, Stream};
 use crate::schema::{Encoder, Purpose, Rows};
 use crate::sparse::context::Context;
 use crate::table::{Fault, Skipped, Table};
@@ -121,24 +121,44 @@ impl Predictor<'_> {
 
     /// The metrics on labelled `data`, also for each value of the column `by`.
     pub fn evaluate(&self, data: &Data, by: Option<&str>) -> Result<Evaluation> {
+        self.evaluate_and(data, by, |_| Ok(()), |_| Ok(()))
+    }
+
+    /// The same, while `visit` sees each table in parallel, and `keep` sees their rows in order.
+    pub(crate) fn evaluate_and(
+        &self,
+        data: &Data,
+        by: Option<&str>,
+        visit: impl Fn(&Scored) -> Result<()> + Sync,
+        mut keep: impl FnMut(&Rows) -> Result<()> + Send,
+    ) -> Result<Evaluation> {
         let no_scores = || Scores::new(self.objective());
         let mut all = no_scores();
         let mut by_value = HashMap::new();
         let mut confusion = Confusion::new(self.classes().len());
-        let tally = |scored: Scored| self.tally(scored, by);
-        let summary = self.for_each_scored(data, Purpose::Evaluating, None, tally, |tally| {
-            all.append(tally.all)?;
-            by_value.try_reserve(tally.by_value.len()).map_err(|_| Full(GROUPS))?;
-            check_room(tally.by_value.len() * size_of::<(String, Scores)>(), GROUPS)?;
-            for (value, (name, scores)) in tally.by_value {
-                by_value.entry(value).or_insert_with(|| (name, no_scores())).1.append(scores)?;
-            }
-            for (own, given) in tally.classes {
-                confusion.0[own][given] += 1;
-            }
-            Ok(())
-        })?;
         let curves = all.curves();
+        let tally = |scored: Scored| {
+            visit(&scored)?;
+            Ok((self.tally(&scored, by)?, scored.rows))
+        };
+        let summary =
+            self.for_each_scored(data, Purpose::Evaluating, None, tally, |(tally, rows)| {
+                keep(&rows)?;
+                all.append(tally.all)?;
+                by_value.try_reserve(tally.by_value.len()).map_err(|_| Full(GROUPS))?;
+                check_room(tally.by_value.len() * size_of::<(String, Scores)>(), GROUPS)?;
+                for (value, (name, scores)) in tally.by_value {
+                    by_value
+                        .entry(value)
+                        .or_insert_with(|| (name, no_scores()))
+                        .1
+                        .append(scores)?;
+                }
+                for (own, given) in tally.classes {
+                    confusion.0[own][given] += 1;
+                }
+                Ok(())
+            })?;
         let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
         let group = |(value, mut scores): (String, Scores)| {
             Some(Group { value, ndcg: scores.ndcg(), metrics: scores.metrics()? })
@@ -151,7 +171,7 @@ impl Predictor<'_> {
         Ok(Evaluation { metrics, curves, classes, confusion, by, by_summary, summary })
     }
 
-    fn tally(&self, Scored { table, rows, logits }: Scored, by: Option<&str>) -> Result<Tally> {
+    fn tally(&self, Scored { table, rows, logits }: &Scored, by: Option<&str>) -> Result<Tally> {
         let no_scores = || Scores::new(self.objective());
         let column = by.map(|name| table.column(table.header().position(name)?)).transpose()?;
         let mut tally = Tally { all: no_scores(), by_value: HashMap::new(), classes: Vec::new() };
@@ -180,6 +200,21 @@ impl Predictor<'_> {
         purpose: Purpose,
         context: Option<&Context>,
         map: impl Fn(Scored) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Summary> {
+        let expected =
+            context.map_or_else(|| self.schema.expected(), |it| it.expected(self.schema));
+        self.score_stream(data, data.open(expected)?, purpose, context, map, consume)
+    }
+
+    /// The same for `data` that has been opened as a `stream`.
+    pub(crate) fn score_stream<T: Send>(
+        &self,
+        data: &Data,
+        stream: Stream,
+        purpose: Purpose,
+        context: Option<&Context>,
+        map: impl Fn(Scored) -> Result<T> + Sync,
         mut consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Summary> {
         let encoder = Encoder::new(self.schema, purpose, data.options.skip_bad_rows);
@@ -198,9 +233,7 @@ impl Predictor<'_> {
             findings.add(more);
             consume(mapped)
         };
-        let expected =
-            context.map_or_else(|| self.schema.expected(), |it| it.expected(self.schema));
-        data.open(expected)?.for_each(|| encoder.is_settled(), score, consume)?;
+        stream.for_each(|| encoder.is_settled(), score, consume)?;
 
         let mut warnings = self.drift_warnings(&findings.drift);
         if !findings.unknown_columns.is_empty() {

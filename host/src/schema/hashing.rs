@@ -16,17 +16,37 @@ use crate::table::{Column, Fault, Table, TextColumn};
 impl Schema {
     /// The values of every row of a table. A cell that cannot be read adds a fault.
     pub(super) fn hash_table(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Rows> {
-        let len = table.rows();
-        let fields = self.fields();
+        self.with_columns_of(table, |positions, columns| {
+            self.hash_columns(table, positions, columns, faults)
+        })?
+    }
+
+    /// Calls `with` on the schema's columns of a table as its fields read them, and their positions.
+    pub(crate) fn with_columns_of<T>(
+        &self,
+        table: &dyn Table,
+        with: impl FnOnce(&[Option<usize>], &[Column]) -> T,
+    ) -> Result<T> {
         let named = self.columns().iter().map(|name| table.named(name));
         let (positions, columns): (Vec<_>, Vec<_>) = named.collect::<Result<_>>()?;
-        let features: Vec<_>;
-        let mut columns = &columns[..];
         if self.takes_features() && !table.header().dialect.format.is_open() {
-            let split = |column| as_features((0..len).map(move |row| Column::get(column, row)));
-            features = columns.iter().map(split).collect();
-            columns = &features;
+            let rows = table.rows();
+            let split = |column| as_features((0..rows).map(move |row| Column::get(column, row)));
+            let features: Vec<_> = columns.iter().map(split).collect();
+            return Ok(with(&positions, &features));
         }
+        Ok(with(&positions, &columns))
+    }
+
+    fn hash_columns(
+        &self,
+        table: &dyn Table,
+        positions: &[Option<usize>],
+        columns: &[Column],
+        faults: &mut Vec<Fault>,
+    ) -> Result<Rows> {
+        let len = table.rows();
+        let fields = self.fields();
         let mut rows = Rows { fields, values: vec![ABSENT; len * fields], ..Rows::default() };
         if len == 0 {
             return Ok(rows);

@@ -4,7 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use pairnet::explain::{Importance, Ranked, RowExplanation};
+use pairnet::explain::{
+    ExplainedRows, Importance, Ranked, RowExplanation, RowOptions, ValueEffect, ValueEffects,
+};
 use pairnet::model::check_text_output;
 use pairnet::score::Summary;
 use pairnet::text::{push_csv_cell, push_float};
@@ -14,7 +16,7 @@ use pairnet::{Data, Error, Model, Predictor, Result};
 use crate::options::Reading;
 use crate::show;
 
-/// Rank fields and pairs by what they add, or split each row's prediction among them
+/// Rank fields, pairs or values by what they add, or give the reasons for each row's prediction
 #[derive(Args)]
 pub struct Explain {
     /// A trained model
@@ -22,10 +24,19 @@ pub struct Explain {
     /// Rows like those that the model is used on, best not learned from; labels are not needed
     #[arg(required = true)]
     data: Vec<PathBuf>,
-    /// Write CSV with each row's largest contributions, which with the rest sum to its logit
+    /// List the values and combinations that raise and lower the prediction most
+    #[arg(long, conflicts_with_all = ["per_row", "svg"])]
+    values: bool,
+    /// Write CSV with what moves each row's logit most from an average row's
     #[arg(long)]
     per_row: bool,
-    /// How many pairs, or contributions of a row, to show [default: 15, or 5]
+    /// With --per-row, write these columns of the data first
+    #[arg(long, value_name = "COLS", value_delimiter = ',', requires = "per_row")]
+    with_columns: Vec<String>,
+    /// With --per-row, typical rows to take the average row from [default: DATA]
+    #[arg(long, value_name = "FILE", requires = "per_row")]
+    baseline: Option<PathBuf>,
+    /// How many pairs, values each way, or contributions of a row to show [default: 15, 10, or 5]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// Also draw a heat map into this file
@@ -46,7 +57,15 @@ impl Explain {
         if self.per_row {
             let top = self.top.unwrap_or(5).min(predictor.most_contributions()?);
             let write = if self.json { rows_as_json } else { rows_as_csv };
-            return write(&predictor, &data, top).map(|summary| show::summary(&summary));
+            let baseline = self.baseline.map(|path| self.reading.data(&[path]));
+            let options =
+                RowOptions { top, columns: &self.with_columns, baseline: baseline.as_ref() };
+            return write(&predictor, &data, options).map(|summary| show::summary(&summary));
+        }
+        if self.values {
+            let effects = predictor.value_effects(&data, self.top.unwrap_or(10))?;
+            show::summary(&effects.summary);
+            return if self.json { show::json(&effects) } else { show::print(values(&effects)) };
         }
         if let Some(path) = &self.svg {
             check_text_output(path, &[&data])?;
@@ -92,48 +111,93 @@ fn text(importance: &Importance, top: usize) -> String {
     parts.join("\n\n")
 }
 
+fn values(effects: &ValueEffects) -> String {
+    let line = |value: &ValueEffect| {
+        [
+            format!("{:+.3}", value.effect),
+            value.rows.to_string(),
+            format!("{:.2}%", 100.0 * value.share),
+            value.name.clone(),
+        ]
+    };
+    let mut parts = Vec::new();
+    for (title, list) in [("value", &effects.values), ("combination", &effects.combinations)] {
+        if !list.is_empty() {
+            let headings = ["effect", "rows", "share", title];
+            parts.push(show::headed_table(">>><", &headings, list.iter().map(line)));
+        }
+    }
+    parts.push(format!(
+        "An effect is what a value adds to the logit, against the average of these {} rows.\nA combination's counts only what it adds beyond its values' separate effects.",
+        effects.rows
+    ));
+    parts.join("\n\n")
+}
+
 fn write(bytes: &[u8]) -> Result<()> {
     show::stdout().write_all(bytes).map_err(Error::io("standard output"))
 }
 
-fn rows_as_csv(predictor: &Predictor, data: &Data, top: usize) -> Result<Summary> {
-    let lines = |rows: &mut dyn Iterator<Item = Option<RowExplanation>>| {
-        let mut out = Vec::new();
-        for row in rows {
-            if let Some(RowExplanation { prediction, logit, contributions, rest }) = row {
-                for number in [prediction, logit] {
-                    push_float(&mut out, number);
-                    out.push(b',');
-                }
-                for contribution in contributions {
-                    push_csv_cell(&mut out, contribution.fields.join("*").as_bytes());
-                    out.push(b',');
-                    push_float(&mut out, contribution.value);
-                    out.push(b',');
-                }
-                push_float(&mut out, rest);
-            }
-            out.push(b'\n');
-        }
-        out
-    };
+fn rows_as_csv(predictor: &Predictor, data: &Data, options: RowOptions) -> Result<Summary> {
+    let ranks = 1..=options.top;
     let pairs: String =
-        (1..=top).map(|rank| format!("fields_{rank},contribution_{rank},")).collect();
-    let mut header = format!("prediction,logit,{pairs}rest\n").into_bytes();
-    predictor.explain_rows(data, top, lines, |lines| {
-        write(&[std::mem::take(&mut header), lines].concat())
+        ranks.clone().map(|rank| format!("fields_{rank},contribution_{rank},")).collect();
+    let reasons: String = ranks.map(|rank| format!(",reason_{rank}")).collect();
+    let lines = |ExplainedRows { columns, rows }: ExplainedRows| {
+        let mut header = Vec::new();
+        for name in columns {
+            push_csv_cell(&mut header, name.as_bytes());
+            header.push(b',');
+        }
+        header.extend(format!("prediction,logit,{pairs}rest{reasons}\n").bytes());
+        let mut body = Vec::new();
+        for row in &rows {
+            if let Some(row) = row {
+                push_row(&mut body, row);
+            }
+            body.push(b'\n');
+        }
+        (header, body)
+    };
+    let mut is_first = true;
+    predictor.explain_rows(data, options, lines, |(header, body)| {
+        if std::mem::take(&mut is_first) {
+            write(&header)?;
+        }
+        write(&body)
     })
 }
 
+fn push_row(out: &mut Vec<u8>, row: &RowExplanation) {
+    for (_, text) in &row.columns {
+        push_csv_cell(out, text.as_bytes());
+        out.push(b',');
+    }
+    for number in [row.prediction, row.logit] {
+        push_float(out, number);
+        out.push(b',');
+    }
+    for contribution in &row.contributions {
+        push_csv_cell(out, contribution.fields.join("*").as_bytes());
+        out.push(b',');
+        push_float(out, contribution.value);
+        out.push(b',');
+    }
+    push_float(out, row.rest);
+    for contribution in &row.contributions {
+        out.push(b',');
+        push_csv_cell(out, contribution.name.as_bytes());
+    }
+}
+
 /// One object with a list of rows, written as the rows are read.
-fn rows_as_json(predictor: &Predictor, data: &Data, top: usize) -> Result<Summary> {
-    let items = |rows: &mut dyn Iterator<Item = Option<RowExplanation>>| {
-        rows.map(|row| serde_json::to_string(&row).expect("a row has no maps"))
-            .collect::<Vec<_>>()
-            .join(",\n")
+fn rows_as_json(predictor: &Predictor, data: &Data, options: RowOptions) -> Result<Summary> {
+    let items = |ExplainedRows { rows, .. }: ExplainedRows| {
+        let item = |row| serde_json::to_string(row).expect("a row's keys are text");
+        rows.iter().map(item).collect::<Vec<_>>().join(",\n")
     };
     let mut has_begun = false;
-    let summary = predictor.explain_rows(data, top, items, |items| {
+    let summary = predictor.explain_rows(data, options, items, |items| {
         if items.is_empty() {
             return Ok(());
         }

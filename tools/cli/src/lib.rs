@@ -10,6 +10,7 @@ mod inspect;
 mod merge;
 mod options;
 mod predict;
+mod report;
 mod serve;
 mod show;
 mod train;
@@ -42,6 +43,7 @@ enum Command {
     Predict(predict::Predict),
     Eval(eval::Eval),
     Explain(explain::Explain),
+    Report(report::Report),
     Inspect(Box<inspect::Inspect>),
     Info(info::Describe),
     Serve(serve::Serve),
@@ -56,6 +58,7 @@ impl Command {
             Self::Predict(command) => command.run(),
             Self::Eval(command) => command.run(),
             Self::Explain(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Serve(command) => command.run(),

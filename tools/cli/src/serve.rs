@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use pairnet::Result;
+use pairnet::{Data, Result};
 use pairnet_server::{Limits, Mode, Options, Server};
 
 use crate::options::duration;
@@ -33,6 +33,9 @@ pub struct Serve {
     /// Map a huge model rather than copy it; new files must then be renamed into place
     #[arg(long, conflicts_with = "learn")]
     map: bool,
+    /// Typical rows, whose average /explain measures from [default: each request's rows]
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// Take labelled rows at /learn, and save what is learned to MODEL
     #[arg(long, help_heading = "Learning")]
     learn: bool,
@@ -77,7 +80,9 @@ impl Serve {
             connections: self.max_connections,
             timeout: self.timeout.unwrap_or(Limits::DEFAULT.timeout),
         };
-        let options = Options { listen: self.listen, hosts: self.allow_host, mode, limits };
+        let baseline = self.baseline.map(Data::file);
+        let options =
+            Options { listen: self.listen, hosts: self.allow_host, mode, baseline, limits };
         let server = Server::bind(&self.model, options, |notice| show::tell(notice))?;
         let stop = watch::catch_signals()?;
         show::print(format_args!("listening on http://{}", server.address()))?;

@@ -12,6 +12,7 @@ __all__ = [
     "LogisticClassifier",
     "MLPClassifier",
     "PairNetClassifier",
+    "Report",
     "__version__",
     "load",
     "merge",
@@ -21,8 +22,14 @@ if TYPE_CHECKING:
     from ._estimators import LogisticClassifier, MLPClassifier, PairNetClassifier, load, merge
     from ._explanation import Explanation
     from ._inputs import DataWarning, Files
+    from ._report import Report
 else:
-    _HOMES = {"DataWarning": "._inputs", "Explanation": "._explanation", "Files": "._inputs"}
+    _HOMES = {
+        "DataWarning": "._inputs",
+        "Explanation": "._explanation",
+        "Files": "._inputs",
+        "Report": "._report",
+    }
 
     def __getattr__(name):
         """Imports on first use, so that the command does not wait for scikit-learn."""

@@ -18,6 +18,7 @@ from ._inputs import FilePath, Files, Frame
 from ._labels import Classes, encode, encode_for
 from ._native import Engine, Source, spell_pair, spellings
 from ._options import Features
+from ._report import Report
 
 #: What `partial_fit` overrides. One batch says nothing about the order of the whole.
 _PARTIAL = {
@@ -160,6 +161,15 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         _inputs.warn(warnings)
         evaluation: dict[str, Any] = json.loads(text)
         return evaluation
+
+    def report(self, X: Any, y: Any = None, *, title: str | None = None) -> Report:
+        """The page that `pairnet report` writes for labelled data, which a notebook shows."""
+        fitted = self._model()
+        name = type(self).__name__
+        source = fitted.labelled(self._read(X), y, name, None)
+        page, warnings = fitted.engine.report(source, title or name, self._threads())
+        _inputs.warn(warnings)
+        return Report(page)
 
     def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
         """The probability of each class, for one row."""

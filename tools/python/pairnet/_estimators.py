@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from . import _options
 from ._base import Classifier
-from ._explanation import Explanation
+from ._explanation import CONTRIBUTIONS, VALUE_EFFECTS, Explanation
 from ._fitted import Fitted, unused
 from ._inputs import Column, FilePath, warn
 from ._labels import encode
@@ -80,19 +80,45 @@ class SparseClassifier(Classifier):
             x = fitted.renumbered(x)
         return fitted.engine.predict_proba_one(x, fitted.labels)
 
-    def explain(self, X: Any, *, per_row: bool = False, top: int = 5) -> Explanation:
+    def explain(
+        self,
+        X: Any,
+        *,
+        values: bool = False,
+        per_row: bool = False,
+        top: int = 5,
+        baseline: Any = None,
+    ) -> Explanation:
         """Ranks the fields and pairs by the log loss that the model would lose on `X` without them.
 
+        With `values`, it lists the `top` values and combinations that raise the prediction most,
+        and those that lower it most.
+
         With `per_row`, it lists the `top` largest contributions to each row's logit, and then the
-        rest of the logit, whose `fields` is null.
+        rest of the logit, whose `fields` is null. They are measured from an average row of
+        `baseline`, or else of `X`.
         """
+        if values and per_row:
+            raise ValueError("give either values or per_row")
+        if baseline is not None and not per_row:
+            raise ValueError("baseline is for per_row=True")
         fitted = self._model()
         source = self._unlabelled(fitted, X)
         if per_row:
-            columns, warnings = fitted.engine.contributions(source, top, self._threads())
+            typical = None if baseline is None else self._unlabelled(fitted, baseline)
+            columns, warnings = fitted.engine.contributions(source, typical, top, self._threads())
             warn(warnings)
-            types = {"row": pa.int64(), "fields": pa.string(), "contribution": pa.float32()}
-            return Explanation(pa.table(list(columns), schema=pa.schema(types)))
+            return Explanation(pa.table(list(columns), schema=CONTRIBUTIONS))
+        if values:
+            text, warnings = fitted.engine.value_effects(source, top, self._threads())
+            warn(warnings)
+            effects = json.loads(text)
+            listed = [
+                {**effect, "kind": kind}
+                for kind in ("value", "combination")
+                for effect in effects[f"{kind}s"]
+            ]
+            return Explanation(pa.Table.from_pylist(listed, VALUE_EFFECTS))
         text, heat_map, warnings = fitted.engine.importance(source, self._threads())
         warn(warnings)
         ranking = json.loads(text)

@@ -8,13 +8,26 @@ import pyarrow as pa
 
 _SHOWN_ROWS = 30
 
+CONTRIBUTIONS = pa.schema(
+    {"row": pa.int64(), "fields": pa.string(), "contribution": pa.float32(), "reason": pa.string()}
+)
+VALUE_EFFECTS = pa.schema(
+    {
+        "kind": pa.string(),
+        "name": pa.string(),
+        "effect": pa.float64(),
+        "rows": pa.int64(),
+        "share": pa.float64(),
+    }
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
     """An Arrow table, which `to_pandas()`, `polars.DataFrame(...)` and the like take."""
 
     table: pa.Table
-    #: The heat map as SVG, unless this explains single rows.
+    #: The heat map as SVG, if this ranks fields and pairs.
     heat_map: str | None = None
     #: The five best pairs, for `LogisticClassifier(crosses=...)`.
     best_pairs: list[tuple[str, ...]] = field(default_factory=list)

@@ -6,7 +6,8 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use pairnet::explain::RowExplanation;
+use pairnet::explain::{ExplainedRows, RowExplanation, RowOptions};
+use pairnet::info::Info;
 use pairnet::score::Top;
 use pairnet::train::Report;
 use pairnet::{Error, Learner, Model, Predictor, Result, Schema, Scratch};
@@ -34,6 +35,13 @@ impl State {
         match self {
             Self::Saved(model) => model.predictor(),
             Self::Learning(learner) => Ok(learner.predictor()),
+        }
+    }
+
+    fn info(&self) -> Result<Info> {
+        match self {
+            Self::Saved(model) => model.info(),
+            Self::Learning(learner) => Ok(learner.info()),
         }
     }
 
@@ -96,8 +104,8 @@ fn report_json(report: &Report, learner: &Learner, observer: &RunObserver) -> St
     json.to_string()
 }
 
-/// For each contribution: its row, its fields and its value. A row's rest has no fields.
-type Contributions = (Vec<u64>, Vec<Option<String>>, Vec<f32>);
+/// For each contribution: its row, its fields, its value and its name. A row's rest has no fields.
+type Contributions = (Vec<u64>, Vec<Option<String>>, Vec<f32>, Vec<Option<String>>);
 
 /// The positions of some rows, and their predictions.
 type BestRows = (Vec<u64>, Vec<f32>);
@@ -238,6 +246,20 @@ impl Engine {
         Ok((json.to_string(), texts(evaluation.summary.messages())))
     }
 
+    /// The page that `pairnet report` writes, and warnings.
+    fn report(
+        &self,
+        py: Python,
+        data: &Source,
+        title: &str,
+        threads: usize,
+    ) -> PyResult<(String, Vec<String>)> {
+        let report = self.run_reading(py, threads, |state| {
+            state.predictor()?.report(title, &state.info()?, &data.0)
+        })?;
+        Ok((report.html, texts(report.summary.messages())))
+    }
+
     /// Learns from one row, whose class has the `position` 0 for a negative and 1 for a positive.
     fn learn_one(&self, row: &Bound<PyDict>, position: u8, weight: f32) -> PyResult<()> {
         self.keys.with_row(row, |entries| {
@@ -299,28 +321,47 @@ impl Engine {
         Ok((json!(ranking).to_string(), ranking.heat_map(), texts(ranking.summary.messages())))
     }
 
-    /// The `top` largest contributions to each row's logit and the rest of it, and warnings.
-    fn contributions(
+    /// The `top` values and combinations that raise and lower predictions most, and warnings.
+    fn value_effects(
         &self,
         py: Python,
         data: &Source,
         top: usize,
         threads: usize,
+    ) -> PyResult<(String, Vec<String>)> {
+        let effects =
+            self.run_reading(py, threads, |state| state.predictor()?.value_effects(&data.0, top))?;
+        Ok((json!(effects).to_string(), texts(effects.summary.messages())))
+    }
+
+    /// The `top` largest contributions to each row's logit and the rest of it, and warnings.
+    fn contributions(
+        &self,
+        py: Python,
+        data: &Source,
+        baseline: Option<&Source>,
+        top: usize,
+        threads: usize,
     ) -> PyResult<(Contributions, Vec<String>)> {
         let parts = |row: RowExplanation| {
-            let largest = row.contributions.iter().map(|it| (Some(it.fields.join("*")), it.value));
-            Vec::from_iter(largest.chain([(None, row.rest)]))
+            let largest = row.contributions.into_iter();
+            let largest = largest.map(|it| (Some(it.fields.join("*")), it.value, Some(it.name)));
+            Vec::from_iter(largest.chain([(None, row.rest, None)]))
         };
+        let options = RowOptions { top, columns: &[], baseline: baseline.map(|source| &source.0) };
         self.run_reading(py, threads, |state| {
             let mut all = Contributions::default();
             let mut numbers = 0..;
             let summary = state.predictor()?.explain_rows(
                 &data.0,
-                top,
-                |rows| Vec::from_iter(rows.map(|row| row.map(parts).unwrap_or_default())),
+                options,
+                |ExplainedRows { rows, .. }| {
+                    Vec::from_iter(rows.into_iter().map(|row| row.map(parts).unwrap_or_default()))
+                },
                 |rows| {
                     for (parts, row) in rows.into_iter().zip(&mut numbers) {
-                        all.extend(parts.into_iter().map(|(fields, value)| (row, fields, value)));
+                        let numbered = |(fields, value, name)| (row, fields, value, name);
+                        all.extend(parts.into_iter().map(numbered));
                     }
                     Ok(())
                 },
@@ -332,10 +373,7 @@ impl Engine {
     /// What `pairnet info` says, with the training data's columns and the front ends' notes.
     fn info(&self, py: Python) -> PyResult<String> {
         let state = &*self.read(py)?;
-        let info = match state {
-            State::Saved(model) => model.info().map_err(exception)?,
-            State::Learning(learner) => learner.info(),
-        };
+        let info = state.info().map_err(exception)?;
         let predictor = state.predictor().map_err(exception)?;
         let mut json = json!(info);
         json["trained_columns"] = json!(predictor.schema().trained_columns());

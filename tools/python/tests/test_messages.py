@@ -40,7 +40,11 @@ def test_every_option_is_spelled_as_something_that_python_has(name):
     else:
         keyword = re.fullmatch(r"`?(\w+)(`|=True|=False)", spelled)[1]
         assert keyword in arguments(
-            *ESTIMATORS, PairNetClassifier.fit, PairNetClassifier.predict_top, pairnet.merge
+            *ESTIMATORS,
+            PairNetClassifier.fit,
+            PairNetClassifier.predict_top,
+            PairNetClassifier.explain,
+            pairnet.merge,
         )
 
 

@@ -119,6 +119,7 @@ mod tests {
 
     fn access(listen: &str, token: Option<&str>, hosts: &[&str]) -> Result<Access> {
         Access::new(&Options {
+            baseline: None,
             listen: listen.parse().unwrap(),
             hosts: hosts.iter().map(|&host| host.to_owned()).collect(),
             mode: Mode::Learn {

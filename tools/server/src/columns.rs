@@ -41,7 +41,7 @@ impl Columns {
     }
 
     /// Calls `visit` on each row's position, with an entry for each column.
-    fn for_each_row(
+    pub fn for_each_row(
         &self,
         query: &Query,
         mut visit: impl FnMut(usize, &[Entry]) -> Answer<()>,

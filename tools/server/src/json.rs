@@ -37,6 +37,10 @@ pub struct Query<'a> {
     pub rows: Vec<Range<usize>>,
     /// Whether a dense model is to give every class's probability.
     pub proba: bool,
+    /// How many contributions to each row an explanation is to have.
+    pub top: Option<usize>,
+    /// Whether that was given, but not as a count.
+    pub has_bad_top: bool,
     /// The length of the values read so far.
     bytes: usize,
     context_bytes: usize,
@@ -147,6 +151,13 @@ impl<'a> Visitor<'a> for Body<'_, 'a> {
                     has_context = true;
                 }
                 "proba" => query.proba = map.next_value()?,
+                "top" => {
+                    // Other routes pass over this key, whatever it holds.
+                    let raw: &RawValue = map.next_value()?;
+                    query.top = raw.get().parse().ok();
+                    query.has_bad_top = query.top.is_none();
+                    query.has_passed_over |= query.has_bad_top;
+                }
                 _ => {
                     map.next_value::<IgnoredAny>()?;
                     query.has_passed_over = true;

@@ -24,7 +24,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use pairnet::{Error, Result};
+use pairnet::{Data, Error, Result};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
@@ -41,6 +41,8 @@ pub struct Options {
     pub hosts: Vec<String>,
     /// How the model is held.
     pub mode: Mode,
+    /// Typical rows, whose average `/explain` measures from. Without any, a request's own serve.
+    pub baseline: Option<Data>,
     /// What a client may ask.
     pub limits: Limits,
 }
@@ -111,7 +113,11 @@ impl Server {
         let updates = Updates::new(model, &options.mode, limits, inbox, tell)?;
         let large_bodies = Arc::new(Semaphore::new(LARGE_BODIES));
         let shared = updates.shared.clone();
-        let routes = Routes { access, limits, shared, large_bodies, to_learn };
+        let baseline = options.baseline;
+        if let Some(typical) = &baseline {
+            shared.served().baseline_of(typical)?;
+        }
+        let routes = Routes { access, limits, shared, baseline, large_bodies, to_learn };
         let runtime = |_| Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtimes =
             (0..rayon::current_num_threads()).map(runtime).collect::<io::Result<Vec<_>>>();

@@ -8,6 +8,7 @@ use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use hyper::{Method, Request, Response, StatusCode};
+use pairnet::Data;
 use pairnet::text::quoted;
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -27,6 +28,7 @@ pub const LARGE_BODIES: usize = 16;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route {
     Predict,
+    Explain,
     Learn,
     Health,
     Model,
@@ -35,12 +37,20 @@ pub enum Route {
 }
 
 impl Route {
-    pub const ALL: [Self; 6] =
-        [Self::Predict, Self::Learn, Self::Health, Self::Model, Self::Metrics, Self::Unknown];
+    pub const ALL: [Self; 7] = [
+        Self::Predict,
+        Self::Explain,
+        Self::Learn,
+        Self::Health,
+        Self::Model,
+        Self::Metrics,
+        Self::Unknown,
+    ];
 
     pub fn path(self) -> &'static str {
         match self {
             Self::Predict => "/predict",
+            Self::Explain => "/explain",
             Self::Learn => "/learn",
             Self::Health => "/health",
             Self::Model => "/model",
@@ -50,7 +60,7 @@ impl Route {
     }
 
     fn method(self) -> &'static str {
-        if matches!(self, Self::Predict | Self::Learn) { "POST" } else { "GET" }
+        if matches!(self, Self::Predict | Self::Explain | Self::Learn) { "POST" } else { "GET" }
     }
 }
 
@@ -58,6 +68,8 @@ pub struct Routes {
     pub access: Access,
     pub limits: Limits,
     pub shared: Arc<Shared>,
+    /// Typical rows, whose average `/explain` measures from.
+    pub baseline: Option<Data>,
     /// A permit for each large body that may be held.
     pub large_bodies: Arc<Semaphore>,
     /// The way to the thread that learns, if the server does.
@@ -110,7 +122,7 @@ impl Routes {
         match route {
             Route::Unknown => {
                 let message = format!(
-                    "there is no {}; POST to /predict or /learn, or GET /health, /model or /metrics",
+                    "there is no {}; POST to /predict, /explain or /learn, or GET /health, /model or /metrics",
                     quoted(request.uri().path())
                 );
                 Err(Refusal::new(StatusCode::NOT_FOUND, message))
@@ -123,6 +135,13 @@ impl Routes {
                 body if body.len() <= LARGE_BODY => self.predict(&body),
                 body => tokio::task::block_in_place(|| self.predict(&body)),
             },
+            Route::Explain => {
+                let body = self.read(request.into_body()).await?;
+                tokio::task::block_in_place(|| {
+                    let query = Query::parse(&body, self.limits)?;
+                    self.shared.served().explain(&query, self.baseline.as_ref())
+                })
+            }
             Route::Learn => self.learn(request).await.map(|rows| line(&json!({ "learned": rows }))),
             Route::Health => Ok(b"{\"status\":\"ok\"}\n".to_vec()),
             Route::Model => Ok(line(&self.shared.served().describe()?)),

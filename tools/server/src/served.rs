@@ -1,13 +1,14 @@
 //! The model that is being served, and its answers.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use pairnet::core::objective::most_likely;
+use pairnet::explain::Baseline;
 use pairnet::live::Snapshot;
 use pairnet::table::{Entry, example_weight};
 use pairnet::text::push_float;
-use pairnet::{Drift, Predictor, Result, Rows, Scratch};
+use pairnet::{Data, Drift, Predictor, Result, Rows, Scratch};
 use serde_json::json;
 
 use crate::columns::{Columns, MAX_VALUES};
@@ -20,6 +21,11 @@ thread_local! {
 
 /// The fewest rows that the share of unseen values is taken over, once there are so many.
 const WINDOW: usize = 1024;
+
+/// The contributions that an explanation gives each row, unless the request says otherwise.
+const USUAL_TOP: usize = 5;
+/// The most contributions in one answer.
+const MOST_CONTRIBUTIONS: usize = 100_000;
 
 /// The drift of predicted rows: of this window, of the one before, and of all others.
 #[derive(Default)]
@@ -66,6 +72,10 @@ pub struct Served {
     /// The same columns, then the label and any weight.
     labelled_columns: Arc<Columns>,
     counts: Arc<Mutex<Counts>>,
+    /// The typical rows that the server was given, as this model's schema reads them.
+    typical_rows: Arc<OnceLock<Rows>>,
+    /// Their average, which alone does not outlast learning.
+    baseline: Arc<OnceLock<Baseline>>,
 }
 
 impl Served {
@@ -75,12 +85,19 @@ impl Served {
         let columns = Columns::new(schema, []).into();
         let labelled_columns =
             Columns::new(schema, [label].into_iter().chain(schema.weight_column())).into();
-        Ok(Self { model, columns, labelled_columns, counts: Arc::default() })
+        Ok(Self {
+            model,
+            columns,
+            labelled_columns,
+            counts: Arc::default(),
+            typical_rows: Arc::default(),
+            baseline: Arc::default(),
+        })
     }
 
     /// The same model, once it has learned some more.
     pub fn succeeded_by(&self, model: Snapshot) -> Self {
-        Self { model, ..self.clone() }
+        Self { model, baseline: Arc::default(), ..self.clone() }
     }
 
     /// The answer to `/predict`.
@@ -109,6 +126,45 @@ impl Served {
         })?;
         answer.extend_from_slice(b"}\n");
         Ok(answer)
+    }
+
+    /// The answer to `/explain`, measured from the average of `typical` rows, or else of the query's.
+    pub fn explain(&self, query: &Query, typical: Option<&Data>) -> Answer<Vec<u8>> {
+        let predictor = self.model.predictor()?;
+        if query.has_bad_top {
+            return Err(Refusal::bad(r#""top" must be a count, as in "top": 5"#));
+        }
+        let parts = predictor.most_contributions().map_err(Refusal::bad)?;
+        let top = query.top.unwrap_or(USUAL_TOP).min(parts);
+        if query.len() * top > MOST_CONTRIBUTIONS {
+            return Err(Refusal::too_large(format!(
+                "the answer would have more than {MOST_CONTRIBUTIONS} contributions; send fewer rows"
+            )));
+        }
+        let mut rows = Rows::default();
+        self.columns.encode(query, predictor.schema(), &mut rows, |_, _| Ok(()))?;
+        let baseline = match typical {
+            Some(typical) => self.baseline_of(typical)?,
+            None => &predictor.baseline(&rows)?,
+        };
+        let explainer = predictor.explainer(baseline, top)?;
+        let mut explained = Vec::new();
+        self.columns.for_each_row(query, |row, entries| {
+            let explanation = explainer.explain_row(entries);
+            explained.push(explanation.map_err(|error| Refusal::of_row(row, error))?);
+            Ok(())
+        })?;
+        // A `json!` value would widen each number, and so lose the command's digits.
+        let rows = serde_json::to_string(&explained).expect("a row's keys are text");
+        let warnings = json!(Vec::from_iter(baseline.warning()));
+        Ok(format!("{{\"rows\":{rows},\"warnings\":{warnings}}}\n").into_bytes())
+    }
+
+    /// The average of the server's `typical` rows. They are read once for each model that is loaded.
+    pub fn baseline_of(&self, typical: &Data) -> Result<&Baseline> {
+        let predictor = self.model.predictor()?;
+        let rows = kept(&self.typical_rows, || predictor.baseline_rows(typical))?;
+        kept(&self.baseline, || predictor.baseline(rows))
     }
 
     /// The rows of a request to `/learn`.
@@ -154,6 +210,14 @@ impl Served {
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
         self.counts.lock().expect("counting does not panic")
+    }
+}
+
+/// What `cell` holds, once `make` has succeeded in filling it.
+fn kept<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(made) => Ok(made),
+        None => make().map(|made| cell.get_or_init(|| made)),
     }
 }
 

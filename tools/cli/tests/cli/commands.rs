@@ -257,7 +257,7 @@ fn a_rows_contributions_and_the_rest_sum_to_its_logit() {
             assert!(values.is_sorted_by(|a, b| a.abs() >= b.abs()));
         }
         let csv = sandbox.ok("explain m new.csv --per-row --top 1");
-        assert!(csv.starts_with("prediction,logit,fields_1,contribution_1,rest\n"));
+        assert!(csv.starts_with("prediction,logit,fields_1,contribution_1,rest,reason_1\n"));
         assert_eq!(csv.lines().count(), 201);
     }
 }

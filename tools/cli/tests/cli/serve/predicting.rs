@@ -126,3 +126,19 @@ fn a_format_with_lists_of_its_own_gives_a_model_that_takes_them() {
     let body = r#"{"rows": [{"tags": ["x", "y"], "user": "a"}, {"tags": ["z"], "user": "b"}]}"#;
     assert_eq!(Server::start(&sandbox, "m").predict(body), answer_of(&sandbox, "m rows.vw"));
 }
+
+#[test]
+fn explanations_are_the_commands() {
+    let sandbox = with_models();
+    let body = body_of(&sandbox, "new.csv").replacen('{', r#"{"top": 2, "#, 1);
+    for flags in ["", "--baseline train.csv"] {
+        let server = Server::start(&sandbox, &format!("m {flags}"));
+        let answer: serde_json::Value =
+            serde_json::from_str(&server.ok("POST /explain", &body)).unwrap();
+        let expected = sandbox.json(&format!("explain m new.csv --per-row --top 2 {flags}"));
+        assert_eq!(answer["rows"], expected["rows"]);
+        assert_eq!(answer["rows"][0]["contributions"].as_array().unwrap().len(), 2);
+        assert_eq!(server.send("POST /explain", JSON, r#"{"rows": [], "top": -1}"#).0, 400);
+        assert_eq!(server.send("POST /explain", JSON, r#"{"rows": [{"a": 1}]}"#).0, 400);
+    }
+}
