@@ -31,6 +31,7 @@ SECTIONS = [
     "extras",
     "accuracy",
     "periods",
+    "numbers",
     "dense",
     "python",
 ]

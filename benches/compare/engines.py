@@ -66,13 +66,17 @@ class Pairnet(Engine):
         return replace(command, stdin=file if self.piped else None)
 
 
+@dataclass(frozen=True)
 class VowpalWabbit(Engine):
+    form: str = "vw"
+
     def train(self, data: Dataset, folder: Path) -> Command:
         flags = ["--loss_function", "logistic", "--link", "logistic", *self.options.split()]
-        return self._command(data.file("vw"), folder, [*flags, "-f", MODEL])
+        return self._command(data.file(self.form), folder, [*flags, "-f", MODEL])
 
     def predict(self, data: Dataset, part: str, folder: Path) -> Command:
-        return self._command(data.file("vw", part), folder, ["-t", "-i", MODEL, "-p", PREDICTIONS])
+        file = data.file(self.form, part)
+        return self._command(file, folder, ["-t", "-i", MODEL, "-p", PREDICTIONS])
 
     def _command(self, file: Path, folder: Path, flags: Arguments) -> Command:
         start = ["vw"] if shutil.which("vw") else [sys.executable, "-m", "vowpalwabbit"]
@@ -116,7 +120,7 @@ class Libffm(Engine):
 
 
 class Trees(Engine):
-    """LightGBM or CatBoost, according to the name."""
+    """LightGBM, CatBoost or scikit-learn's boosted trees, according to the name."""
 
     def train(self, data: Dataset, folder: Path) -> Command:
         files = [data.file("csv"), "--valid", data.file("csv", "valid")]
@@ -136,3 +140,4 @@ FW_FFM = Fwumious("Fwumious Wabbit, FFM k=4", "--ffm_k 4")
 LIBFFM = Libffm("libffm, k=4", "-k 4")
 LIGHTGBM = Trees("LightGBM")
 CATBOOST = Trees("CatBoost")
+SCIKIT_TREES = Trees("HistGradientBoostingClassifier", "--numbers")

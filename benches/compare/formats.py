@@ -53,6 +53,14 @@ def _vw(path: Path, rows: Table, training: Table) -> None:
     _lines(path, pieces)
 
 
+def _vw_numbers(path: Path, rows: Table, _training: Table) -> None:
+    """One namespace, with each column's number as the weight of a feature."""
+    pieces = [pc.if_else(pc.equal(rows["label"], 1), "1", "-1"), " |a"]
+    for name in rows.column_names[1:]:
+        pieces += [f" {name}:", _text(rows[name])]
+    _lines(path, pieces)
+
+
 def _numbered(with_fields: bool) -> "Writer":
     """libffm and libsvm lines. Numbers have no gaps, which gives libffm its smallest model."""
 
@@ -97,6 +105,7 @@ WRITERS: dict[str, Writer] = {
     "quoted.csv": _csv(quoting="all_valid"),
     "parquet": _parquet,
     "vw": _vw,
+    "numbers.vw": _vw_numbers,
     "ffm": _numbered(with_fields=True),
     "libsvm": _numbered(with_fields=False),
 }

@@ -1,4 +1,4 @@
-"""Trains LightGBM or CatBoost on a CSV file, stopping early, or predicts with the result."""
+"""Trains boosted trees on a CSV file, or predicts with the result."""
 
 import argparse
 import pickle
@@ -35,12 +35,17 @@ def train(arguments: argparse.Namespace) -> None:
     categories = [name for name, kind in types.items() if kind is not float]
     training, valid = read(arguments.data, types), read(arguments.valid, types)
     settings = {"n_estimators": MOST_TREES, "learning_rate": arguments.learning_rate}
-    # Imported here, so that neither library's time includes loading the other.
+    # Imported here, so that no library's time includes loading another.
     if arguments.library == "LightGBM":
         import lightgbm
 
         model = lightgbm.LGBMClassifier(**settings, early_stopping_rounds=PATIENCE, verbose=-1)
         model.fit(*training, eval_set=[valid], categorical_feature=categories)
+    elif arguments.library == "HistGradientBoostingClassifier":
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        # With its defaults, it holds out rows of its own where it stops early.
+        model = HistGradientBoostingClassifier(random_state=0).fit(*training)
     else:
         import catboost
 
@@ -57,7 +62,9 @@ def predict(arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", choices=["LightGBM", "CatBoost"])
+    parser.add_argument(
+        "library", choices=["LightGBM", "CatBoost", "HistGradientBoostingClassifier"]
+    )
     parser.add_argument("model", type=Path)
     parser.add_argument("data", type=Path)
     work = parser.add_mutually_exclusive_group(required=True)

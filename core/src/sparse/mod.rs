@@ -39,5 +39,6 @@ pub use learn::merge::{Merge, Trained};
 pub use learn::network::Network;
 pub use learn::recipe::Settings;
 pub(crate) use learn::scratch::step_lines;
+pub use learn::smooth::Neighbour;
 pub use predictor::Predictor;
 pub use ranking::Ranker;

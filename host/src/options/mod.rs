@@ -26,7 +26,7 @@ use crate::{Error, Result};
 /// The names of some columns or fields that belong together.
 pub type Group = Vec<String>;
 
-/// How to train. The default is one pass with the pair network.
+/// How to train. The default is the pair network, with one pass unless a small table needs more.
 #[derive(Clone, Default, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
 #[serde(default)]
@@ -43,7 +43,7 @@ pub struct Training {
     /// Rows wait among this many and are learned in random order; 0 learns each at once, for the very next row [default: a quarter of the rows so far, up to 65536]
     #[cfg_attr(feature = "clap", arg(long, value_name = "ROWS", help_heading = "Learning"))]
     pub window: Option<usize>,
-    /// Passes over the data [default: 1, and for dense networks 12]
+    /// Passes over the data [default: 1, more if a small table needs them, and for dense networks 12]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Learning"))]
     pub epochs: Option<usize>,
     /// Learn the rows in a random order: for tables, not logs

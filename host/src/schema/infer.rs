@@ -13,7 +13,7 @@ use super::profile::Profile;
 use super::sample::Sample;
 use super::spellings::{self, Differences};
 use super::target::{infer_target, sample_labels};
-use super::{Origin, Schema, Syntax, Tables};
+use super::{Origin, Schema, Syntax, Tables, times, together};
 use crate::flag::USE;
 use crate::options::{SchemaOptions, markers};
 use crate::read::confirm_header;
@@ -54,8 +54,9 @@ pub(super) fn infer(
         infer_target(options, &sample, label_at, missing)?
     };
     let labels = sample_labels(&target, &sample, label_at, missing)?;
-    let is_high = |label: Option<f32>| label.is_some_and(|label| target.objective.is_high(label));
-    let positives: Vec<_> = labels.into_iter().map(is_high).collect();
+    // Ranks serve every objective, and no wild amount can sway them.
+    let labels: Vec<_> = labels.into_iter().map(Option::unwrap_or_default).collect();
+    let label_ranks = together::ranks(&labels);
 
     let plan = Plan::new(options, header, label_at, weight_at, &sample.blank_columns()?)?;
     if let Objective::Poisson { exposure, .. } = &mut target.objective {
@@ -63,12 +64,13 @@ pub(super) fn infer(
     }
     let infer_column = |(&position, column): (&usize, &ColumnPlan)| {
         let inferred =
-            InferredColumn::new(options, &sample, position, column, &positives, &markers)?;
+            InferredColumn::new(options, &sample, position, column, &label_ranks, &markers)?;
         Ok((position, inferred))
     };
     // Collecting in two steps reports the first column's error, whichever thread is faster.
     let inferred: Vec<_> = plan.columns.par_iter().map(infer_column).collect();
-    let inferred: BTreeMap<_, _> = inferred.into_iter().collect::<Result<_>>()?;
+    let mut inferred: BTreeMap<_, _> = inferred.into_iter().collect::<Result<_>>()?;
+    add_bins_that_matter_together(&mut inferred, &label_ranks);
 
     let mut tables = Tables { markers: markers.clone(), ..Tables::default() };
     add_fields(&plan, &inferred, &mut tables)?;
@@ -90,6 +92,7 @@ pub(super) fn infer(
         chosen: header.dialect.format.can_grow() && !options.only.is_empty(),
     };
     let mut schema = Schema::with_fields(tables, origin)?;
+    schema.few_numbers = inferred.into_values().map(|column| column.few_numbers).collect();
     schema.ignore_later(&options.ignore);
     Ok(schema)
 }
@@ -101,16 +104,21 @@ struct InferredColumn {
     edges: Vec<f32>,
     spelling: Spelling,
     quantity: Option<Quantity>,
+    /// The ranks of its numbers, and whether those are many integers that may yet get bins.
+    ranks: Vec<f32>,
+    may_get_bins: bool,
+    /// The values of its numbers in ascending order, if they are few.
+    few_numbers: Vec<u32>,
 }
 
 impl InferredColumn {
-    /// `positives` are the labels of the sample's rows, if any.
+    /// `labels` are the ranks of the labels of the sample's rows, if any.
     fn new(
         options: &SchemaOptions,
         sample: &Sample,
         position: usize,
         column: &ColumnPlan,
-        positives: &[bool],
+        labels: &[f32],
         markers: &[Marker],
     ) -> Result<Self> {
         let missing = Missing::new(markers).joining_spaces(true);
@@ -128,14 +136,18 @@ impl InferredColumn {
             if is_whole && quantity.is_none() {
                 sample.check_numbers(position, column.rules.is_some(), missing)?;
             }
-            profile = Profile::new(sample, position, quantity, positives, missing)?;
+            profile = Profile::new(sample, position, quantity, labels, missing)?;
             if is_whole && is_numeric && profile.is_empty() {
                 sample.check_is_empty(position, missing)?;
             }
         }
+        let has_indexes = matches!(sample.header.dialect.format, Format::Ffm | Format::Libsvm);
+        let is_open = column.rules.is_none() && !has_indexes;
         let mut rules = match &column.rules {
             Some(rules) => rules.clone(),
-            None => infer_rules(&profile, sample.header.dialect.format),
+            None if has_indexes => vec![Rule::Category],
+            None if profile.is_empty() => times::rules(sample, position, missing)?,
+            None => infer_rules(&profile),
         };
         let mut spelling = Spelling { joins_spaces: true, ..Spelling::default() };
         if is_whole && quantity.is_none() && (column.rules.is_none() || rules == [Rule::Category]) {
@@ -153,19 +165,36 @@ impl InferredColumn {
             }
         }
         Ok(Self {
+            may_get_bins: is_open && rules == [Rule::Category] && profile.has_many(),
+            few_numbers: if is_open { profile.few_values(missing) } else { Vec::new() },
             rules,
             edges: profile.edges(options.bins.unwrap_or(USUAL_BINS)),
             spelling,
             quantity,
+            ranks: profile.ranks,
         })
     }
 }
 
-fn infer_rules(profile: &Profile, format: Format) -> Vec<Rule> {
-    let has_indexes = matches!(format, Format::Ffm | Format::Libsvm);
-    if has_indexes {
-        vec![Rule::Category]
-    } else if profile.is_continuous() {
+/// Gives bins to integers whose order predicts the label together with another column's.
+fn add_bins_that_matter_together(inferred: &mut BTreeMap<usize, InferredColumn>, labels: &[f32]) {
+    let labels = together::thinned(labels);
+    let matters = |(&position, column): (&usize, &InferredColumn)| {
+        let others =
+            inferred.iter().filter(|&(&at, other)| at != position && !other.ranks.is_empty());
+        let others = others.map(|(_, other)| &other.ranks[..]);
+        column.may_get_bins && together::order_matters(&column.ranks, others, &labels)
+    };
+    let verdicts: Vec<_> = inferred.par_iter().map(matters).collect();
+    for (column, matters) in inferred.values_mut().zip(verdicts) {
+        if matters {
+            column.rules.push(Rule::Binned);
+        }
+    }
+}
+
+fn infer_rules(profile: &Profile) -> Vec<Rule> {
+    if profile.is_continuous() {
         vec![Rule::Binned]
     } else if profile.order_predicts_label() {
         vec![Rule::Category, Rule::Binned]

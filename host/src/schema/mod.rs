@@ -16,6 +16,8 @@ mod sample;
 mod spellings;
 mod spread;
 mod target;
+mod times;
+mod together;
 
 use std::collections::HashSet;
 
@@ -130,6 +132,9 @@ pub struct Schema {
     /// What a dense model has in place of fields.
     pub(crate) inputs: Option<Inputs>,
     pub(crate) origin: Origin,
+    /// For each column whose sample had just a few numbers, their values in ascending order. Only a
+    /// schema that has just been inferred knows them.
+    pub(crate) few_numbers: Vec<Vec<u32>>,
 }
 
 impl Schema {
@@ -144,7 +149,14 @@ impl Schema {
         if separators.flatten().any(String::is_empty) {
             return Err(pairnet_core::Error::Design("a separator cannot be empty"));
         }
-        let mut schema = Self { tables, columns, origin, categories: Vec::new(), inputs: None };
+        let mut schema = Self {
+            tables,
+            columns,
+            origin,
+            categories: Vec::new(),
+            inputs: None,
+            few_numbers: Vec::new(),
+        };
         for field in 0..schema.fields() {
             let category = schema
                 .only_reading(field)
@@ -163,7 +175,14 @@ impl Schema {
         let markers = crate::options::markers(Some(inputs.missing.as_deref().unwrap_or(&usual)));
         let tables = CheckedTables::check(Tables { markers, ..Tables::default() });
         let tables = tables.expect("tables without fields are sound");
-        Self { tables, columns, categories: Vec::new(), inputs: Some(inputs), origin }
+        Self {
+            tables,
+            columns,
+            categories: Vec::new(),
+            inputs: Some(inputs),
+            origin,
+            few_numbers: Vec::new(),
+        }
     }
 
     /// The schema of a saved sparse model.

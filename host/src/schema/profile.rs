@@ -4,45 +4,54 @@
 use pairnet_core::cell::{Cell, MISSING, Missing, hash, number};
 
 use super::sample::Sample;
+use super::together;
 use crate::Result;
 use crate::read::quantity::Quantity;
 
 /// A column with no more distinct numbers than this is a category.
 pub(crate) const FEW_NUMBERS: usize = 64;
 
-/// One distinct number of a column, with the rows that have it and the positives among them.
+/// One distinct number of a column, with the rows that have it and the sum of their labels' ranks.
 #[derive(Clone, Copy)]
 struct Distinct {
     number: f64,
     rows: u32,
-    positives: u32,
+    labels: f64,
 }
 
-/// The rows of some numbers together, and the positives among them.
+/// The rows of some numbers together, and the sum of their labels' ranks.
 #[derive(Clone, Copy, Default)]
 struct Counts {
     rows: u32,
-    positives: u32,
+    labels: f64,
 }
 
 impl Counts {
     fn add(&mut self, distinct: &Distinct) {
         self.rows += distinct.rows;
-        self.positives += distinct.positives;
+        self.labels += distinct.labels;
     }
 }
 
-/// The distinct numbers of a column's sample, in ascending order.
+/// The numbers of a column's sample.
 #[derive(Default)]
-pub(super) struct Profile(Vec<Distinct>);
+pub(super) struct Profile {
+    /// In ascending order.
+    distinct: Vec<Distinct>,
+    /// The variance of the ranks of their rows' labels.
+    variance: f64,
+    /// The [thinned](together::thinned) ranks of the rows' numbers, with 0 for a row that has none.
+    /// There are none unless the numbers differ.
+    pub ranks: Vec<f32>,
+}
 
 impl Profile {
-    /// The profile of the column at `position`. `labels` are those of the sample's rows, if any.
+    /// The profile of the column at `position`. `labels` are the ranks of the rows' labels, if any.
     pub fn new(
         sample: &Sample,
         position: usize,
         quantity: Option<Quantity>,
-        labels: &[bool],
+        labels: &[f32],
         missing: Missing,
     ) -> Result<Self> {
         let is_missing =
@@ -52,31 +61,57 @@ impl Profile {
             if let Some(number) = exact(cell)
                 && !is_missing(cell)
             {
-                numbers.push((number, labels.get(row) == Some(&true)));
+                numbers.push((number, row));
             }
         })?;
         numbers.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let distinct = |alike: &[(f64, bool)]| {
-            let positives = alike.iter().filter(|row| row.1).count() as u32;
-            Distinct { number: alike[0].0, rows: alike.len() as u32, positives }
-        };
-        Ok(Self(numbers.chunk_by(|a, b| a.0 == b.0).map(distinct).collect()))
+        let label = |&(_, row): &(f64, usize)| labels.get(row).map_or(0.0, |&rank| f64::from(rank));
+        let mut distinct = Vec::new();
+        let mut ranks = vec![0.0; if numbers.is_empty() { 0 } else { sample.len() }];
+        let mut below = 0;
+        for alike in numbers.chunk_by(|a, b| a.0 == b.0) {
+            let labels = alike.iter().map(label).sum();
+            distinct.push(Distinct { number: alike[0].0, rows: alike.len() as u32, labels });
+            for &(_, row) in alike {
+                ranks[row] = together::rank(below, alike.len(), numbers.len());
+            }
+            below += alike.len();
+        }
+        let count = numbers.len().max(1) as f64;
+        let mean = numbers.iter().map(label).sum::<f64>() / count;
+        let variance = numbers.iter().map(|row| (label(row) - mean).powi(2)).sum::<f64>() / count;
+        let ranks = if distinct.len() > 1 { together::thinned(&ranks) } else { Vec::new() };
+        Ok(Self { distinct, variance, ranks })
+    }
+
+    /// Whether there are more distinct numbers than a few.
+    pub fn has_many(&self) -> bool {
+        self.distinct.len() > FEW_NUMBERS
+    }
+
+    /// The values that its numbers have as categories, in ascending order, if they are few.
+    pub fn few_values(&self, missing: Missing) -> Vec<u32> {
+        if self.has_many() {
+            return Vec::new();
+        }
+        let value = |distinct: &Distinct| Cell::Double(distinct.number).category(missing).ok();
+        self.distinct.iter().filter_map(value).collect()
     }
 
     /// Whether there is no number at all.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.distinct.is_empty()
     }
 
     /// Whether there are many distinct numbers, some with a fraction.
     pub fn is_continuous(&self) -> bool {
-        self.0.len() > FEW_NUMBERS && self.0.iter().any(|distinct| distinct.number.fract() != 0.0)
+        self.has_many() && self.distinct.iter().any(|distinct| distinct.number.fract() != 0.0)
     }
 
     /// Whether the numbers are many, and ranges of them tell the label better than as many random
     /// groups do. Ids that each have an effect of their own do as well in random groups as in ranges.
     pub fn order_predicts_label(&self) -> bool {
-        self.0.len() > FEW_NUMBERS && (self.ranges_beat_chance(4) || self.ranges_beat_chance(16))
+        self.has_many() && (self.ranges_beat_chance(4) || self.ranges_beat_chance(16))
     }
 
     fn ranges_beat_chance(&self, groups: usize) -> bool {
@@ -90,19 +125,20 @@ impl Profile {
             ranges.push(counts);
         }
         let freedom = (groups - 1) as f64;
-        let random: f64 =
-            (0..DRAWS).map(|draw| chi_square(&self.random_groups(groups, draw))).sum();
+        let random: f64 = (0..DRAWS)
+            .map(|draw| chi_square(&self.random_groups(groups, draw), self.variance))
+            .sum();
         // How many times larger the statistic is for random groups than if no number had an effect.
         let inflation = (random / f64::from(DRAWS) / freedom).max(1.0);
         // About one id column in a thousand passes this by luck.
         let threshold = freedom + 4.0 * (2.0 * freedom).sqrt() + 3.0;
-        chi_square(&ranges) > inflation * threshold
+        chi_square(&ranges, self.variance) > inflation * threshold
     }
 
     /// Deals the numbers into `count` groups by their hashes, differently for each `draw`.
     fn random_groups(&self, count: usize, draw: u8) -> Vec<Counts> {
         let mut groups = vec![Counts::default(); count];
-        for distinct in &self.0 {
+        for distinct in &self.distinct {
             let random = hash(&(distinct.number.to_bits() ^ u64::from(draw)).to_le_bytes());
             groups[random as usize % count].add(distinct);
         }
@@ -114,7 +150,7 @@ impl Profile {
         let starts = self.bins(bins).into_iter().map(|bin| bin[0].number as f32);
         let mut edges: Vec<_> = starts.collect();
         edges.dedup();
-        edges.extend(self.0.last().map(|distinct| distinct.number as f32));
+        edges.extend(self.distinct.last().map(|distinct| distinct.number as f32));
         if edges.first() == edges.last() { Vec::new() } else { edges }
     }
 
@@ -122,7 +158,7 @@ impl Profile {
     /// than its share, such as a column's many zeros, leaves the other bins to the rest.
     fn bins(&self, count: usize) -> Vec<&[Distinct]> {
         let mut bins = Vec::new();
-        let mut rest = &self.0[..];
+        let mut rest = &self.distinct[..];
         let mut rows_left: usize = rest.iter().map(|distinct| distinct.rows as usize).sum();
         while !rest.is_empty() {
             let bins_left = count.saturating_sub(bins.len()).max(1);
@@ -157,17 +193,17 @@ fn exact(cell: Cell) -> Option<f64> {
     if (number as f32).is_finite() { Some(number + 0.0) } else { None }
 }
 
-/// Pearson's statistic for the label against some groups of rows.
-fn chi_square(groups: &[Counts]) -> f64 {
+/// Pearson's statistic for labels of this `variance` against some groups of rows.
+fn chi_square(groups: &[Counts], variance: f64) -> f64 {
+    /// Labels that are all alike vary by this much at most, through rounding.
+    const NO_VARIANCE: f64 = 1e-12;
     let rows: f64 = groups.iter().map(|group| f64::from(group.rows)).sum();
-    let positives: f64 = groups.iter().map(|group| f64::from(group.positives)).sum();
-    let rate = positives / rows;
+    let mean = groups.iter().map(|group| group.labels).sum::<f64>() / rows;
     let mut statistic = 0.0;
     for group in groups {
-        let expected = f64::from(group.rows) * rate;
-        let variance = expected * (1.0 - rate);
-        if variance > 0.0 {
-            statistic += (f64::from(group.positives) - expected).powi(2) / variance;
+        if group.rows > 0 && variance > NO_VARIANCE {
+            let rows = f64::from(group.rows);
+            statistic += (group.labels - rows * mean).powi(2) / (rows * variance);
         }
     }
     statistic

@@ -133,7 +133,8 @@ impl Rows {
 
     /// Appends some rows of another batch.
     pub(crate) fn extend(&mut self, from: &Self, rows: impl IntoIterator<Item = usize>) {
-        self.fields = from.fields;
+        // A batch without rows may not know its fields.
+        self.fields = self.fields.max(from.fields);
         self.has_rates |= from.has_rates;
         for (row, position) in rows.into_iter().zip(self.len()..) {
             self.values.extend_from_slice(from.values_of(row));
@@ -184,6 +185,22 @@ impl Rows {
         let mut selected = Self { values, ..Self::default() };
         selected.extend(self, rows);
         selected
+    }
+
+    /// Takes a sparse model's labelled rows from `first` on out of these.
+    pub(crate) fn split_off(&mut self, first: usize) -> Self {
+        let first_extra = self.extras.partition_point(|extra| (extra.row as usize) < first);
+        let moved = |extra: Extra| Extra { row: extra.row - first as u32, ..extra };
+        Self {
+            fields: self.fields,
+            values: self.values.split_off(first * self.fields),
+            extras: self.extras.drain(first_extra..).map(moved).collect(),
+            labels: self.labels.split_off(first),
+            exposures: self.exposures.split_off(first.min(self.exposures.len())),
+            has_rates: self.has_rates,
+            weights: self.weights.split_off(first.min(self.weights.len())),
+            ..Self::default()
+        }
     }
 
     /// Gives each row of the table that these came from its one of `results`, or `None` if it was bad.

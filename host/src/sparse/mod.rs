@@ -73,6 +73,16 @@ impl Network {
         Ok(())
     }
 
+    /// The rows' logits, with no calibration.
+    pub fn raw_logits(&mut self, rows: &mut Rows) -> Result<Vec<f32>> {
+        let predictor = self.core.predictor();
+        let mut logits = vec![0.0; rows.len()];
+        let mut batch = rows.batch();
+        predictor.locate(&mut batch)?;
+        predictor.score_raw(&batch, &mut self.scratch, &mut logits)?;
+        Ok(logits)
+    }
+
     /// Learns from a batch of one row, and returns the logit that predicting gave it. A row that
     /// fails leaves the model as it was.
     pub fn learn_row(&mut self, row: &mut Rows) -> Result<f32> {

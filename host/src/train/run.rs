@@ -20,6 +20,11 @@ pub(super) trait Fit {
     /// Makes one pass, and returns its progressive loss. The first also fills in the report.
     fn epoch(&mut self, number: usize, run: &mut Run) -> Result<f64>;
 
+    /// The passes to add to the usual ones, if the first has shown that the data needs more.
+    fn further_epochs(&mut self, _run: &mut Run) -> Result<usize> {
+        Ok(0)
+    }
+
     /// Adds to the report what only the end of the run shows.
     fn finish(&mut self, _run: &mut Run) -> Result<()> {
         Ok(())
@@ -72,11 +77,12 @@ impl<'a> Run<'a> {
     }
 
     fn all_passes<F: Fit>(&mut self, mut fit: F) -> Result<()> {
-        let epochs = self.training.epochs.unwrap_or(fit.usual_epochs());
+        let mut epochs = self.training.epochs.unwrap_or(fit.usual_epochs());
+        let tells_of_epochs = epochs > 1;
         let loss_before = self.validation.loss_before(self.learner)?;
         // The best model so far, unless that is the learner itself.
         let mut best = None;
-        for number in 1..=epochs {
+        for number in 1.. {
             let log_loss = fit.epoch(number, self)?;
             let epoch = Epoch {
                 epoch: number,
@@ -84,8 +90,11 @@ impl<'a> Run<'a> {
                 measure: self.report.measure,
                 valid: self.validation.metrics(self.learner)?,
             };
-            if epochs > 1 {
+            if tells_of_epochs {
                 self.observer.epoch_ended(&epoch);
+            }
+            if number == 1 && !self.report.stopped {
+                epochs += fit.further_epochs(self)?;
             }
             let is_last = number == epochs || self.report.stopped;
             let is_kept = match (self.report.valid(), epoch.valid) {

@@ -6,6 +6,7 @@
 //! | `network` | The weights, with their optimizer state |
 //! | `step`, `scratch` | One step of learning, and its working memory |
 //! | `pace` | How fast each field of logistic regression learns |
+//! | `smooth` | Neighbouring numbers share what they learn |
 //! | `recipe` | Every constant of training |
 //! | `merge` | One model of copies that were trained apart |
 
@@ -15,4 +16,5 @@ pub(super) mod network;
 mod pace;
 pub(super) mod recipe;
 pub(super) mod scratch;
+pub(super) mod smooth;
 mod step;

@@ -56,6 +56,22 @@ const USUAL_FIELDS: f32 = 16.0;
 /// Where most fields seldom change, all units act as one bias, and their steps add up.
 const MANY_UNITS: f32 = 100_000.0;
 
+/// How firmly a weight row with this AdaGrad `sum` holds its weights against smoothing.
+#[inline(always)]
+pub(super) fn evidence(sum: f32) -> f32 {
+    const POWER: f32 = 0.75;
+    exp(POWER * libm::logf(Constants::PRODUCT.rows.first_sum + sum))
+}
+
+/// How strongly smoothing straightens so many `rows`, which learn at this `rate`. A few rows span
+/// the same range of numbers as many, so each of their bends may be sharper.
+pub(super) fn stiffness(rate: f32, rows: usize) -> f32 {
+    const STIFFNESS: f32 = 20.0;
+    const USUAL_ROWS: usize = 32;
+    let fineness = rows.min(USUAL_ROWS) as f32 / USUAL_ROWS as f32;
+    STIFFNESS * rate * fineness * fineness * fineness
+}
+
 /// How a learner learns. Unlike its design, these may change between runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::rehearsal::Rehearsal;
 use crate::Result;
 use crate::heap::check_room;
 use crate::schema::Rows;
@@ -27,6 +28,8 @@ pub(super) struct Intake {
     pub held: VecDeque<Rows>,
     /// Each input so far, by name.
     pub inputs: Vec<(String, Digest)>,
+    /// It keeps the rows that are learned, for as long as they may be all of a small table.
+    pub rehearsal: Option<Rehearsal>,
 }
 
 impl Intake {
@@ -40,6 +43,12 @@ impl Intake {
             (Some((name, digest)), Some((last, whole))) if name == *last => whole.append(digest),
             (input, _) => self.inputs.extend(input),
         }
+        let learned = self.hold_out(rows)?;
+        self.rehearsal = self.rehearsal.take().and_then(|rehearsal| rehearsal.keep(&learned));
+        Ok(learned)
+    }
+
+    fn hold_out(&mut self, rows: Rows) -> Result<Rows> {
         let Some(holdout) = self.holdout else { return Ok(rows) };
         check_room(rows.size(), VALIDATION)?;
         let first = self.rows;

@@ -64,7 +64,7 @@ pub(super) struct Later {
 }
 
 impl Probes {
-    pub fn record(&mut self, Batch { rows, probes }: &Batch, logits: &[f32]) {
+    pub fn record(&mut self, Batch { rows, probes, .. }: &Batch, logits: &[f32]) {
         for &Probe { row, weight, before } in probes {
             let ahead = Ahead { logit: logits[row], label: rows.labels[row], weight };
             if self.opening.len() < OPENING_PROBES {
@@ -175,11 +175,46 @@ fn mean_label(window: &Window, start: Totals, probes: &[Ahead]) -> f64 {
 }
 
 impl Later {
+    /// What `predictions` say that were made for these `rows` by new models that never learned them.
+    /// The label rate that `self` has found stands, unless they are more than its probes.
+    pub fn left_out(&self, mut predictions: Vec<Ahead>, rows: Rows) -> Self {
+        let objective = self.objective;
+        tame(objective, &mut predictions);
+        let rate = if predictions.len() > self.predictions.len()
+            && constant_loss(objective, &predictions) > 0.0
+        {
+            health::label_rate(&predictions)
+        } else {
+            expected_rate(objective, &predictions, self.rate)
+        };
+        let scale =
+            Correction::fit(objective, &predictions, PRIOR).scale.clamp(LEAST_SCALE, MOST_SCALE);
+        let correction = Correction::centred(objective, &predictions, scale, rate);
+        Self { objective, predictions, rows, rate, share: 1.0, correction, harm: None }
+    }
+
+    /// The loss of the corrected predictions.
+    pub fn loss(&self) -> f64 {
+        self.correction.loss(self.objective, &self.predictions)
+    }
+
+    /// By how many standard errors that is below the loss of `other` predictions for the same rows.
+    pub fn gain_over(&self, other: &Self) -> f64 {
+        let mut sum = 0.0;
+        let mut squares = f64::MIN_POSITIVE;
+        for (&own, &others) in self.predictions.iter().zip(&other.predictions) {
+            let gain = other.correction.loss(self.objective, &[others])
+                - self.correction.loss(self.objective, &[own]);
+            sum += f64::from(own.weight) * gain;
+            squares += (f64::from(own.weight) * gain).powi(2);
+        }
+        sum / squares.sqrt()
+    }
+
     /// The loss on later rows, and that of their best constant.
     pub fn losses(&self) -> Option<[f64; 2]> {
-        let loss = self.correction.loss(self.objective, &self.predictions);
         (!self.predictions.is_empty())
-            .then(|| [loss, constant_loss(self.objective, &self.predictions)])
+            .then(|| [self.loss(), constant_loss(self.objective, &self.predictions)])
     }
 
     /// Gives the model as it stands its scale and shift, if it `is_calibrated`, and any reason not to
@@ -188,11 +223,7 @@ impl Later {
         if self.predictions.is_empty() {
             return Ok(self.harm);
         }
-        let predictor = network.core.predictor();
-        let mut logits = vec![0.0; self.predictions.len()];
-        let mut batch = self.rows.batch();
-        predictor.locate(&mut batch)?;
-        predictor.score_raw(&batch, &mut network.scratch, &mut logits)?;
+        let logits = network.raw_logits(&mut self.rows)?;
         let rescored = self.predictions.iter().zip(&logits);
         let rescored: Vec<_> = rescored.map(|(&ahead, &logit)| Ahead { logit, ..ahead }).collect();
 

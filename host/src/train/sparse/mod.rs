@@ -6,6 +6,8 @@ mod later;
 mod monitor;
 mod passes;
 mod pipeline;
+mod rehearsal;
+mod smoothing;
 mod stored;
 mod window;
 

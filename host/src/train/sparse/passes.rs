@@ -5,6 +5,8 @@ use super::intake::Intake;
 use super::later::Later;
 use super::monitor::Monitor;
 use super::pipeline::{End, Feed, Pipeline, Reading};
+use super::rehearsal::{Plan, Rehearsal};
+use super::smoothing::{Scale, Smoothing};
 use super::stored::Stored;
 use super::window::Window;
 use crate::Result;
@@ -31,6 +33,14 @@ pub(super) fn fit(mut run: Run, stream: Stream) -> Result<Report> {
     // A stream may never end, so it is held in memory only at the user's word.
     let shuffle = shuffle || run.training.is_sorted || history.shuffle && !live && is_repeatable;
 
+    let is_new = run.learner.rows() == 0;
+    let mut rehearsal = None;
+    if is_new && epochs.is_none() && window != Some(0) {
+        rehearsal = Rehearsal::new(run.learner.network.sparse_mut()?)?;
+    }
+    // Rows that are learned at once give the same model as rows that come one at a time.
+    let scales = if window == Some(0) { Vec::new() } else { Scale::of_bins(&schema) };
+
     let source = if shuffle || epochs.is_some_and(|epochs| epochs > 1) && !is_repeatable {
         let mut intake = Intake::new(run.validation.holdout);
         let reading = Reading { stream, encoder: &encoder, passed_over: &run.training.passed_over };
@@ -46,6 +56,10 @@ pub(super) fn fit(mut run: Run, stream: Stream) -> Result<Report> {
         source,
         order: Order { shuffle, window, earlier },
         later: None,
+        scales,
+        rehearsal,
+        planned: Vec::new(),
+        losses: Vec::new(),
     })
 }
 
@@ -70,6 +84,14 @@ struct Passes<'a> {
     order: Order,
     /// What the first pass found. The rows of the others are no longer new to the model.
     later: Option<Later>,
+    /// What is smoothed.
+    scales: Vec<Scale>,
+    /// What will tell whether a new model needs further passes, if the table is small.
+    rehearsal: Option<Rehearsal>,
+    /// What that found for each of those passes. It takes the place of `later`.
+    planned: Vec<Later>,
+    /// For each pass so far, the loss on later rows and that of their best constant.
+    losses: Vec<Option<[f64; 2]>>,
 }
 
 enum Source {
@@ -99,6 +121,7 @@ struct Pass {
     order: Order,
     intake: Intake,
     window: Window,
+    smoothing: Smoothing,
     monitor: Monitor,
 }
 
@@ -113,16 +136,26 @@ impl Fit for Passes<'_> {
         let order = self.order;
         let seed = run.learner.seed();
         let network = run.learner.network.sparse_mut()?;
+        let max_crosses = network.core.stage.max_crosses();
+        let mut later = &mut self.later;
+        let mut rehearsed;
+        if !self.planned.is_empty() {
+            rehearsed = Some(self.planned.remove(0));
+            later = &mut rehearsed;
+            network.core.stage.set_max_crosses(0);
+        }
         let mut pass = Pass {
             order,
             intake: Intake::default(),
+            smoothing: Smoothing { scales: self.scales.clone(), rows: network.rows() },
             window: Window::new(if order.shuffle { Some(0) } else { order.window }, network),
             monitor: Monitor::new(number, network),
         };
         let end = match &mut self.source {
             Source::Stored(stored) => {
                 let seed = seed ^ network.rows().rotate_left(32);
-                pass.learn(run, stored.feed(order.shuffle.then_some(seed)), &mut self.later)?
+                pass.intake.rehearsal = self.rehearsal.take();
+                pass.learn(run, stored.feed(order.shuffle.then_some(seed)), later)?
             }
             Source::Read(stream) => {
                 let stream = match stream.take() {
@@ -130,22 +163,19 @@ impl Fit for Passes<'_> {
                     None => run.data.open(run.learner.schema.expected())?,
                 };
                 pass.intake = Intake::new(run.validation.holdout);
+                pass.intake.rehearsal = self.rehearsal.take();
                 let passed_over = &run.training.passed_over;
-                pass.learn(
-                    run,
-                    Reading { stream, encoder: self.encoder, passed_over },
-                    &mut self.later,
-                )?
+                pass.learn(run, Reading { stream, encoder: self.encoder, passed_over }, later)?
             }
         };
         run.report.stopped = end == End::Stopped;
-        run.report.harm = pass.judge(run, &mut self.later)?;
+        run.report.harm = pass.judge(run, later)?;
+        self.losses.push(later.as_ref().and_then(Later::losses));
+        self.rehearsal = pass.intake.rehearsal.take();
+        run.learner.network.sparse_mut()?.core.stage.set_max_crosses(max_crosses);
         if number == 1 {
             let network = run.learner.network.sparse_mut()?;
             pass.monitor.fill(&mut run.report, &run.learner.schema, network);
-            let losses = self.later.as_ref().and_then(Later::losses);
-            run.report.later_log_loss = losses.map(|[loss, _]| loss);
-            run.report.later_constant_log_loss = losses.map(|[_, constant]| constant);
             // A stream may be stopped before its first row, if there is a model to keep.
             if run.report.rows == 0 && !(run.report.stopped && network.rows() > 0) {
                 return Err(run.data.no_rows(&run.report.skipped));
@@ -155,7 +185,24 @@ impl Fit for Passes<'_> {
         Ok(pass.monitor.log_loss())
     }
 
+    fn further_epochs(&mut self, run: &mut Run) -> Result<usize> {
+        if run.report.harm.is_none()
+            && let Some(probes) = &self.later
+            && let Some(rehearsal) = self.rehearsal.take()
+            && let Some((Plan { scales, later }, rows)) =
+                rehearsal.plan(&run.learner.schema, probes, run.observer)?
+        {
+            self.source = Source::Stored(rows.into());
+            self.scales = scales;
+            self.planned = later;
+        }
+        Ok(self.planned.len())
+    }
+
     fn finish(&mut self, run: &mut Run) -> Result<()> {
+        let losses = self.losses[run.report.kept_epoch - 1];
+        run.report.later_log_loss = losses.map(|[loss, _]| loss);
+        run.report.later_constant_log_loss = losses.map(|[_, constant]| constant);
         run.learner.schema.origin.target.remember_negative(self.encoder.labels.negative());
         Ok(())
     }
@@ -173,9 +220,10 @@ impl Pass {
         loop {
             let pause_at = run.next_checkpoint();
             let network = run.learner.network.sparse_mut()?;
-            let Self { intake, window, monitor, .. } = self;
-            let end = Pipeline { network, intake, window, monitor, observer: run.observer }
-                .run(&mut feed, pause_at)?;
+            let Self { intake, window, smoothing, monitor, .. } = self;
+            let end =
+                Pipeline { network, intake, window, smoothing, monitor, observer: run.observer }
+                    .run(&mut feed, pause_at)?;
             if end != End::Paused {
                 return Ok(end);
             }

@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use super::intake::{Encoded, Intake};
 use super::monitor::Monitor;
+use super::smoothing::Smoothing;
 use super::window::{Batch, Window};
 use crate::read::{Piece, Stream};
 use crate::schema::Encoder;
@@ -92,6 +93,7 @@ pub(super) struct Pipeline<'a> {
     pub network: &'a mut Network,
     pub intake: &'a mut Intake,
     pub window: &'a mut Window,
+    pub smoothing: &'a mut Smoothing,
     pub monitor: &'a mut Monitor,
     pub observer: &'a mut dyn Observer,
 }
@@ -101,7 +103,7 @@ impl Pipeline<'_> {
     /// was admitted has then been learned, even if a later one was bad. Only a pause leaves rows
     /// waiting in the window for later.
     pub fn run(self, feed: &mut impl Feed, pause_at: Option<Instant>) -> Result<End> {
-        let Self { network, intake, window, monitor, observer } = self;
+        let Self { network, intake, window, smoothing, monitor, observer } = self;
         let Network { core, novelty, scratch, .. } = network;
         let pairnet_core::sparse::Learner { vocabulary, network, stage } = core;
         // What each stage has made in the last round.
@@ -144,6 +146,9 @@ impl Pipeline<'_> {
             let learn = |mut batch: Batch| {
                 let mut logits = vec![0.0; batch.rows.len()];
                 unless_diverged(network.learn(&batch.rows.batch(), scratch, &mut logits))?;
+                for (field, rows) in &mut batch.smoothed {
+                    network.smooth(*field, rows)?;
+                }
                 Ok((batch, logits))
             };
             let cross = |(mut batch, mut logits): (Batch, Vec<f32>)| {
@@ -164,14 +169,22 @@ impl Pipeline<'_> {
                 if drains {
                     batches.push(window.drain(DRAINED_ROWS));
                 }
-                for Batch { rows, .. } in batches.iter_mut().filter(|batch| !batch.rows.is_empty())
-                {
-                    vocabulary.admit(&mut rows.batch())?;
-                    if monitor.is_first_pass() {
-                        novelty.count(rows);
+                let parts = batches.into_iter().flat_map(|batch| smoothing.cut(batch));
+                let mut admitted = Vec::new();
+                for (mut batch, is_smoothed) in parts.collect::<Vec<_>>() {
+                    if !batch.rows.is_empty() {
+                        vocabulary.admit(&mut batch.rows.batch())?;
+                        if monitor.is_first_pass() {
+                            novelty.count(&batch.rows);
+                        }
                     }
+                    if is_smoothed {
+                        let scales = smoothing.scales.iter();
+                        batch.smoothed = scales.map(|scale| scale.locate(vocabulary)).collect();
+                    }
+                    admitted.push(batch);
                 }
-                Ok::<_, Error>(batches)
+                Ok::<_, Error>(admitted)
             };
             let (newly_learned, (newly_crossed, (newly_admitted, results))) = rayon::join(
                 || admitted.into_iter().map(learn).collect::<Result<Vec<_>>>(),

@@ -19,6 +19,7 @@ const BATCH_ROWS: usize = 1024;
 const STORED: &str = "the rows that are shuffled or read again";
 
 /// All training rows, hashed: four bytes for each field.
+#[derive(Clone)]
 pub(super) struct Stored {
     rows: Rows,
     order: Vec<usize>,
@@ -43,9 +44,13 @@ impl Stored {
                 all.extend(&rows, 0..rows.len());
             }
         }
-        let mut order = with_capacity(all.len(), STORED)?;
-        order.extend(0..all.len());
-        Ok(Self { order, rows: all })
+        Self::new(all)
+    }
+
+    pub fn new(rows: Rows) -> Result<Self> {
+        let mut order = with_capacity(rows.len(), STORED)?;
+        order.extend(0..rows.len());
+        Ok(Self { order, rows })
     }
 
     /// The rows for one pass, shuffled if there is a seed.

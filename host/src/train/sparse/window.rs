@@ -6,7 +6,7 @@
 
 use pairnet_core::objective::Objective;
 use pairnet_core::simd::prefetch;
-use pairnet_core::sparse::Extra;
+use pairnet_core::sparse::{Extra, Neighbour};
 
 use crate::Result;
 use crate::health::Runs;
@@ -52,6 +52,8 @@ pub(super) struct Totals {
 pub(super) struct Batch {
     pub rows: Rows,
     pub probes: Vec<Probe>,
+    /// The fields that are smoothed once these rows have been learned, each with its weight rows.
+    pub smoothed: Vec<(usize, Vec<Neighbour>)>,
 }
 
 pub(super) struct Window {
@@ -113,7 +115,7 @@ impl Window {
     pub fn pass(&mut self, rows: Rows) -> Result<Batch> {
         if self.size == Some(0) {
             let probes = (0..rows.len()).filter_map(|row| self.enter(&rows, row, row)).collect();
-            return Ok(Batch { rows, probes });
+            return Ok(Batch { rows, probes, ..Batch::default() });
         }
         let room = rows.len() * self.stride();
         reserve(&mut self.waiting, room, "the window")?;
@@ -148,7 +150,7 @@ impl Window {
                 len -= 1;
             }
         }
-        Ok(Batch { rows: out, probes })
+        Ok(Batch { rows: out, probes, ..Batch::default() })
     }
 
     /// Gives up to `most` of the rows that are still waiting, once no more will come.
@@ -158,7 +160,7 @@ impl Window {
         for len in (1..=len).rev().take(most) {
             self.release(len, &mut rows);
         }
-        Batch { rows, probes: Vec::new() }
+        Batch { rows, ..Batch::default() }
     }
 
     fn new_rows(&self, room: usize) -> Rows {

@@ -13,6 +13,7 @@ mod memory;
 mod merging;
 mod models;
 mod notes;
+mod numbers;
 mod reading;
 mod reporting;
 mod results;

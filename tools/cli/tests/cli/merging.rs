@@ -11,7 +11,7 @@ fn copies(options: &str) -> Sandbox {
     for (name, seed) in [("a.csv", 2), ("b.csv", 3), ("test.csv", 4)] {
         sandbox.write(name, rows(5000, seed));
     }
-    sandbox.ok(&format!("train first.csv -o base {options}"));
+    sandbox.ok(&format!("train first.csv --epochs 1 -o base {options}"));
     sandbox.ok("train a.csv --resume base -o a");
     sandbox.ok("train b.csv --resume base -o b");
     sandbox
