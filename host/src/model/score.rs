@@ -177,7 +177,7 @@ impl Predictor<'_> {
         let mut tally = Tally { all: no_scores(), by_value: HashMap::new(), classes: Vec::new() };
         for (row, (logits, place)) in logits.chunks(self.outputs()).zip(rows.places()).enumerate() {
             let label = rows.labels[row];
-            tally.all.push_row(logits, &rows, row);
+            tally.all.push_row(logits, rows, row);
             if logits.len() > 1 {
                 tally.classes.push((label as usize, most_likely(logits)));
             }
@@ -187,7 +187,7 @@ impl Predictor<'_> {
                 let name = || if value == MISSING { String::new() } else { spelling(cell) };
                 let (_, scores) =
                     tally.by_value.entry(value).or_insert_with(|| (name(), no_scores()));
-                scores.push_row(logits, &rows, row);
+                scores.push_row(logits, rows, row);
             }
         }
         Ok(tally)
