@@ -78,7 +78,7 @@ impl Lines {
         results.check_names()?;
         let keys: Vec<_> =
             results.names().map(|name| serde_json::json!(name).to_string()).collect();
-        let are_truths: Vec<_> = results.copied.iter().map(|&at| is_truths(results, at)).collect();
+        let typings: Vec<_> = results.copied.iter().map(|&at| Typing::of(results, at)).collect();
         for row in results.rows {
             let out = &mut self.body;
             for (at, key) in keys.iter().enumerate() {
@@ -90,7 +90,10 @@ impl Lines {
                     continue;
                 };
                 if let Some(column) = columns.get(at) {
-                    push_json_entry(out, column.get(row.place), are_truths[at]);
+                    let Typing { is_truth, nulls } = &typings[at];
+                    let is_null = nulls.get(row.place) == Some(&true);
+                    let entry = if is_null { Cell::Missing.into() } else { column.get(row.place) };
+                    push_json_entry(out, entry, *is_truth);
                 } else if let Some(&number) = row.numbers.get(at - columns.len()) {
                     push_json_cell(out, Cell::Float(number), false);
                 } else {
@@ -138,17 +141,25 @@ impl Lines {
     }
 }
 
-/// Whether a column's type is boolean, which its cells do not show.
-fn is_truths(results: &Results, position: usize) -> bool {
-    cfg_select! {
-        feature = "arrow" => {
-            let typed = results.table.array(position);
-            typed.is_some_and(|(field, _)| *field.data_type() == arrow_schema::DataType::Boolean)
+/// What the type of a column says that its cells do not.
+#[derive(Default)]
+struct Typing {
+    is_truth: bool,
+    /// Whether each row is null, if any is. As cells, a null string and an empty one are alike.
+    nulls: Vec<bool>,
+}
+
+impl Typing {
+    fn of(results: &Results, position: usize) -> Self {
+        #[cfg(feature = "arrow")]
+        if let Some((field, array)) = results.table.array(position) {
+            return Self {
+                is_truth: *field.data_type() == arrow_schema::DataType::Boolean,
+                nulls: array.nulls().into_iter().flatten().map(|is_valid| !is_valid).collect(),
+            };
         }
-        _ => {
-            let _ = (results, position);
-            false
-        }
+        let _ = (results, position);
+        Self::default()
     }
 }
 

@@ -51,9 +51,11 @@ def test_written_files_open_elsewhere_and_keep_their_types(every_type, command, 
     original, written = pq.read_table("t.parquet"), pq.read_table("o.parquet")
     for name in original.column_names:
         assert written[name].to_pylist() == original[name].to_pylist(), name
-        assert name == "category" or written[name].type == original[name].type
+        is_text = name in ("text", "category")
+        assert written[name].type == ("string" if is_text else original[name].type), name
     lines = pl.read_ndjson("o.jsonl")
     for name in ("text", "integer", "double", "truth"):
         assert lines[name].to_list() == original[name].to_pylist(), name
+    assert lines["uuid"].null_count() == original["uuid"].null_count
     for table in (written, lines, pd.read_csv("o.csv.gz"), pl.read_csv("o.csv.zst")):
         np.testing.assert_array_equal(np.asarray(table["prediction"], np.float32), expected)
