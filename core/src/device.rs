@@ -14,6 +14,7 @@
 
 use crate::Error;
 use crate::cell::Cell;
+use crate::classes::{Classes, value_at};
 use crate::file::{Emit, File, NOTES, Writer};
 use crate::memory::{Arena, ArenaBuffer, Memory};
 use crate::objective::{self, Objective};
@@ -41,6 +42,7 @@ const NO_SCRATCH: Error = Error::Full("scratch");
 #[derive(Clone, Copy, Debug)]
 pub struct Predictor<'a> {
     schema: Schema<'a>,
+    classes: Classes<'a>,
     core: sparse::Predictor<'a>,
 }
 
@@ -48,7 +50,11 @@ impl<'a> Predictor<'a> {
     /// Views a model's bytes, after verifying all of them.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
         let file = File::parse(bytes)?;
-        Ok(Self { core: sparse::Predictor::open(&file)?, schema: Schema::open(&file)? })
+        Ok(Self {
+            core: sparse::Predictor::open(&file)?,
+            schema: Schema::open(&file)?,
+            classes: Classes::open(&file)?,
+        })
     }
 
     /// How it reads rows.
@@ -58,7 +64,12 @@ impl<'a> Predictor<'a> {
 
     /// What it predicts.
     pub fn objective(&self) -> Objective {
-        self.core.objective()
+        if self.classes.forks.is_empty() { self.core.objective() } else { Objective::Multiclass }
+    }
+
+    /// The names of many classes, in the order of their probabilities.
+    pub fn classes(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.classes.names()
     }
 
     /// The probability that a row is a positive, or its amount or expected count, given a cell for
@@ -68,10 +79,42 @@ impl<'a> Predictor<'a> {
         cells: &[impl Into<Cell<'c>> + Copy],
         scratch: &mut [Line],
     ) -> Result<f32, Error> {
-        let (mut row, scratch) = encode(&self.schema, cells, scratch)?;
+        if !self.classes.forks.is_empty() {
+            return Err(Error::ManyClasses);
+        }
+        let objective = self.core.objective();
+        Ok(objective.prediction(self.logit(cells, 0, scratch)?) * exposure(objective, cells)?)
+    }
+
+    /// The same for a model of many classes: gives each its probability, and returns the most likely.
+    pub fn classify<'c>(
+        &self,
+        cells: &[impl Into<Cell<'c>> + Copy],
+        scratch: &mut [Line],
+        probabilities: &mut [f32],
+    ) -> Result<usize, Error> {
+        let forks = self.classes.forks;
+        if forks.is_empty() || probabilities.len() != forks.len() + 1 {
+            return Err(Error::Design("there must be one probability for each of many classes"));
+        }
+        probabilities.fill(0.0);
+        for (number, fork) in forks.iter().enumerate() {
+            fork.share_out(self.logit(cells, number, scratch)?, probabilities);
+        }
+        Objective::Multiclass.link(probabilities);
+        Ok(objective::most_likely(probabilities))
+    }
+
+    fn logit<'c>(
+        &self,
+        cells: &[impl Into<Cell<'c>> + Copy],
+        fork: usize,
+        scratch: &mut [Line],
+    ) -> Result<f32, Error> {
+        let (mut row, scratch) = encode(&self.schema, cells, fork, scratch)?;
         let mut logit = [0.0];
         self.core.predict(&mut row, scratch, &mut logit)?;
-        Ok(self.objective().prediction(logit[0]) * exposure(self.objective(), cells)?)
+        Ok(logit[0])
     }
 }
 
@@ -105,6 +148,9 @@ impl<'a> Learner<'a> {
     pub fn resume(bytes: &'a [u8], max_values: u32, ram: &'a mut [Line]) -> Result<Self, Error> {
         let file = File::parse(bytes)?;
         let schema = Schema::open(&file)?;
+        if file.has(crate::classes::FORKS) {
+            return Err(Error::ManyClasses);
+        }
         let notes = file.section(NOTES)?;
         let (mut arena, scratch) = split_ram(ram, schema.fields().len())?;
         let core = sparse::Learner::resume(&mut arena, &file, Some(max_values))?;
@@ -118,7 +164,11 @@ impl<'a> Learner<'a> {
 
     /// As [`Predictor::predict`].
     pub fn predict<'c>(&mut self, cells: &[impl Into<Cell<'c>> + Copy]) -> Result<f32, Error> {
-        let predictor = Predictor { schema: self.schema, core: self.core.predictor() };
+        let predictor = Predictor {
+            schema: self.schema,
+            classes: Classes::default(),
+            core: self.core.predictor(),
+        };
         predictor.predict(cells, &mut self.scratch)
     }
 
@@ -129,7 +179,7 @@ impl<'a> Learner<'a> {
         cells: &[impl Into<Cell<'c>> + Copy],
         label: impl Into<f32>,
     ) -> Result<f32, Error> {
-        let (row, scratch) = encode(&self.schema, cells, &mut self.scratch)?;
+        let (row, scratch) = encode(&self.schema, cells, 0, &mut self.scratch)?;
         let objective = self.core.network.objective();
         let exposure = exposure(objective, cells)?;
         let mut row = Batch { labels: &[label.into() / exposure], weights: &[exposure], ..row };
@@ -178,15 +228,19 @@ fn split_ram(ram: &mut [Line], fields: usize) -> Result<(Arena<'_>, ArenaBuffer<
     Ok((arena, scratch))
 }
 
-/// Makes a batch of one row at the front of `scratch`, and returns the rest of that too.
+/// Makes a batch of one row, for this `fork` of any classes, at the front of `scratch`, and returns the rest of that too.
 fn encode<'s, 'c>(
     schema: &Schema,
     cells: &[impl Into<Cell<'c>> + Copy],
+    fork: usize,
     scratch: &'s mut [Line],
 ) -> Result<(Batch<'s>, &'s mut [Line]), Error> {
     let fields = schema.fields().len();
     let (row, rest) = scratch.split_at_mut_checked(row_lines(fields)).ok_or(NO_SCRATCH)?;
     let (values, addresses) = bytemuck::cast_slice_mut(row)[..2 * fields].split_at_mut(fields);
     schema.encode(cells, values)?;
+    for value in &mut *values {
+        *value = value_at(fork, *value);
+    }
     Ok((Batch::new(values, addresses), rest))
 }

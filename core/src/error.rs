@@ -31,6 +31,9 @@ pub enum Error {
     /// A sparse model was given where a dense one is needed, or the reverse.
     #[error("this needs a {0} model")]
     WrongFamily(&'static str),
+    /// A model of many classes was given where one output for each row is needed.
+    #[error("this needs a model with one output for each row, not one of many classes")]
+    ManyClasses,
     /// The model is an export.
     #[error("the model is an export and lacks the training state; use the model it was made from")]
     NoTrainingState,

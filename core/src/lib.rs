@@ -13,6 +13,7 @@
 extern crate std;
 
 pub mod cell;
+pub mod classes;
 pub mod dense;
 pub mod device;
 mod error;

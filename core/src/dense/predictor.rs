@@ -120,8 +120,7 @@ impl<'a> Predictor<'a> {
 
     /// The names of the classes, in the order of their probabilities.
     pub fn classes(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let names = self.classes.split_inclusive(|&byte| byte == 0);
-        names.filter_map(|name| name.strip_suffix(&[0]))
+        crate::classes::Classes { names: self.classes, forks: &[] }.names()
     }
 
     /// The weight block.

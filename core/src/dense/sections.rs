@@ -11,7 +11,7 @@ pub const SIZES: Tag = *b"SIZE";
 /// A [`Scaling`](super::Scaling) for each input.
 pub const SCALINGS: Tag = *b"SCAL";
 /// The name of each class, ended by a zero byte.
-pub const CLASSES: Tag = *b"CLAS";
+pub const CLASSES: Tag = crate::classes::NAMES;
 /// The weights in floats.
 pub const FLOAT_WEIGHTS: Tag = *b"DF32";
 /// The weights in bytes, in place of the floats.

@@ -49,6 +49,8 @@ pub const MIXER_PENDING: Tag = *b"MIXP";
 pub(super) const ALL: &[Tag] = &[
     HEAD,
     crate::objective::SECTION,
+    crate::classes::NAMES,
+    crate::classes::FORKS,
     LAYOUTS,
     UNITS,
     PARAMETERS,

@@ -8,14 +8,12 @@ use pairnet_core::memory::{Buffer, Memory};
 use pairnet_core::objective::Objective;
 
 use super::scaling;
-use crate::flag::{LABEL, OBJECTIVE};
 use crate::heap::{Heap, Pages};
 use crate::read::Stream;
 use crate::schema::{Encoder, Purpose, Rows, Schema};
 use crate::table::matrix::Numbers;
 use crate::table::{Format, Skipped, Table};
 use crate::target::{MAX_CLASSES, sort_classes};
-use crate::text::quoted;
 use crate::{Error, Result};
 
 const NO_ROOM: pairnet_core::Error = Full("the training rows");
@@ -71,11 +69,7 @@ impl Dataset {
                 return Err(Error::data("stopped before any row was learned"));
             }
             if encoder.labels.found_count() > MAX_CLASSES {
-                return Err(Error::data(format!(
-                    "{} has more than {MAX_CLASSES} classes; if it holds amounts, use {}; if it is not the label, choose with {LABEL}",
-                    quoted(schema.target().column.as_deref().unwrap_or_default()),
-                    OBJECTIVE.with("regression")
-                )));
+                schema.target().check_found(encoder.labels.found_count(), dataset.rows)?;
             }
             dataset.are_pixels &= are_pixels;
             dataset.append(&rows)

@@ -39,8 +39,7 @@ pub(super) struct LiveLearner {
 impl LiveLearner {
     pub fn new(mut learner: Learner, is_forced: bool) -> Result<Self> {
         let network = learner.network.sparse_mut()?;
-        let runs =
-            Runs::new(network.objective(), network.rows(), network.core.network.positive_share());
+        let runs = Runs::of(network);
         Ok(Self {
             live: learner.into(),
             spare: None,
@@ -69,10 +68,10 @@ impl LiveLearner {
         {
             return Err(Error::Harmful(format!("row {}: {harm}", row + 1).into()));
         }
-        for ahead in predictions(objective, &rows, &before) {
-            self.runs.push(ahead.label);
-            self.recent.push_back(ahead);
+        for row in (0..rows.len()).filter(|&row| rows.weight(row) > 0.0) {
+            self.runs.push(rows.labels[row]);
         }
+        self.recent.extend(predictions(objective, &self.as_learned(rows.clone()), &before));
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_ROWS));
         self.rows += rows.len() as u64;
         self.spare = Some((std::mem::replace(&mut self.live, trial.into()), rows));
@@ -81,23 +80,35 @@ impl LiveLearner {
 
     /// What the logits of learning mean.
     fn objective(&self) -> Objective {
-        self.live.schema().target().objective
+        match self.live.schema().target().objective {
+            Objective::Multiclass => Objective::Binary,
+            other => other,
+        }
+    }
+
+    /// The rows that those logits are for: these, or of many classes their choices.
+    fn as_learned(&self, rows: Rows) -> Rows {
+        match &self.live.schema().target().forks[..] {
+            [] => rows,
+            forks => rows.choices(forks, |_, _| {}),
+        }
     }
 
     /// Refuses rows that are sorted by label, or whose labels contradict the model.
     fn check_batch(&self, rows: &Rows) -> Result<()> {
-        let mut first = rows.select(0..rows.len().min(PROBED_ROWS));
-        let mut scratch = Scratch::default();
-        let logits = self.live.predictor().logits(&mut first, &mut scratch)?;
+        let mut first = self.as_learned(rows.select(0..rows.len().min(PROBED_ROWS)));
+        let mut logits = vec![0.0; first.len()];
+        self.live.predictor().scorer()?.score_one(&mut first, &mut Vec::new(), &mut logits)?;
         let objective = self.objective();
-        let contradiction = || judge_ahead(objective, &predictions(objective, &first, logits), 0.0);
+        let contradiction =
+            || judge_ahead(objective, &predictions(objective, &first, &logits), 0.0);
         match self.runs.harm_of_adding(&rows.labels).or_else(contradiction) {
             Some(harm) => Err(Error::Harmful(format!("{harm}. None of these rows is learned; a server started with {FORCE} takes them").into())),
             None => Ok(()),
         }
     }
 
-    /// The progressive loss of the rows learned lately.
+    /// The progressive loss of the rows learned lately, or of many classes that of their choices.
     pub fn recent_loss(&self) -> Option<f64> {
         (!self.recent.is_empty())
             .then(|| Correction::NONE.loss(self.objective(), &Vec::from(self.recent.clone())))

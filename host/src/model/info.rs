@@ -236,7 +236,7 @@ fn of_sparse(
             training,
         },
         precision: if is_i8 { Precision::I8 } else { Precision::F32 },
-        rows: core.head().rows,
+        rows: schema.origin.class_rows.unwrap_or(core.head().rows),
         classes: schema.target().classes.clone(),
         first_label: schema.target().first_label.clone(),
         weight: schema.weight_column().map(String::from),

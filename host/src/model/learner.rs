@@ -57,7 +57,7 @@ impl Network {
 impl Learner {
     /// A sparse model that has seen nothing. [`Schema::of_columns`] gives a schema without any data.
     pub fn new(
-        schema: Schema,
+        mut schema: Schema,
         network: &NetworkOptions,
         learning: &LearningOptions,
     ) -> Result<Self> {
@@ -67,6 +67,8 @@ impl Learner {
             ));
         }
         network.check()?;
+        let target = &mut schema.origin.target;
+        target.forks = sparse::forks::grow(target.classes.len(), &Rows::default());
         let network =
             sparse::Network::untrained(&schema, network, learning, None, || Ok(Vec::new()))?;
         Ok(Self::assemble(schema, Network::Sparse(network)))
@@ -108,7 +110,7 @@ impl Learner {
     /// The rows that it has learned from, over all passes and runs.
     pub fn rows(&self) -> u64 {
         match &self.network {
-            Network::Sparse(network) => network.rows(),
+            Network::Sparse(network) => self.schema.origin.class_rows.unwrap_or(network.rows()),
             Network::Dense(network) => network.predictor().rows(),
         }
     }
@@ -138,7 +140,7 @@ impl Learner {
 
     /// Teaches a sparse model one row, given as to [`Predictor::predict_row`], and returns what that
     /// would have. The label is a `bool` or a [number](Schema::read_label). A row that fails leaves the
-    /// model as it was.
+    /// model as it was. Of many classes, the label is a position, and the result that class's probability.
     pub fn learn_row<'e>(
         &mut self,
         entries: &[impl Into<Entry<'e>> + Copy],
@@ -150,6 +152,17 @@ impl Learner {
         self.row.weights.push(example_weight(weight.into()).map_err(Error::data)?);
         self.row.labels.push(label.into());
         self.schema.push_row(entries, &mut self.row)?;
+        if self.schema.target().outputs() > 1 {
+            let mut row = self.row.clone();
+            let class = row.labels[0] as usize;
+            let before = self
+                .predictor()
+                .predict_rows(&mut row, &mut Scratch::default())?
+                .get(class)
+                .copied();
+            self.learn_rows(&mut row, &mut Vec::new())?;
+            return Ok(before.expect("learning has accepted the label"));
+        }
         let exposure = self.row.exposure(0);
         let mut before = None;
         if self.schema.target().first_amounts.is_some() {
@@ -183,13 +196,27 @@ impl Learner {
     }
 
     /// Teaches a sparse model labelled rows in order, and gives each its raw logit from before it was
-    /// learned, with no calibration: their loss is the progressive one.
+    /// learned, with no calibration: their loss is the progressive one. Of many classes, a row has a logit
+    /// for each fork on the way to its class.
     ///
     /// An error means that the model has diverged or run out of memory, and should not be saved.
     pub fn learn_rows(&mut self, rows: &mut Rows, logits: &mut Vec<f32>) -> Result<()> {
         self.fit_scale(rows)?;
         rows.make_rates();
-        self.network.sparse_mut()?.learn_rows(rows, logits)
+        let network = self.network.sparse_mut()?;
+        if network.forks.is_empty() {
+            return network.learn_rows(rows, logits);
+        }
+        let target = self.schema.target();
+        if !rows.labels.iter().all(|&label| target.objective.accepts(label, target.outputs())) {
+            return Err(pairnet_core::Error::BadLabel.into());
+        } else if rows.labels.len() != rows.len() {
+            return Err(pairnet_core::Error::BadBatch.into());
+        }
+        network.learn_rows(&mut rows.choices(&network.forks, |_, _| {}), logits)?;
+        self.schema
+            .count_learned((0..rows.len()).filter(|&row| rows.weight(row) > 0.0).count() as u64);
+        Ok(())
     }
 
     /// Saves the model with its training state, and returns the file's size. The file at `path` is

@@ -42,6 +42,12 @@ pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
     }
 
     let mut learner = first.learner()?;
+    let class_rows =
+        |model: &Model| model.predictor().map(|it| it.schema.origin.class_rows.unwrap_or(0));
+    let shared_rows = base.map_or(Ok(0), class_rows)?;
+    for model in &models[1..] {
+        learner.schema.count_learned(class_rows(model)?.saturating_sub(shared_rows));
+    }
     let core = &mut learner.network.sparse_mut()?.core;
     merge.parameters(core);
     merge.tallies(core);
@@ -56,7 +62,7 @@ pub fn merge(models: &[&Model], base: Option<&Model>) -> Result<Learner> {
 
 fn open(model: &Model) -> Result<Trained<'_>> {
     let named = |source| model.verifier().error(source);
-    model.predictor()?.sparse().map_err(|_| named(pairnet_core::Error::WrongFamily("sparse")))?;
+    model.predictor()?.scorer().map_err(|_| named(pairnet_core::Error::WrongFamily("sparse")))?;
     model.verify()?;
     Trained::open_verified(model.file()).map_err(named)
 }
@@ -133,6 +139,8 @@ fn schema_difference(a: &Schema, b: &Schema) -> Option<String> {
     let theirs = b.target().objective;
     if ours.name() != theirs.name() {
         return Some(format!("their objective ({} and {})", ours.name(), theirs.name()));
+    } else if a.target().classes != b.target().classes || a.target().forks != b.target().forks {
+        return Some("their classes, or the tree of those".to_owned());
     } else if ours != theirs {
         return Some("the scale or the exposure of their labels".to_owned());
     }

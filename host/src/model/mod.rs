@@ -218,7 +218,12 @@ impl Model {
         let view = match *weights {
             Weights::Sparse(core) => {
                 let unverified = if verifier.is_verified() { None } else { Some(verifier as _) };
-                View::Sparse(Scorer { core, novelty: &notes.novelty, unverified })
+                View::Sparse(Scorer {
+                    core,
+                    forks: &notes.schema.target().forks,
+                    novelty: &notes.novelty,
+                    unverified,
+                })
             }
             Weights::Dense(core) => View::Dense(core),
         };
@@ -236,6 +241,7 @@ impl Model {
                     pairnet_core::sparse::Learner::resume_verified(&mut Heap, self.file(), None);
                 Network::Sparse(sparse::Network::new(
                     core.map_err(named)?,
+                    notes.schema.target().forks.clone(),
                     notes.novelty.clone(),
                     notes.history.clone(),
                 )?)

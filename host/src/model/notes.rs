@@ -1,8 +1,9 @@
 //! What only a host needs of a model file: its JSON section, from which the schema is completed.
 
 use pairnet_core::Error::{self, Malformed};
+use pairnet_core::classes::Classes;
 use pairnet_core::file::{Emit, File, NOTES};
-use pairnet_core::{dense, sparse};
+use pairnet_core::{Objective, dense, sparse};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -85,7 +86,16 @@ fn parse<T: DeserializeOwned + Default>(file: &File) -> Result<T, Error> {
 
 pub(super) fn read_sparse(file: &File, core: &sparse::Predictor) -> Result<Notes, Error> {
     let SparseJson { mut origin, novelty, history, user } = parse(file)?;
-    origin.target.objective = core.objective();
+    let classes = Classes::open(file)?;
+    let target = &mut origin.target;
+    target.objective =
+        if classes.forks.is_empty() { core.objective() } else { Objective::Multiclass };
+    target.classes =
+        classes.names().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+    target.forks = classes.forks.to_vec();
+    if target.classes.len() > MAX_CLASSES {
+        return Err(Malformed("classes"));
+    }
     let schema = Schema::copy_of(&pairnet_core::schema::Schema::open(file)?, origin)?;
     let lacks_exposure = core.objective().exposure().is_some_and(|at| at >= schema.columns().len());
     if schema.fields() != core.connections().fields() || lacks_exposure {
@@ -109,6 +119,7 @@ pub(super) fn write_sparse(
         user: user.clone(),
     };
     schema.core().sections(emit);
+    Classes { names: &schema.target().class_bytes(), forks: &schema.target().forks }.sections(emit);
     emit(NOTES, &serde_json::to_vec(&json).expect("the notes' keys are all text"));
 }
 

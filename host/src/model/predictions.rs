@@ -204,7 +204,7 @@ impl Predictor<'_> {
         if options.context.is_empty() {
             return Ok(None);
         }
-        self.sparse().map_err(|_| Error::usage(format!("{CONTEXT} is for the sparse models")))?;
+        self.scorer().map_err(|_| Error::usage(format!("{CONTEXT} is for the sparse models")))?;
         let context = Context::new(self.schema, &options.context, &data.options)?;
         context.check_copied(&options.columns)?;
         Ok(Some(context))

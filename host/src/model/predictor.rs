@@ -1,6 +1,6 @@
 //! The predictor: scoring rows that are in memory.
 
-use pairnet_core::Error::WrongFamily;
+use pairnet_core::Error::{ManyClasses, WrongFamily};
 use pairnet_core::objective::Objective;
 use pairnet_core::simd::Line;
 
@@ -81,9 +81,16 @@ impl<'a> Predictor<'a> {
         self.schema.target().outputs()
     }
 
-    /// The model, for work that only sparse ones do.
+    /// The model, for work that only sparse ones with one output do.
     #[inline]
     pub(crate) fn sparse(&self) -> Result<&Scorer<'a>> {
+        let scorer = self.scorer()?;
+        if scorer.forks.is_empty() { Ok(scorer) } else { Err(ManyClasses.into()) }
+    }
+
+    /// The model, for work that any sparse one does.
+    #[inline]
+    pub(crate) fn scorer(&self) -> Result<&Scorer<'a>> {
         match &self.view {
             View::Sparse(scorer) => Ok(scorer),
             View::Dense(_) => Err(WrongFamily("sparse").into()),
@@ -92,7 +99,7 @@ impl<'a> Predictor<'a> {
 
     /// The view of a sparse model that `pairnet-core` works on, with all of it verified.
     pub fn core(&self) -> Result<&pairnet_core::sparse::Predictor<'a>> {
-        let scorer = self.sparse()?;
+        let scorer = self.scorer()?;
         scorer.verify()?;
         Ok(&scorer.core)
     }
@@ -114,7 +121,7 @@ impl<'a> Predictor<'a> {
     /// Fails for a model that gives more than one number for a row.
     #[inline]
     pub fn check_one_output(&self) -> Result<()> {
-        if self.outputs() == 1 { Ok(()) } else { Err(WrongFamily("sparse").into()) }
+        if self.outputs() == 1 { Ok(()) } else { self.sparse().map(drop) }
     }
 
     /// All outputs for a row that is given as to [`Predictor::predict_row`].

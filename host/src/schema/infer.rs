@@ -83,6 +83,7 @@ pub(super) fn infer(
         ..column.syntax
     };
     let origin = Origin {
+        class_rows: (target.objective == Objective::Multiclass).then_some(0),
         target,
         weight: weight_at.map(|position| header.names[position].clone()),
         syntax: plan.columns.into_iter().map(syntax).collect(),

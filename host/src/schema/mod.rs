@@ -111,6 +111,9 @@ pub(crate) struct Origin {
     /// Whether the user chose among the columns of an open format, and so wants no new ones.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub chosen: bool,
+    /// The rows that a sparse model of many classes has learned, whose core counts choices instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class_rows: Option<u64>,
 }
 
 /// A target without a column is written as null.
@@ -245,6 +248,13 @@ impl Schema {
     pub(crate) fn set_weight_column(&mut self, column: Option<String>) {
         let earlier = std::mem::replace(&mut self.origin.weight, column);
         self.origin.trained_columns.retain(|name| Some(name) != earlier.as_ref());
+    }
+
+    /// Counts rows that a model has learned, if it is one of many classes.
+    pub(crate) fn count_learned(&mut self, rows: u64) {
+        if let Some(learned) = &mut self.origin.class_rows {
+            *learned = learned.saturating_add(rows);
+        }
     }
 
     /// The columns of the training input, in order.

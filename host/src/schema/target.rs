@@ -6,11 +6,12 @@ use pairnet_core::cell::{MISSING, Missing};
 use pairnet_core::objective::{self, Objective, Scale};
 
 use super::sample::{Sample, single_cell};
-use crate::Result;
+use crate::flag::CLASSES;
 use crate::options::{ObjectiveKind, SchemaOptions};
 use crate::table::Header;
 use crate::target::{LabelReader, Target, with_scale};
 use crate::text::spelling;
+use crate::{Error, Result};
 
 /// The target of a sparse model, whose label is the column at `position`, if it has one. Its exposure
 /// is yet to be placed among the schema's columns.
@@ -27,9 +28,7 @@ pub(super) fn infer_target(
         (ObjectiveKind::Binary, Some(position)) => {
             return two_classes(sample, position, options.positive.as_deref(), missing);
         }
-        (ObjectiveKind::Multiclass, _) => {
-            return Err(crate::Error::usage("many classes need a dense network"));
-        }
+        (ObjectiveKind::Multiclass, _) => return many_classes(options, sample, position, missing),
         (ObjectiveKind::Regression, _) => Objective::Regression(Scale::UNIT),
         (ObjectiveKind::Poisson, _) => Objective::Poisson { scale: Scale::UNIT, exposure: None },
     };
@@ -46,6 +45,38 @@ pub(super) fn infer_target(
     let pairs: Vec<_> = pairs.filter_map(|(label, exposure)| Some([label?, exposure?])).collect();
     target.objective = with_scale(objective, &pairs);
     target.first_amounts = pairs.is_empty().then(Vec::new);
+    Ok(target)
+}
+
+/// The classes that the options name, or else those of the sample.
+fn many_classes(
+    options: &SchemaOptions,
+    sample: &Sample,
+    position: Option<usize>,
+    missing: Missing,
+) -> Result<Target> {
+    let column = position.map_or("label", |position| &sample.header.names[position]);
+    let mut target = Target::of_many_classes(column.to_owned(), &options.classes, None);
+    if target.classes.is_empty() {
+        let reader = LabelReader::new(&target, missing);
+        if let Some(position) = position {
+            sample.entries(position, |entries| {
+                for entry in entries {
+                    // Training will report a label that is missing.
+                    _ = reader.read(single_cell(entry));
+                }
+            })?;
+        }
+        let found = reader.found_names();
+        if found.is_empty() {
+            return Err(Error::usage(format!(
+                "no label has been read yet, so name the classes with {CLASSES}"
+            )));
+        }
+        target.check_found(found.len(), sample.len())?;
+        target.classes = found;
+    }
+    target.check_classes()?;
     Ok(target)
 }
 

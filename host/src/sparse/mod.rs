@@ -2,12 +2,14 @@
 
 pub(crate) mod context;
 pub(crate) mod export;
+pub(crate) mod forks;
 pub(crate) mod history;
 pub(crate) mod novelty;
 mod ranking;
 mod shape;
 pub(crate) mod width;
 
+use pairnet_core::classes::Fork;
 use pairnet_core::objective::Objective;
 use pairnet_core::simd::Line;
 use pairnet_core::sparse;
@@ -25,6 +27,8 @@ use shape::check_negative_rate;
 /// A sparse model's weights, with all that learning keeps.
 pub(crate) struct Network {
     pub core: sparse::Learner<Heap>,
+    /// Of many classes, the tree whose choices the core makes.
+    pub forks: Vec<Fork>,
     pub novelty: Novelty,
     pub history: History,
     pub scratch: Vec<Line>,
@@ -33,28 +37,44 @@ pub(crate) struct Network {
 impl Network {
     pub fn new(
         mut core: sparse::Learner<Heap>,
+        forks: Vec<Fork>,
         novelty: Novelty,
         history: History,
     ) -> Result<Self> {
         core.set_backend(crate::backend()?);
         let scratch = vec![Line::ZERO; core.network.scratch_lines(true)];
-        Ok(Self { core, novelty, history, scratch })
+        Ok(Self { core, forks, novelty, history, scratch })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Self::new(self.core.try_clone(&mut Heap)?, self.novelty.clone(), self.history.clone())
+        Self::new(
+            self.core.try_clone(&mut Heap)?,
+            self.forks.clone(),
+            self.novelty.clone(),
+            self.history.clone(),
+        )
     }
 
     pub fn scorer(&self) -> Scorer<'_> {
-        Scorer { core: self.core.predictor(), novelty: &self.novelty, unverified: None }
+        Scorer {
+            core: self.core.predictor(),
+            forks: &self.forks,
+            novelty: &self.novelty,
+            unverified: None,
+        }
     }
 
-    /// The rows that it has learned from, over all passes and runs.
+    /// The rows that it has learned from, over all passes and runs. Of many classes, each choice is one.
     pub fn rows(&self) -> u64 {
         self.core.network.head().rows
     }
 
-    /// What its logits and labels mean.
+    /// What the labels of the rows that it is given mean.
+    pub fn label_objective(&self) -> Objective {
+        if self.forks.is_empty() { self.objective() } else { Objective::Multiclass }
+    }
+
+    /// What the core's logits and labels mean.
     pub fn objective(&self) -> Objective {
         self.core.network.objective()
     }
@@ -62,7 +82,7 @@ impl Network {
     /// Changes how it learns from here on.
     pub fn set_options(&mut self, options: &LearningOptions) -> Result<()> {
         let settings = options.sparse_settings(self.core.network.settings())?;
-        check_negative_rate(&settings, self.objective())?;
+        check_negative_rate(&settings, self.label_objective())?;
         self.core.network.set_settings(settings)?;
         if let Some(max_values) = options.max_values {
             self.core.set_max_values(max_values);
@@ -116,6 +136,7 @@ pub(crate) trait Verify: Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Scorer<'a> {
     pub core: sparse::Predictor<'a>,
+    pub forks: &'a [Fork],
     pub novelty: &'a Novelty,
     pub unverified: Option<&'a dyn Verify>,
 }
@@ -132,9 +153,51 @@ impl Scorer<'_> {
         lines
     }
 
-    /// Locates the rows' values, and gives each row its logit.
+    /// Locates the rows' values, and fills in `logits[row][output]`.
     #[inline]
     pub fn score(&self, rows: &mut Rows, lines: &mut Vec<Line>, logits: &mut [f32]) -> Result<()> {
+        if self.forks.is_empty() {
+            self.score_one(rows, lines, logits)
+        } else {
+            self.score_classes(rows, lines, logits)
+        }
+    }
+
+    /// Gives each class its log-probability for a logit. A fork's weights serve all rows in turn.
+    fn score_classes(
+        &self,
+        rows: &mut Rows,
+        lines: &mut Vec<Line>,
+        logits: &mut [f32],
+    ) -> Result<()> {
+        let mut of_fork = vec![0.0; rows.len()];
+        let mut renamed = Rows::default();
+        logits.fill(0.0);
+        for (number, fork) in self.forks.iter().enumerate() {
+            if number == 0 {
+                self.score_one(rows, lines, &mut of_fork)?;
+            } else {
+                renamed.clear();
+                for row in 0..rows.len() {
+                    renamed.push_at_fork(rows, row, number);
+                }
+                self.score_one(&mut renamed, lines, &mut of_fork)?;
+            }
+            for (outputs, &logit) in logits.chunks_mut(self.forks.len() + 1).zip(&of_fork) {
+                fork.share_out(logit, outputs);
+            }
+        }
+        Ok(())
+    }
+
+    /// Locates the rows' values, and gives each row the core's one logit.
+    #[inline]
+    pub fn score_one(
+        &self,
+        rows: &mut Rows,
+        lines: &mut Vec<Line>,
+        logits: &mut [f32],
+    ) -> Result<()> {
         let mut batch = rows.batch();
         if let Some(file) = self.unverified {
             file.verify_for(&self.core, &batch)?;

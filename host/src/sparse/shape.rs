@@ -67,9 +67,12 @@ impl Network {
         let max_values = learning.max_values.unwrap_or(DEFAULT_MAX_VALUES);
         check_size(&design, max_values, values)?;
         let mut core = sparse::Learner::new(&mut Heap, &design, settings, max_values)?;
-        core.set_objective(schema.target().objective)?;
+        let target = schema.target();
+        if target.forks.is_empty() {
+            core.set_objective(target.objective)?;
+        }
         core.stage.set_max_crosses(max_crosses);
-        Self::new(core, Default::default(), Default::default())
+        Self::new(core, target.forks.clone(), Default::default(), Default::default())
     }
 }
 

@@ -5,16 +5,18 @@ mod classes;
 mod reader;
 mod spelling;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub(crate) use amounts::{SCALE_ROWS, with_scale};
 pub use classes::{Classes, usual_pair};
+use pairnet_core::classes::Fork;
 use pairnet_core::objective::Objective;
 pub(crate) use reader::LabelReader;
 use serde::{Deserialize, Serialize};
 pub(crate) use spelling::{class_key, class_name, is_usual, is_usual_positive, sort_classes};
 
-use crate::flag::{KIND, LABEL, LABEL_FILE, POSITIVE, VALID, VALID_LABEL_FILE};
+use crate::flag::{KIND, LABEL, LABEL_FILE, OBJECTIVE, POSITIVE, VALID, VALID_LABEL_FILE};
 use crate::read::{CellTest, OptionalColumn};
 use crate::table::{Format, Header, Table};
 use crate::text::{listed, quoted};
@@ -46,6 +48,9 @@ pub struct Target {
     /// Of many classes, their names in the order of their probabilities.
     #[serde(skip)]
     pub classes: Vec<String>,
+    /// Of a sparse model's many classes, their tree.
+    #[serde(skip)]
+    pub(crate) forks: Vec<Fork>,
     /// Of many classes, the data's first label if it is yes or no in other than lower case. It tells
     /// a front end how to spell them.
     #[serde(skip)]
@@ -97,6 +102,48 @@ impl Target {
             first_label: first_label.filter(|text| is_usual(text) && *text != text.to_lowercase()),
             ..Self::default()
         }
+    }
+
+    /// Fails unless it has two or more classes, each named once.
+    pub(crate) fn check_classes(&self) -> Result<()> {
+        let classes = &self.classes;
+        let distinct = classes.iter().collect::<HashSet<_>>().len();
+        let fault = if distinct < 2 {
+            format!(
+                "{} has only one class, {}; there must be two or more",
+                quoted(self.column.as_deref().unwrap_or_default()),
+                listed(classes)
+            )
+        } else if distinct < classes.len() || distinct > MAX_CLASSES {
+            format!("a model takes up to {MAX_CLASSES} classes, each named once")
+        } else {
+            return Ok(());
+        };
+        Err(Error::data(fault))
+    }
+
+    /// Fails if so many `classes` have been found in so many `rows` that the label looks like a
+    /// measurement or an id.
+    pub(crate) fn check_found(&self, classes: usize, rows: usize) -> Result<()> {
+        /// So few may be a toy example.
+        const FEW: usize = 20;
+        let found = if classes > MAX_CLASSES {
+            format!("more than {MAX_CLASSES} classes")
+        } else if classes > FEW && 2 * classes > rows {
+            format!("{classes} classes in {rows} rows")
+        } else {
+            return Ok(());
+        };
+        Err(Error::data(format!(
+            "{} has {found}; if it holds amounts, use {}; if it is not the label, choose with {LABEL}",
+            quoted(self.column.as_deref().unwrap_or_default()),
+            OBJECTIVE.with("regression")
+        )))
+    }
+
+    /// The names of many classes as a model file has them, each ended by a zero byte.
+    pub(crate) fn class_bytes(&self) -> Vec<u8> {
+        self.classes.iter().flat_map(|name| name.bytes().chain([0])).collect()
     }
 
     /// The numbers that a model gives for one row.

@@ -61,6 +61,13 @@ impl<'a> LabelReader<'a> {
         self.found.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// Their names, in order.
+    pub fn found_names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.found().into_keys().collect();
+        super::sort_classes(&mut names);
+        names
+    }
+
     /// The label of each row of a table. A cell that is no label adds a fault.
     pub fn read_column(&self, table: &dyn Table, faults: &mut Vec<Fault>) -> Result<Vec<f32>> {
         let position = label_position(table, self.target.column.as_deref())?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Config, Observer, Report, Training};
 use crate::flag::{CONFIG, FORCE, PREDICTIONS, WINDOW};
 use crate::model::{Learner, Model, check_model_output, check_text_output};
-use crate::options::Kind;
+use crate::options::{Kind, ObjectiveKind};
 use crate::read::Data;
 use crate::text::printable;
 use crate::write::{Destination, free_name};
@@ -68,6 +68,13 @@ impl Job {
             && saved_kind.or(self.training.network.kind).is_some_and(Kind::is_dense)
         {
             return Err(Error::usage(format!("{PREDICTIONS} is not for dense networks")));
+        }
+        let saved_outputs =
+            start.as_ref().map(Model::predictor).transpose()?.map(|it| it.outputs());
+        let has_many_classes = saved_outputs.is_some_and(|outputs| outputs > 1)
+            || self.training.schema.objective == Some(ObjectiveKind::Multiclass);
+        if self.predictions.is_some() && has_many_classes {
+            return Err(Error::usage(format!("{PREDICTIONS} is not for many classes")));
         }
         if self.predictions.is_some() && self.training.window.is_some_and(|window| window > 0) {
             return Err(Error::usage(format!(

@@ -55,6 +55,9 @@ pub struct Report {
     pub advice: Vec<Message>,
     /// Whether the observer ended the run.
     pub stopped: bool,
+    /// For a sparse model of many classes, the mean number of forks on the way to a row's class.
+    #[serde(skip)]
+    pub(crate) choices_per_row: Option<f64>,
     /// Why the model should not be saved.
     #[serde(skip)]
     pub(crate) harm: Option<Harm>,

@@ -69,7 +69,7 @@ typedef struct pairnet_model pairnet_model;
 
 // A view of a sparse model. It can be copied and shared, and needs no freeing.
 typedef struct {
-  size_t opaque[64];
+  size_t opaque[80];
 } pairnet_device_predictor;
 
 // The contents of a cell.
@@ -113,6 +113,15 @@ pairnet_status pairnet_device_predict(const pairnet_device_predictor *predictor,
                                       size_t scratch_bytes,
                                       float *probability);
 
+// Like pairnet_device_predict, for a sparse model of many classes: gives each its probability.
+pairnet_status pairnet_device_predict_classes(const pairnet_device_predictor *predictor,
+                                              const pairnet_cell *row,
+                                              size_t columns,
+                                              void *scratch,
+                                              size_t scratch_bytes,
+                                              float *probabilities,
+                                              size_t classes);
+
 // Like pairnet_device_open, for a dense model.
 pairnet_status pairnet_device_open_classifier(const void *bytes,
                                               size_t len,
@@ -147,6 +156,15 @@ pairnet_status pairnet_learn(pairnet_learner *learner,
                              float weight,
                              float *probability);
 
+// Like pairnet_learn, for any label: an amount, a count, a chance, or the position of a class. Of
+// many classes, `prediction` gets the probability of the row's own.
+pairnet_status pairnet_learn_label(pairnet_learner *learner,
+                                   const pairnet_cell *row,
+                                   size_t columns,
+                                   float label,
+                                   float weight,
+                                   float *prediction);
+
 // Like pairnet_predict, with the learner as it stands.
 pairnet_status pairnet_learner_predict(const pairnet_learner *learner,
                                        const pairnet_cell *row,
@@ -174,13 +192,13 @@ size_t pairnet_columns(const pairnet_model *model);
 // The name of the column at a position of the row, or NULL. It lives as long as the model.
 const char *pairnet_column(const pairnet_model *model, size_t position);
 
-// The number of classes of a dense model, or 0 for a sparse one.
+// The number of many classes, or 0 for a model with one output.
 size_t pairnet_classes(const pairnet_model *model);
 
 // The name of a class, or NULL. It lives as long as the model.
 const char *pairnet_class(const pairnet_model *model, size_t position);
 
-// Gives the probability that a row is a positive, by a sparse model.
+// Gives the one output of a row: the probability of a positive, an amount or an expected count.
 pairnet_status pairnet_predict(const pairnet_model *model,
                                const pairnet_cell *row,
                                size_t columns,
@@ -205,6 +223,13 @@ pairnet_status pairnet_predict_candidates(const pairnet_model *model,
                                           const pairnet_cell *candidates,
                                           size_t count,
                                           float *probabilities);
+
+// Gives each of many classes its probability, for a row of cells.
+pairnet_status pairnet_predict_classes(const pairnet_model *model,
+                                       const pairnet_cell *row,
+                                       size_t columns,
+                                       float *probabilities,
+                                       size_t classes);
 
 // Gives each class its probability, by a dense model, for unscaled numbers with NaN for a missing one.
 pairnet_status pairnet_classify(const pairnet_model *model,

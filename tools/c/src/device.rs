@@ -15,7 +15,7 @@ use crate::status::{Fault, Result, Status, guard};
 /// A view of a sparse model. It can be copied and shared, and needs no freeing.
 #[repr(C)]
 pub struct Predictor {
-    opaque: [usize; 64],
+    opaque: [usize; 80],
 }
 
 /// A view of a dense model. It can be copied and shared, and needs no freeing.
@@ -117,6 +117,31 @@ pub unsafe extern "C" fn pairnet_device_predict(
         let prediction = predictor.predict(row, scratch)?;
         // SAFETY: C passes a place for one probability.
         *unsafe { item_mut(probability) }? = prediction;
+        Ok(())
+    })
+}
+
+/// Like pairnet_device_predict, for a sparse model of many classes: gives each its probability.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pairnet_device_predict_classes(
+    predictor: *const Predictor,
+    row: *const Cell,
+    columns: usize,
+    scratch: *mut c_void,
+    scratch_bytes: usize,
+    probabilities: *mut f32,
+    classes: usize,
+) -> Status {
+    guard(|| {
+        // SAFETY: Only `pairnet_device_open` fills this struct, and C has kept the model's bytes.
+        let predictor: device::Predictor = unsafe { load_view(predictor) }?;
+        // SAFETY: C passes a row of `columns` cells.
+        let row = unsafe { cells(row, columns) }?;
+        // SAFETY: C lends `scratch_bytes` bytes to this call alone.
+        let scratch = unsafe { lines(scratch, scratch_bytes) }?;
+        // SAFETY: C passes room for `classes` probabilities.
+        let probabilities = unsafe { items_mut(probabilities, classes) }?;
+        predictor.classify(row, scratch, probabilities)?;
         Ok(())
     })
 }

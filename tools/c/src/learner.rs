@@ -57,7 +57,7 @@ pub unsafe extern "C" fn pairnet_learner_resume(
     let resume = || {
         // SAFETY: C passes a model that it has not freed.
         let model = unsafe { item(model) }?;
-        model.predictor().check_one_output()?;
+        model.predictor().core()?;
         Ok(Learner(model.host().learner()?))
     };
     // SAFETY: C passes a place for the new learner's address.
@@ -75,15 +75,30 @@ pub unsafe extern "C" fn pairnet_learn(
     weight: f32,
     probability: *mut f32,
 ) -> Status {
+    // SAFETY: C promises the same for both functions.
+    unsafe { pairnet_learn_label(learner, row, columns, positive.into(), weight, probability) }
+}
+
+/// Like pairnet_learn, for any label: an amount, a count, a chance, or the position of a class. Of
+/// many classes, `prediction` gets the probability of the row's own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pairnet_learn_label(
+    learner: *mut Learner,
+    row: *const Cell,
+    columns: usize,
+    label: f32,
+    weight: f32,
+    prediction: *mut f32,
+) -> Status {
     guard(|| {
         // SAFETY: C passes a learner that it has not freed, and that no other thread is using.
         let Learner(learner) = unsafe { item_mut(learner) }?;
         // SAFETY: C passes a row of `columns` cells.
         let row = unsafe { cells(row, columns) }?;
-        let before = learner.learn_row(row, positive, weight)?;
-        // SAFETY: C passes a place for one probability, or null if it wants none.
-        if let Ok(probability) = unsafe { item_mut(probability) } {
-            *probability = before;
+        let before = learner.learn_row(row, label, weight)?;
+        // SAFETY: C passes a place for one number, or null if it wants none.
+        if let Ok(prediction) = unsafe { item_mut(prediction) } {
+            *prediction = before;
         }
         Ok(())
     })

@@ -110,7 +110,7 @@ pub unsafe extern "C" fn pairnet_column(model: *const Model, position: usize) ->
     model.map_or(null(), |model| name_or_null(&model.columns, position))
 }
 
-/// The number of classes of a dense model, or 0 for a sparse one.
+/// The number of many classes, or 0 for a model with one output.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_classes(model: *const Model) -> usize {
     // SAFETY: C passes a model that it has not freed.
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn pairnet_class(model: *const Model, position: usize) -> 
     model.map_or(null(), |model| name_or_null(&model.classes, position))
 }
 
-/// Gives the probability that a row is a positive, by a sparse model.
+/// Gives the one output of a row: the probability of a positive, an amount or an expected count.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_predict(
     model: *const Model,
@@ -241,6 +241,36 @@ pub unsafe extern "C" fn pairnet_predict_candidates(
     })
 }
 
+/// Gives each of many classes its probability, for a row of cells.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pairnet_predict_classes(
+    model: *const Model,
+    row: *const Cell,
+    columns: usize,
+    probabilities: *mut f32,
+    classes: usize,
+) -> Status {
+    guard(|| {
+        // SAFETY: C passes a model that it has not freed.
+        let predictor = unsafe { item(model) }?.predictor();
+        // SAFETY: C passes a row of `columns` cells.
+        let row = unsafe { cells(row, columns) }?;
+        // SAFETY: C passes room for `classes` probabilities.
+        let probabilities = unsafe { items_mut(probabilities, classes) }?;
+
+        let mut loan = Loan::default();
+        copy_outputs(predictor.outputs_of_row(row, &mut loan.buffers().scratch)?, probabilities)
+    })
+}
+
+fn copy_outputs(outputs: &[f32], probabilities: &mut [f32]) -> Result {
+    if probabilities.len() != outputs.len() {
+        return Err(Fault::Argument("there must be one probability for each class"));
+    }
+    probabilities.copy_from_slice(outputs);
+    Ok(())
+}
+
 /// Gives each class its probability, by a dense model, for unscaled numbers with NaN for a missing one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pairnet_classify(
@@ -260,10 +290,6 @@ pub unsafe extern "C" fn pairnet_classify(
 
         let mut loan = Loan::default();
         let outputs = predictor.outputs_of_numbers(numbers, &mut loan.buffers().scratch)?;
-        if classes != outputs.len() {
-            return Err(Fault::Argument("there must be one probability for each class"));
-        }
-        probabilities.copy_from_slice(outputs);
-        Ok(())
+        copy_outputs(outputs, probabilities)
     })
 }

@@ -65,9 +65,9 @@ impl Fault {
     fn status(&self) -> Status {
         match self {
             Self::Argument(_) | Self::Core(Error::Design(_)) => Status::PairnetBadArgument,
-            Self::Core(Error::Cell(_) | Error::BadBatch | Error::NotFinite(_)) => {
-                Status::PairnetBadRow
-            }
+            Self::Core(
+                Error::Cell(_) | Error::BadBatch | Error::BadLabel | Error::NotFinite(_),
+            ) => Status::PairnetBadRow,
             Self::Core(Error::Misaligned) => Status::PairnetMisaligned,
             Self::Core(Error::Full(_)) => Status::PairnetFull,
             Self::Core(_) => Status::PairnetBadModel,

@@ -24,6 +24,8 @@ use crate::messages::texts;
 use crate::options;
 use crate::work::{RunObserver, exception, run};
 
+thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
+
 /// A saved model stays mapped until it first learns.
 enum State {
     Saved(Box<Model>),
@@ -260,8 +262,8 @@ impl Engine {
         Ok((report.html, texts(report.summary.messages())))
     }
 
-    /// Learns from one row, whose class has the `position` 0 for a negative and 1 for a positive.
-    fn learn_one(&self, row: &Bound<PyDict>, position: u8, weight: f32) -> PyResult<()> {
+    /// Learns from one row, whose `label` is an amount or the position of its class.
+    fn learn_one(&self, row: &Bound<PyDict>, label: f32, weight: f32) -> PyResult<()> {
         self.keys.with_row(row, |entries| {
             let state = &mut *self.write(row.py())?;
             if let State::Saved(_) = state {
@@ -269,7 +271,18 @@ impl Engine {
                 run(row.py(), 0, |_| state.learner().map(drop))?;
             }
             let learner = state.learner().map_err(exception)?;
-            learner.learn_row(entries, position == 1, weight).map(drop).map_err(exception)
+            learner.learn_row(entries, label, weight).map(drop).map_err(exception)
+        })
+    }
+
+    /// The one output of a row.
+    fn predict_one(&self, row: &Bound<PyDict>) -> PyResult<f32> {
+        self.keys.with_row(row, |entries| {
+            let state = self.read(row.py())?;
+            let predictor = state.predictor().map_err(exception)?;
+            SCRATCH
+                .with_borrow_mut(|scratch| predictor.predict_row(entries, scratch))
+                .map_err(exception)
         })
     }
 
@@ -279,7 +292,6 @@ impl Engine {
         row: &Bound<'py, PyDict>,
         classes: &Bound<'py, PyList>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
         let probabilities = PyDict::new(row.py());
         self.keys.with_row(row, |entries| {
             let state = self.read(row.py())?;

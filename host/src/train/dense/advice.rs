@@ -1,28 +1,12 @@
 //! What stands out in the data of a dense model or in its training, each with what to do.
 
+use crate::Message;
 use crate::dense::dataset::{Dataset, Example};
-use crate::flag::{EPOCHS, IGNORE, LABEL, LEARNING_RATE, OBJECTIVE};
+use crate::flag::{EPOCHS, IGNORE, LEARNING_RATE};
 use crate::metrics::Metrics;
 use crate::schema::Schema;
-use crate::target::Target;
 use crate::text::{listed, quoted};
 use crate::train::Report;
-use crate::{Error, Message, Result};
-
-/// Fails if nearly every row has a class of its own, as when the label is a measurement.
-pub(super) fn check_classes(target: &Target, rows: usize) -> Result<()> {
-    /// So few may be a toy example.
-    const FEW: usize = 20;
-    let classes = target.classes.len();
-    if classes <= FEW || 2 * classes <= rows {
-        return Ok(());
-    }
-    Err(Error::data(format!(
-        "{} has {classes} classes in {rows} rows; if it holds amounts, use {}; if it is not the label, choose with {LABEL}",
-        quoted(target.column.as_deref().unwrap_or_default()),
-        OBJECTIVE.with("regression"),
-    )))
-}
 
 /// A note on a column of unscaled data whose numbers go up by one with each row.
 pub(super) fn row_counter(dataset: &Dataset, schema: &Schema) -> Option<Message> {

@@ -19,8 +19,8 @@ use crate::options::{Activation, Declared, Kind, check_agreements};
 use crate::read::Data;
 use crate::schema::{Rows, Schema};
 use crate::table::Skipped;
-use crate::target::{MAX_CLASSES, Target, with_scale};
-use crate::text::{listed, quoted};
+use crate::target::{Target, with_scale};
+use crate::text::listed;
 use crate::{Error, Result, flag};
 
 /// The hidden layers of a multilayer perceptron, unless the user names others.
@@ -60,7 +60,7 @@ pub(super) fn train(
     let mut dataset = Dataset::read(stream, &schema, skip_bad_rows, || observer.should_stop())?;
     if schema.target().classes.is_empty() && !training.schema.has_amounts() {
         schema.origin.target.classes = dataset.found_classes.clone();
-        advice::check_classes(schema.target(), dataset.examples.len())?;
+        schema.target().check_found(dataset.found_classes.len(), dataset.examples.len())?;
     }
     let row_counter = advice::row_counter(&dataset, &schema);
 
@@ -73,9 +73,8 @@ pub(super) fn train(
     let target = &mut schema.origin.target;
     let labels: Vec<_> = learned.iter().map(|example| [example.label, 1.0]).collect();
     target.objective = with_scale(target.objective, &labels);
-    let classes = &target.classes;
     let sizes = sizes(scalings.len(), target.outputs());
-    let names: Vec<_> = classes.iter().flat_map(|name| name.bytes().chain([0])).collect();
+    let names = target.class_bytes();
     if training.learning.batch_size.is_none() {
         let usual = settings.batch_size as usize;
         settings.batch_size = (learned.len() / LEAST_STEPS).clamp(SMALLEST_BATCH, usual) as u32;
@@ -148,15 +147,7 @@ fn check_sizes(declared: Declared, inputs: usize, target: &Target) -> Result<()>
             listed(classes)
         ),
         _ if target.objective.scale().is_some() => return Ok(()),
-        _ if distinct < 2 => format!(
-            "{} has only one class, {}; there must be two or more",
-            quoted(target.column.as_deref().unwrap_or_default()),
-            listed(classes)
-        ),
-        _ if distinct < classes.len() || distinct > MAX_CLASSES => {
-            format!("a model takes up to {MAX_CLASSES} classes, each named once")
-        }
-        _ => return Ok(()),
+        _ => return target.check_classes(),
     };
     Err(Error::data(fault))
 }

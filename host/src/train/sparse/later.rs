@@ -108,6 +108,7 @@ impl Probes {
         let stretch = entered.rows - start.rows;
         tame(objective, &mut predictions);
         let rate = match objective {
+            _ if !window.forks.is_empty() => health::label_rate(&predictions),
             Objective::Binary => label_rate(window, start),
             _ => mean_label(window, start, &predictions),
         };

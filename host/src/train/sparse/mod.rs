@@ -1,6 +1,7 @@
 //! Training a sparse model: inferring its schema from the first rows, and a pass over a stream.
 
 mod advice;
+mod classes;
 mod intake;
 mod later;
 mod monitor;
@@ -21,6 +22,7 @@ use super::{Observer, Report, Training};
 use crate::Result;
 use crate::flag::SAMPLE_ROWS;
 use crate::model::{Learner, Network};
+use crate::options::ObjectiveKind;
 use crate::read::{Data, Stream};
 use crate::schema::{Encoder, Inferred, Purpose, Rows, Schema, Start, infer_from_data};
 use crate::sparse::width::{FIRST_ROWS, SMALL_TABLE};
@@ -40,7 +42,8 @@ pub(super) fn train(
 ) -> Result<(Learner, Report)> {
     let mut stream = data.open(training.schema.expected())?;
     let (inferred, mut sample) = infer_schema(training, data, &mut stream, observer)?;
-    let Inferred { schema, undecided, dated } = inferred;
+    let Inferred { mut schema, undecided, dated } = inferred;
+    classes::grow_tree(&mut schema, &sample, training.schema.sample_len());
     if let Some(notice) = schema.index_notice(&training.schema) {
         observer.notice(notice);
     }
@@ -123,13 +126,21 @@ fn infer_schema(
     let least = if options.has_amounts() { SCALE_ROWS } else { 0 };
     let mut sample = stream.sample(len.max(least), &mut keep_waiting)?;
     let first = sample.first().ok_or_else(|| data.no_rows(&Skipped::default()))?;
-    let label_at = Some(find_label(first.header(), options.label.as_deref())?);
+    let label_at = find_label(first.header(), options.label.as_deref())?;
+    let mut options = options.clone();
+    if options.objective == Some(ObjectiveKind::Multiclass)
+        && options.classes.is_empty()
+        && data.is_repeatable()?
+    {
+        options.classes =
+            classes::find_all(&options, &first.header().names[label_at], data, observer)?;
+    }
     let start = Start { data, tables: &mut sample, rest: stream };
     let keep_reading = || !observer.should_stop();
     let inferred = infer_from_data(
-        options,
+        &options,
         start,
-        label_at,
+        Some(label_at),
         training.shuffle || training.is_sorted,
         keep_reading,
     )?;

@@ -1,5 +1,6 @@
 //! Watching a pass: its running loss, its probes, and what stands out in its rows.
 
+use pairnet_core::classes::{Fork, path};
 use pairnet_core::objective::Objective;
 use pairnet_core::sparse::Calibration;
 
@@ -58,6 +59,36 @@ impl Tally {
     }
 }
 
+/// Sums over the rows of many classes, whose choices are what a [`Tally`] counts.
+struct ClassTally {
+    /// For each class, the forks on the way to it.
+    depths: Vec<f64>,
+    rows: u64,
+    labels: LabelSums,
+    choices: f64,
+}
+
+impl ClassTally {
+    fn new(forks: &[Fork]) -> Self {
+        let depths =
+            (0..=forks.len() as u16).map(|class| path(forks, class).count() as f64).collect();
+        Self { depths, rows: 0, labels: LabelSums::new(Objective::Multiclass), choices: 0.0 }
+    }
+
+    fn count(&mut self, rows: &Rows) {
+        for (row, &label) in rows.labels.iter().enumerate() {
+            let weight = rows.weight(row);
+            self.rows += u64::from(weight > 0.0);
+            self.labels.push(label, weight);
+            self.choices += f64::from(weight) * self.depths[label as usize];
+        }
+    }
+
+    fn choices_per_row(&self) -> f64 {
+        self.choices / self.labels.weight.max(f64::MIN_POSITIVE)
+    }
+}
+
 pub(super) struct Monitor {
     epoch: usize,
     /// What turns a raw logit into a prediction, and the rows that the model had learned before.
@@ -65,6 +96,7 @@ pub(super) struct Monitor {
     offset: f32,
     known_rows: u64,
     all: Tally,
+    classes: Option<ClassTally>,
     pub probes: Probes,
     evidence: Evidence,
     /// The rows and the positives of the current stretch, in the order given.
@@ -83,6 +115,7 @@ impl Monitor {
             offset: network.core.network.head().offset,
             known_rows: network.rows(),
             all: Tally::new(network.objective()),
+            classes: (!network.forks.is_empty()).then(|| ClassTally::new(&network.forks)),
             probes: Probes::default(),
             evidence: Evidence::default(),
             stretch: [0; 2],
@@ -97,13 +130,18 @@ impl Monitor {
     }
 
     pub fn log_loss(&self) -> f64 {
-        self.all.log_loss()
+        self.all.log_loss() * self.classes.as_ref().map_or(1.0, ClassTally::choices_per_row)
+    }
+
+    /// The rows of the pass so far.
+    pub fn rows(&self) -> u64 {
+        self.classes.as_ref().map_or(self.all.rows, |classes| classes.rows)
     }
 
     pub fn progress(&self, share: Option<f64>) -> Progress {
         Progress {
             epoch: self.epoch,
-            rows: self.all.rows,
+            rows: self.rows(),
             share,
             log_loss: self.log_loss(),
             measure: self.measure(),
@@ -120,6 +158,9 @@ impl Monitor {
     pub fn inspect(&mut self, rows: &Rows) {
         self.skipped.add(&rows.skipped);
         let objective = self.all.objective;
+        if let Some(classes) = &mut self.classes {
+            classes.count(rows);
+        }
         self.evidence.count_labels(objective, rows);
         for (&weight, &exposure) in rows.weights.iter().zip(&rows.exposures) {
             self.exposed_weight += f64::from(weight);
@@ -168,10 +209,15 @@ impl Monitor {
 
     /// Reports on this pass, as the first of a run.
     pub fn fill(&self, report: &mut Report, schema: &Schema, network: &Network) {
-        report.rows = self.all.rows;
+        report.rows = self.rows();
         report.positives = (self.all.objective == Objective::Binary).then_some(self.all.positives);
         report.measure = self.measure();
         report.constant_log_loss = self.all.constant_log_loss();
+        if let Some(classes) = &self.classes {
+            report.positives = None;
+            report.constant_log_loss = classes.labels.constant_loss();
+            report.choices_per_row = Some(classes.choices_per_row());
+        }
         report.skipped.add(&self.skipped);
         report.advice = self.evidence.advice(schema, network, &self.all);
     }

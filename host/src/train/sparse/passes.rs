@@ -168,6 +168,7 @@ impl Fit for Passes<'_> {
                 pass.learn(run, Reading { stream, encoder: self.encoder, passed_over }, later)?
             }
         };
+        run.learner.schema.count_learned(pass.monitor.rows());
         run.report.stopped = end == End::Stopped;
         run.report.harm = pass.judge(run, later)?;
         self.losses.push(later.as_ref().and_then(Later::losses));
@@ -203,6 +204,12 @@ impl Fit for Passes<'_> {
         let losses = self.losses[run.report.kept_epoch - 1];
         run.report.later_log_loss = losses.map(|[loss, _]| loss);
         run.report.later_constant_log_loss = losses.map(|[_, constant]| constant);
+        if let Some(choices) = run.report.choices_per_row
+            && let Some(loss) = &mut run.report.later_log_loss
+        {
+            *loss *= choices;
+            run.report.later_constant_log_loss = Some(run.report.constant_log_loss);
+        }
         run.learner.schema.origin.target.remember_negative(self.encoder.labels.negative());
         Ok(())
     }

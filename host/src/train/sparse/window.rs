@@ -4,6 +4,7 @@
 //! Some rows are also predicted as they enter, before the model has met their neighbours. Such a
 //! *probe* is a copy of the row with weight 0, which gets its logit and teaches nothing.
 
+use pairnet_core::classes::Fork;
 use pairnet_core::objective::Objective;
 use pairnet_core::simd::prefetch;
 use pairnet_core::sparse::{Extra, Neighbour};
@@ -61,7 +62,10 @@ pub(super) struct Window {
     size: Option<u64>,
     /// The rows that the model had learned before this pass.
     pub known_rows: u64,
+    /// What the logits of the rows that leave it mean.
     pub objective: Objective,
+    /// Of many classes, the tree whose choices leave it in place of the rows.
+    pub forks: Vec<Fork>,
     seed: u64,
     fields: usize,
     /// For each waiting row: its values, and then the bits of its label and weight.
@@ -82,6 +86,7 @@ impl Window {
             size: size.map(|size| size as u64),
             known_rows,
             objective: network.objective(),
+            forks: network.forks.clone(),
             seed: network.core.network.settings().seed ^ known_rows.rotate_left(32),
             fields: network.core.predictor().connections().fields(),
             waiting: Vec::new(),
@@ -89,7 +94,7 @@ impl Window {
             listed_values: 0,
             draws: 0,
             entered: Totals::default(),
-            runs: Runs::new(network.objective(), known_rows, network.core.network.positive_share()),
+            runs: Runs::of(network),
         }
     }
 
@@ -115,7 +120,7 @@ impl Window {
     pub fn pass(&mut self, rows: Rows) -> Result<Batch> {
         if self.size == Some(0) {
             let probes = (0..rows.len()).filter_map(|row| self.enter(&rows, row, row)).collect();
-            return Ok(Batch { rows, probes, ..Batch::default() });
+            return Ok(self.batch(rows, probes));
         }
         let room = rows.len() * self.stride();
         reserve(&mut self.waiting, room, "the window")?;
@@ -150,7 +155,7 @@ impl Window {
                 len -= 1;
             }
         }
-        Ok(Batch { rows: out, probes, ..Batch::default() })
+        Ok(self.batch(out, probes))
     }
 
     /// Gives up to `most` of the rows that are still waiting, once no more will come.
@@ -160,7 +165,21 @@ impl Window {
         for len in (1..=len).rev().take(most) {
             self.release(len, &mut rows);
         }
-        Batch { rows, ..Batch::default() }
+        self.batch(rows, Vec::new())
+    }
+
+    /// The batch of the rows that leave. Of many classes, each choice of a probe is a probe.
+    fn batch(&self, rows: Rows, probes: Vec<Probe>) -> Batch {
+        if self.forks.is_empty() {
+            return Batch { rows, probes, ..Batch::default() };
+        }
+        let mut of_choices = Vec::new();
+        let rows = rows.choices(&self.forks, |row, choice| {
+            if let Ok(found) = probes.binary_search_by_key(&row, |probe| probe.row) {
+                of_choices.push(Probe { row: choice, ..probes[found] });
+            }
+        });
+        Batch { rows, probes: of_choices, ..Batch::default() }
     }
 
     fn new_rows(&self, room: usize) -> Rows {

@@ -14,6 +14,7 @@ mod merging;
 mod models;
 mod notes;
 mod numbers;
+mod objectives;
 mod reading;
 mod reporting;
 mod results;
