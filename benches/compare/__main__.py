@@ -30,6 +30,7 @@ SECTIONS = [
     "scaling",
     "extras",
     "accuracy",
+    "objectives",
     "periods",
     "numbers",
     "dense",

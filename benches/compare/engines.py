@@ -59,7 +59,8 @@ class Pairnet(Engine):
 
     def predict(self, data: Dataset, part: str, folder: Path) -> Command:
         file = data.file(self.form, part)
-        return self._reading(file, folder, ["predict", MODEL], ["-o", PREDICTIONS])
+        proba = ["--proba"] if "multiclass" in self.options else []
+        return self._reading(file, folder, ["predict", MODEL], [*proba, "-o", PREDICTIONS])
 
     def _reading(self, file: Path, folder: Path, before: Arguments, after: Arguments) -> Command:
         command = self.command(folder, *before, "-" if self.piped else file, *after)
@@ -71,12 +72,16 @@ class VowpalWabbit(Engine):
     form: str = "vw"
 
     def train(self, data: Dataset, folder: Path) -> Command:
-        flags = ["--loss_function", "logistic", "--link", "logistic", *self.options.split()]
+        flags = self.options.split()
+        if "--loss_function" not in flags:
+            flags = ["--loss_function", "logistic", "--link", "logistic", *flags]
         return self._command(data.file(self.form), folder, [*flags, "-f", MODEL])
 
     def predict(self, data: Dataset, part: str, folder: Path) -> Command:
-        file = data.file(self.form, part)
-        return self._command(file, folder, ["-t", "-i", MODEL, "-p", PREDICTIONS])
+        flags = ["-t", "-i", MODEL, "-p", PREDICTIONS]
+        if "--probabilities" in self.options:
+            flags += ["--probabilities", "--loss_function", "logistic"]
+        return self._command(data.file(self.form, part), folder, flags)
 
     def _command(self, file: Path, folder: Path, flags: Arguments) -> Command:
         start = ["vw"] if shutil.which("vw") else [sys.executable, "-m", "vowpalwabbit"]

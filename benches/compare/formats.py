@@ -1,4 +1,8 @@
-"""Writes a table in each engine's own format. A table has `label` (0 or 1), then its fields."""
+"""Writes a table in each engine's own format. A table has `label`, then its fields.
+
+The type of a label tells what it is: `int8` for 0 or 1, `int32` for one of many classes, counted
+from 1, and `float64` for an amount.
+"""
 
 import string
 from collections.abc import Callable, Iterable
@@ -46,7 +50,9 @@ def _parquet(path: Path, rows: Table, _training: Table) -> None:
 
 
 def _vw(path: Path, rows: Table, training: Table) -> None:
-    pieces = [pc.if_else(pc.equal(rows["label"], 1), "1", "-1")]
+    labels = rows["label"]
+    is_binary = labels.type not in (pa.int32(), pa.float64())
+    pieces = [pc.if_else(pc.equal(labels, 1), "1", "-1") if is_binary else _text(labels)]
     for index, name in enumerate(rows.column_names[1:]):
         values = _categories(rows[name], training[name])
         pieces += [f" |{NAMESPACES[index]} ", pc.replace_substring_regex(values, "[ :|]", "_")]

@@ -1,7 +1,7 @@
 """Loads the real tabular sets: from a file for each part, or from one that is split here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .dataset import Dataset, Part
-from .formats import Table
+from .formats import Column, Table
 
 PARTS = ("train", "valid", "test")
 # Where `valid` and `test` start among the shuffled rows.
@@ -23,8 +23,9 @@ class Source:
     # Under the folder of real data: the file of each part, or one file to be split at random.
     files: Mapping[str, str] | str
     label: str = "label"
-    # The label of a positive, or the number that a positive's label is above.
-    positive: str | float = "1"
+    # The label of a positive, or the number that a positive's label is above. With `None`, labels
+    # stay amounts, or if they are text, many classes.
+    positive: str | float | None = "1"
     delimiter: str = ","
     # Whether a column of numbers holds quantities, or ids like a flight's number.
     quantities: bool = True
@@ -51,14 +52,19 @@ class Source:
             root / (self.files if isinstance(self.files, str) else self.files["train"])
         )
 
+    def _labels(self, column: Column) -> Column:
+        if isinstance(self.positive, str):
+            return pc.equal(column.cast(pa.string()), self.positive).cast(pa.int8())
+        if self.positive is not None:
+            return pc.greater(column, self.positive).cast(pa.int8())
+        if pa.types.is_string(column.type):
+            return pc.add(pc.index_in(column, pc.unique(column)), 1).cast(pa.int32())
+        return column.cast(pa.float64())
+
     def _read(self, path: Path) -> Table:
         options = pyarrow.csv.ParseOptions(delimiter=self.delimiter)
         table = pyarrow.csv.read_csv(path, parse_options=options)
-        if isinstance(self.positive, str):
-            positive = pc.equal(table[self.label].cast(pa.string()), self.positive)
-        else:
-            positive = pc.greater(table[self.label], self.positive)
-        columns = {"label": positive.cast(pa.int8())}
+        columns = {"label": self._labels(table[self.label])}
         for name in table.drop_columns([self.label, *self.dropped]).column_names:
             if pa.types.is_string(table[name].type):
                 # The engines' files are written without quotes.
@@ -82,3 +88,7 @@ RETAIL = Source(
 )
 CENSUS = Source("census", "large/census.csv.gz", label="rich")
 CLAIMS = Source("claims", "large/claims.csv.gz", label="claims", positive=0)
+DELAY = replace(AIRLINE, name="delay", positive=None)
+PAID = replace(RETAIL, name="paid", label="paid", positive=None, dropped=("discounted",))
+COUNTS = replace(CLAIMS, name="counts", positive=None)
+EDUCATION = replace(CENSUS, name="education", label="education", positive=None, dropped=("rich",))

@@ -39,7 +39,11 @@ def train(arguments: argparse.Namespace) -> None:
     if arguments.library == "LightGBM":
         import lightgbm
 
-        model = lightgbm.LGBMClassifier(**settings, early_stopping_rounds=PATIENCE, verbose=-1)
+        has_classes = arguments.objective in ("binary", "multiclass")
+        estimator = lightgbm.LGBMClassifier if has_classes else lightgbm.LGBMRegressor
+        model = estimator(
+            **settings, objective=arguments.objective, early_stopping_rounds=PATIENCE, verbose=-1
+        )
         model.fit(*training, eval_set=[valid], categorical_feature=categories)
     elif arguments.library == "HistGradientBoostingClassifier":
         from sklearn.ensemble import HistGradientBoostingClassifier
@@ -57,7 +61,12 @@ def train(arguments: argparse.Namespace) -> None:
 def predict(arguments: argparse.Namespace) -> None:
     model, types = pickle.loads(arguments.model.read_bytes())
     fields, _ = read(arguments.data, types)
-    np.savetxt(arguments.predictions, model.predict_proba(fields)[:, 1], fmt="%.7f")
+    if hasattr(model, "predict_proba"):
+        outputs = model.predict_proba(fields)
+        outputs = outputs[:, 1] if outputs.shape[1] == 2 else outputs
+    else:
+        outputs = model.predict(fields)
+    np.savetxt(arguments.predictions, outputs, fmt="%.7f")
 
 
 def main() -> None:
@@ -71,6 +80,7 @@ def main() -> None:
     work.add_argument("--valid", type=Path, help="train, stopping early on this file")
     work.add_argument("--predictions", type=Path, help="predict into this file")
     parser.add_argument("--numbers", action="store_true", help="numbers are not categories")
+    parser.add_argument("--objective", default="binary", help="one of LightGBM's")
     parser.add_argument("--learning-rate", type=float, default=0.1)
     arguments = parser.parse_args()
     (train if arguments.valid else predict)(arguments)

@@ -88,10 +88,7 @@ impl LiveLearner {
 
     /// The rows that those logits are for: these, or of many classes their choices.
     fn as_learned(&self, rows: Rows) -> Rows {
-        match &self.live.schema().target().forks[..] {
-            [] => rows,
-            forks => rows.choices(forks, |_, _| {}),
-        }
+        rows.into_learned(&self.live.schema().target().forks)
     }
 
     /// Refuses rows that are sorted by label, or whose labels contradict the model.

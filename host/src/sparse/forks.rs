@@ -122,6 +122,11 @@ impl Rows {
         choices
     }
 
+    /// The rows that the core learns for these: their choices, or without `forks` they themselves.
+    pub(crate) fn into_learned(self, forks: &[Fork]) -> Self {
+        if forks.is_empty() { self } else { self.choices(forks, |_, _| {}) }
+    }
+
     /// Appends the values of a `row` of another batch, as they are called at a `fork`.
     #[inline]
     pub(crate) fn push_at_fork(&mut self, from: &Self, row: usize, fork: usize) {

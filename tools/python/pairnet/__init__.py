@@ -12,6 +12,7 @@ __all__ = [
     "LogisticClassifier",
     "MLPClassifier",
     "PairNetClassifier",
+    "PairNetRegressor",
     "Report",
     "__version__",
     "load",
@@ -19,7 +20,14 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._estimators import LogisticClassifier, MLPClassifier, PairNetClassifier, load, merge
+    from ._estimators import (
+        LogisticClassifier,
+        MLPClassifier,
+        PairNetClassifier,
+        PairNetRegressor,
+        load,
+        merge,
+    )
     from ._explanation import Explanation
     from ._inputs import DataWarning, Files
     from ._report import Report

@@ -1,4 +1,4 @@
-"""What the three estimators share: scikit-learn's methods, on top of the host's training."""
+"""What all estimators share: scikit-learn's methods, on top of the host's training."""
 
 import json
 import os
@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from . import _inputs, _options, _river
 from ._fitted import INTEGER_LABELS, Fitted, Targets, unused
 from ._inputs import FilePath, Files, Frame
 from ._labels import Classes, encode, encode_for
-from ._native import Engine, Source, spell_pair, spellings
+from ._native import Engine, Source, spellings
 from ._options import Features
 from ._report import Report
 
@@ -54,15 +53,15 @@ class _TrainingData:
     class_names: Sequence[str] = ()
 
 
-class Classifier(ClassifierMixin, _river.RiverEstimator):
+class Estimator(_river.RiverEstimator):
     """Any number of threads may predict with an estimator while others teach it."""
 
     #: The host's name for the kind of model that it trains.
     _kind: ClassVar[str]
     #: Whether that learns from numbers, rather than from categories.
     _takes_numbers: ClassVar[bool] = False
-    #: Whether it has an output for each class, rather than one for the positive class of two.
-    _is_multiclass: ClassVar[bool] = False
+    #: Whether its labels are amounts or counts, rather than classes.
+    _has_amounts: ClassVar[bool] = False
     _fitted: Fitted
     #: What the last `fit` or `partial_fit` did, as `pairnet train --json` has it.
     report_: dict[str, Any]
@@ -119,30 +118,8 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         _inputs.warn(self.report_["notices"])
         return self
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """For each row, the probability of each of `classes_`; NaN for a skipped bad row."""
-        fitted = self._model()
-        buffer, warnings = fitted.engine.predict(self._unlabelled(fitted, X), self._threads())
-        _inputs.warn(warnings)
-        numbers = np.frombuffer(buffer, np.float32).astype(np.float64)
-        if fitted.outputs == 1:
-            numbers = np.column_stack([1 - numbers, numbers])
-        else:
-            numbers = numbers.reshape(-1, fitted.outputs)
-            # scikit-learn's metrics want rows that sum to 1 in double precision.
-            numbers /= numbers.sum(axis=1, keepdims=True)
-        return numbers[:, fitted.order]
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row."""
-        probabilities = self.predict_proba(X)
-        if np.isnan(probabilities).any():
-            raise ValueError("a bad row that is skipped has no class; use predict_proba")
-        classes: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]
-        return classes
-
     def predict_top(self, X: Any, top: int, *, by: str | None = None) -> pa.Table:
-        """The `top` rows likeliest to be positive, of all or for each value of the column `by`.
+        """The `top` rows with the highest predictions, of all or for each value of the column `by`.
 
         The table has each one's `row`, counted from 0, and `prediction`, with the best first.
         """
@@ -171,18 +148,6 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         _inputs.warn(warnings)
         return Report(page)
 
-    def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
-        """The probability of each class, for one row."""
-        fitted = self._model()
-        if fitted.is_numbered:
-            x = fitted.renumbered(x)
-        return fitted.engine.predict_proba_one(x, fitted.labels)
-
-    def predict_one(self, x: dict[Any, Any]) -> Any:
-        """The likeliest class of one row."""
-        probabilities = self.predict_proba_one(x)
-        return max(probabilities, key=probabilities.__getitem__)
-
     def save(self, path: FilePath) -> None:
         """Writes the model file that the command and `pairnet.load` read."""
         self._model().engine.save(path)
@@ -197,12 +162,6 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         return info
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        """The classes, sorted."""
-        fitted = self._model()
-        return fitted.classes.labels[fitted.order]
-
-    @property
     def n_features_in_(self) -> int:
         return len(self._model().features)
 
@@ -211,11 +170,6 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         if not self._model().has_named_features():
             raise AttributeError("the training data's columns had no names")
         return np.array(self._model().features, dtype=object)
-
-    @property
-    def _multiclass(self) -> bool:
-        """River's name for it."""
-        return self._is_multiclass
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -226,7 +180,6 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         tags.input_tags.sparse = self._takes_numbers
         tags.input_tags.string = not self._takes_numbers
         tags.input_tags.categorical = not self._takes_numbers
-        tags.classifier_tags.multi_class = self._is_multiclass
         return tags
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
@@ -256,6 +209,20 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
     def _unlabelled(self, fitted: Fitted, X: Any) -> Source:
         return fitted.unlabelled(self._read(X), type(self).__name__)
 
+    def _outputs(self, fitted: Fitted, X: Any) -> NDArray[np.float64]:
+        """The model's outputs, row after row."""
+        buffer, warnings = fitted.engine.predict(self._unlabelled(fitted, X), self._threads())
+        _inputs.warn(warnings)
+        return np.frombuffer(buffer, np.float32).astype(np.float64)
+
+    def _untrained(self, x: dict[Any, Any], classes: Classes, options: dict[str, Any]) -> Fitted:
+        """A model that has seen nothing, for rows with the keys of `x`."""
+        columns = list(map(str, x))
+        label = unused("label", columns)
+        overrides = options | {"label": label, "kind": self._kind}
+        text = _options.to_json(self._host_options(Features(columns), overrides))
+        return Fitted(Engine.untrained(text, [*columns, label]), classes)
+
     def _threads(self) -> int:
         """`n_jobs` as joblib counts, except that `None` is every core, for which the host has 0."""
         if self.n_jobs is None or self.n_jobs == -1:
@@ -269,14 +236,11 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
     def _first_classes(
         self, seen: NDArray[Any], *, may_guess: bool
     ) -> tuple[Classes, list[str], dict[str, Any]]:
-        """A new model's classes, how its label column spells them, and the options to say so."""
-        if self._is_multiclass:
-            classes = Classes.many(seen, may_lack_some=may_guess)
-            return classes, classes.names(), {"classes": classes.names()}
-        classes = Classes.pair(seen, self.positive, may_guess=may_guess)
-        negative_name, positive_name = classes.names()
-        names, positive = spell_pair(negative_name, positive_name, self._missing())
-        return classes, names, {"positive": positive}
+        """A new model's classes, how its label column spells them, and the options to say so.
+
+        A model of amounts has none.
+        """
+        return Classes(np.array([])), [], {}
 
     def _learn(
         self,
@@ -324,11 +288,11 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
             return Source.table(valid.table(valid.names or _inputs.numbered(len(valid.columns))))
         label = label or (y if isinstance(y, str) else getattr(y, "name", None)) or "label"
         valid, y = valid.take(label if y is None else y)
-        seen, codes = encode_for(y, valid.rows)
+        seen, codes = encode_for(y, valid.rows, amounts=self._has_amounts)
         if rows.classes is None:
-            spelled = spellings(seen)
+            spelled = seen if self._has_amounts else spellings(seen)
         else:
-            spelled = [rows.class_names[position] for position in rows.classes.positions_of(seen)]
+            spelled = rows.classes.spell(seen, rows.class_names)
         targets = Targets(str(label), spelled, codes.view(np.uint32), None, None)
 
         names = rows.features.names or _inputs.numbered(len(valid.columns))
@@ -376,7 +340,7 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         weight_name = sample_weight if isinstance(sample_weight, str) else "weight"
         frame, y = frame.take(y)
         frame, sample_weight = frame.take(sample_weight)
-        seen, codes = encode_for(y, frame.rows)
+        seen, codes = encode_for(y, frame.rows, amounts=self._has_amounts)
         weights = None if sample_weight is None else _inputs.to_weights(sample_weight, frame.rows)
         if frame.rows == 0 or (weights is not None and not weights.any()):
             raise _NoRowsError(
@@ -408,7 +372,7 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
         temporary_weight = weights is not None and weight is None
         if temporary_weight:
             weight = unused(weight_name, [*columns, label])
-        spelled = [class_names[position] for position in classes.positions_of(seen)]
+        spelled = classes.spell(seen, class_names)
         targets = Targets(label, spelled, codes.view(np.uint32), weight, weights)
         options["weight"] = weight
         if as_matrix:
@@ -428,6 +392,3 @@ class Classifier(ClassifierMixin, _river.RiverEstimator):
             label=label,
             class_names=class_names,
         )
-
-
-_river.register(Classifier, "Classifier")

@@ -11,12 +11,13 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
+from sklearn.base import RegressorMixin, clone
 
-from . import _options
-from ._base import Classifier
+from . import _river
+from ._base import Estimator
+from ._classifier import Classifier
 from ._explanation import CONTRIBUTIONS, VALUE_EFFECTS, Explanation
-from ._fitted import Fitted, unused
+from ._fitted import Fitted
 from ._inputs import Column, FilePath, warn
 from ._labels import encode
 from ._native import Engine
@@ -29,56 +30,8 @@ Times: TypeAlias = Mapping[Column, str | None] | Sequence[Column] | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
-class SparseClassifier(Classifier):
-    """A model of two classes that learns from categories, one row at a time if need be."""
-
-    def learn_one(
-        self, x: dict[Any, Any], y: Any, w: float = 1.0, *, classes: ArrayLike | None = None
-    ) -> None:
-        """Learns from one row of weight `w`. A row that fails leaves the model as it was.
-
-        If this is the first row, its keys become the columns: categories, unless named `numeric`.
-        It then needs `classes`, unless they are 0/1, -1/1, False/True or no/yes.
-        """
-        try:
-            fitted = self._fitted
-            position = fitted.positions[y]
-        except (AttributeError, KeyError):
-            self._learn_new_label(x, y, w, classes)
-        else:
-            fitted.engine.learn_one(fitted.renumbered(x) if fitted.is_numbered else x, position, w)
-
-    def _learn_new_label(
-        self, x: dict[Any, Any], y: Any, w: float, given: ArrayLike | None
-    ) -> None:
-        """Learns from the first row, or from one whose label is not among the classes."""
-        seen, _ = encode([y])
-        known = seen if given is None else encode(given)[0]
-        if not self.__sklearn_is_fitted__():
-            classes, _, options = self._first_classes(known, may_guess=given is None)
-            columns = list(map(str, x))
-            label = unused("label", columns)
-            options |= {"label": label, "kind": self._kind}
-            options = self._host_options(Features(columns), options)
-            first = Fitted(Engine.untrained(_options.to_json(options), [*columns, label]), classes)
-            first.engine.learn_one(x, classes.positions_of(seen)[0], w)
-            if self._set_first_model(first):
-                return
-        fitted = self._fitted.corrected_by(known)
-        self._fitted = fitted
-        if fitted.is_numbered:
-            x = fitted.renumbered(x)
-        fitted.engine.learn_one(x, fitted.classes.positions_of(seen)[0], w)
-
-    def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
-        """The probability of each class, for one row. Before any learning, the odds are even."""
-        try:
-            fitted = self._fitted
-        except AttributeError:
-            return {False: 0.5, True: 0.5}
-        if fitted.is_numbered:
-            x = fitted.renumbered(x)
-        return fitted.engine.predict_proba_one(x, fitted.labels)
+class SparseEstimator(Estimator):
+    """A model that learns from categories."""
 
     def explain(
         self,
@@ -132,6 +85,54 @@ class SparseClassifier(Classifier):
         return Explanation(pa.Table.from_pylist(rows), heat_map, best_pairs)
 
 
+class SparseClassifier(Classifier, SparseEstimator):
+    """A classifier that learns from categories, one row at a time if need be."""
+
+    def learn_one(
+        self, x: dict[Any, Any], y: Any, w: float = 1.0, *, classes: ArrayLike | None = None
+    ) -> None:
+        """Learns from one row of weight `w`. A row that fails leaves the model as it was.
+
+        If this is the first row, its keys become the columns: categories, unless named `numeric`.
+        It then needs `classes`, unless they are 0/1, -1/1, False/True or no/yes.
+        """
+        try:
+            fitted = self._fitted
+            position = fitted.positions[y]
+        except (AttributeError, KeyError):
+            self._learn_new_label(x, y, w, classes)
+        else:
+            fitted.engine.learn_one(fitted.renumbered(x) if fitted.is_numbered else x, position, w)
+
+    def _learn_new_label(
+        self, x: dict[Any, Any], y: Any, w: float, given: ArrayLike | None
+    ) -> None:
+        """Learns from the first row, or from one whose label is not among the classes."""
+        seen, _ = encode([y])
+        known = seen if given is None else encode(given)[0]
+        if not self.__sklearn_is_fitted__():
+            classes, _, options = self._first_classes(known, may_guess=given is None)
+            first = self._untrained(x, classes, options)
+            first.engine.learn_one(x, classes.positions_of(seen)[0], w)
+            if self._set_first_model(first):
+                return
+        fitted = self._fitted.corrected_by(known)
+        self._fitted = fitted
+        if fitted.is_numbered:
+            x = fitted.renumbered(x)
+        fitted.engine.learn_one(x, fitted.classes.positions_of(seen)[0], w)
+
+    def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
+        """The probability of each class, for one row. Before any learning, the odds are even."""
+        try:
+            fitted = self._fitted
+        except AttributeError:
+            return {False: 0.5, True: 0.5}
+        if fitted.is_numbered:
+            x = fitted.renumbered(x)
+        return fitted.engine.predict_proba_one(x, fitted.labels)
+
+
 class PairNetClassifier(SparseClassifier):
     """The pair network: hidden units for every pair of fields, learned in one pass.
 
@@ -148,6 +149,7 @@ class PairNetClassifier(SparseClassifier):
         order: int | None = None,
         interactions: Groups = None,
         pairs: Groups = None,
+        objective: str | None = None,
         positive: object = None,
         only: Columns = None,
         ignore: Columns = None,
@@ -192,6 +194,7 @@ class LogisticClassifier(SparseClassifier):
         *,
         l1: float | None = None,
         l2: float | None = None,
+        objective: str | None = None,
         positive: object = None,
         only: Columns = None,
         ignore: Columns = None,
@@ -223,6 +226,93 @@ class LogisticClassifier(SparseClassifier):
         self._store_parameters(locals())
 
 
+class PairNetRegressor(RegressorMixin, SparseEstimator):
+    """The pair network for amounts, or with `objective="poisson"` for counts, in any unit.
+
+    `exposure` is the column of `X` that counts are in proportion to. `docs/python.md` has the rest.
+    """
+
+    _kind = "pairs"
+    _has_amounts = True
+
+    def __init__(
+        self,
+        *,
+        objective: str = "regression",
+        exposure: Column | None = None,
+        unit: str | None = None,
+        width: int | None = None,
+        order: int | None = None,
+        interactions: Groups = None,
+        pairs: Groups = None,
+        only: Columns = None,
+        ignore: Columns = None,
+        numeric: Columns = None,
+        categorical: Columns = None,
+        multi: Separators = None,
+        value_weights: Separators = None,
+        time: Times = None,
+        crosses: Groups = None,
+        missing: Sequence[str] | None = None,
+        bins: int | None = None,
+        sample_rows: int | None = None,
+        max_values: int | None = None,
+        auto_crosses: int | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        forget: float | None = None,
+        epochs: int | None = None,
+        holdout: float | None = None,
+        holdout_last: float | None = None,
+        shuffle: bool = True,
+        window: int | None = None,
+        allow_sorted: bool = False,
+        force: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The amount or the expected count of each row; NaN for a skipped bad row."""
+        return self._outputs(self._model(), X)
+
+    def predict_one(self, x: dict[Any, Any]) -> float:
+        """The same for one row. Before any learning, it is 0."""
+        try:
+            fitted = self._fitted
+        except AttributeError:
+            return 0.0
+        return fitted.engine.predict_one(fitted.renumbered(x) if fitted.is_numbered else x)
+
+    def learn_one(self, x: dict[Any, Any], y: float, w: float = 1.0) -> None:
+        """Learns from one row of weight `w`. A row that fails leaves the model as it was.
+
+        If this is the first row, its keys become the columns: categories, unless named `numeric`.
+        """
+        if not self.__sklearn_is_fitted__():
+            classes, _, options = self._first_classes(np.array([y]), may_guess=False)
+            first = self._untrained(x, classes, options)
+            first.engine.learn_one(x, y, w)
+            if self._set_first_model(first):
+                return
+        fitted = self._fitted
+        fitted.engine.learn_one(fitted.renumbered(x) if fitted.is_numbered else x, y, w)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.objective == "poisson"
+        return tags
+
+    def _host_options(self, features: Features, overrides: dict[str, Any]) -> dict[str, Any]:
+        if self.objective not in ("regression", "poisson"):
+            raise ValueError(f"objective is 'regression' or 'poisson', not {self.objective!r}")
+        return super()._host_options(features, overrides)
+
+
+_river.register(PairNetRegressor, "Regressor")
+
+
 class MLPClassifier(Classifier):
     """A multilayer perceptron on numbers, which it scales itself, for any number of classes.
 
@@ -231,7 +321,7 @@ class MLPClassifier(Classifier):
 
     _kind = "mlp"
     _takes_numbers = True
-    _is_multiclass = True
+    _is_always_multiclass = True
 
     def __init__(
         self,
@@ -266,12 +356,19 @@ class MLPClassifier(Classifier):
         return options
 
 
-def load(source: FilePath | bytes) -> PairNetClassifier | LogisticClassifier | MLPClassifier:
+AnyEstimator: TypeAlias = PairNetClassifier | LogisticClassifier | PairNetRegressor | MLPClassifier
+
+
+def load(source: FilePath | bytes) -> AnyEstimator:
     """Opens a model file, whether the command or `save` wrote it; or copies a file's bytes."""
     engine = Engine(source) if isinstance(source, bytes) else Engine.open(source)
     info = json.loads(engine.info())
-    estimator: PairNetClassifier | LogisticClassifier | MLPClassifier
-    if info["kind"] == "pairs":
+    estimator: AnyEstimator
+    if info["objective"] in ("regression", "poisson"):
+        estimator = PairNetRegressor(
+            objective=info["objective"], unit=info.get("unit"), width=info.get("width")
+        )
+    elif info["kind"] == "pairs":
         estimator = PairNetClassifier(unit=info["unit"], width=info["width"])
     elif info["kind"] == "logistic":
         estimator = LogisticClassifier()
@@ -281,7 +378,7 @@ def load(source: FilePath | bytes) -> PairNetClassifier | LogisticClassifier | M
     return estimator
 
 
-Sparse = TypeVar("Sparse", bound=SparseClassifier)
+Sparse = TypeVar("Sparse", bound=SparseEstimator)
 
 
 def merge(models: Iterable[Sparse], *, base: Sparse | None = None) -> Sparse:
@@ -291,7 +388,7 @@ def merge(models: Iterable[Sparse], *, base: Sparse | None = None) -> Sparse:
     have begun alike: with the same fields, bins and `random_state`.
     """
     models = list(models)
-    if not all(isinstance(model, SparseClassifier) for model in models):
+    if not all(isinstance(model, SparseEstimator) for model in models):
         raise TypeError("merge takes fitted sparse estimators; for a file, see pairnet.load")
     fitted = [model._model() for model in models]
     if len({tuple(one.labels) for one in fitted if not one.classes.guessed}) > 1:

@@ -125,10 +125,8 @@ class Fitted:
                 raise ValueError(f"files must have their labels in the column {self.label!r}")
             return Source.files(data)
         frame, y = data.take(self.label if y is None else y)
-        seen, codes = encode_for(y, frame.rows)
-        spelled = [
-            self.class_names[at] for at in self.corrected_by(seen).classes.positions_of(seen)
-        ]
+        seen, codes = encode_for(y, frame.rows, amounts=not self.labels)
+        spelled = self.corrected_by(seen).classes.spell(seen, self.class_names)
         targets = Targets(self.label, spelled, codes.view(np.uint32), None, None)
         names = self.names_of(frame, estimator)
         if self.takes_matrix(frame):
@@ -147,14 +145,18 @@ class Targets:
     """What is learned about each row of a frame."""
 
     #: The label column, the spellings of its labels, and each row's position among those.
+    #: Amounts are not spelled: `names` is then each row's own.
     label: str
-    names: list[str]
+    names: list[str] | NDArray[Any]
     codes: NDArray[np.uint32]
     weight: str | None
     weights: NDArray[np.float32] | None
 
     def beside(self, table: pa.Table) -> Source:
-        added = {self.label: pa.DictionaryArray.from_arrays(self.codes, self.names)}
+        if isinstance(self.names, list):
+            added = {self.label: pa.DictionaryArray.from_arrays(self.codes, self.names)}
+        else:
+            added = {self.label: pa.array(self.names)}
         if self.weight is not None and self.weights is not None:
             added[self.weight] = pa.array(self.weights)
         taken = set(map(name_key, added))
@@ -166,7 +168,7 @@ class Targets:
         return Source.table(table)
 
     def beside_matrix(self, frame: Frame) -> Source:
-        return Source.matrix(_numbers(frame), (self.names, self.codes), self.weights)
+        return Source.matrix(_numbers(frame), (list(self.names), self.codes), self.weights)
 
 
 def _numbers(frame: Frame) -> NDArray[Any]:

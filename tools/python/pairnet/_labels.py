@@ -3,6 +3,7 @@
 import contextlib
 import json
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,13 +30,17 @@ def encode(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
         distinct.dtype.kind == "f"
         and not (np.isfinite(distinct) & (distinct == distinct.round())).all()
     ):
-        raise ValueError("Unknown label type: continuous; the labels must be classes")
+        raise ValueError("Unknown label type: continuous; for amounts, use PairNetRegressor")
     return distinct, np.asarray(encoded.indices)
 
 
-def encode_for(y: Any, rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The same, for labels that go with so many rows."""
-    seen, codes = encode(y)
+def encode_for(y: Any, rows: int, *, amounts: bool) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The same, for labels that go with so many rows. Each of some `amounts` stands for itself."""
+    if amounts:
+        seen = column_or_1d(np.asarray(y), dtype=np.float64, warn=True)
+        codes = np.arange(len(seen), dtype=np.int32)
+    else:
+        seen, codes = encode(y)
     if len(codes) != rows:
         raise ValueError(f"there are {rows} rows, but {len(codes)} labels")
     return seen, codes
@@ -43,7 +48,7 @@ def encode_for(y: Any, rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
 
 @dataclass(frozen=True)
 class Classes:
-    """A model's classes, as the objects that the user has for them."""
+    """A model's classes, as the objects that the user has for them. One of amounts has none."""
 
     #: In the model's order. Of two classes, the negative one comes first.
     labels: NDArray[Any]
@@ -57,11 +62,6 @@ class Classes:
             Classes.usual_pair(seen) if len(seen) == 1 and may_guess else Classes(np.sort(seen))
         )
         labels = classes.labels
-        if len(labels) > 2:
-            raise ValueError(
-                f"Only binary classification is supported. There are {len(labels)} classes, "
-                f"beginning with {labels[:3].tolist()}; MLPClassifier takes any number"
-            )
         if len(labels) < 2:
             advice = "name both with classes=" if may_guess else "there must be two"
             raise ValueError(f"the labels have only one class, {labels.tolist()}; {advice}")
@@ -110,6 +110,10 @@ class Classes:
                 raise ValueError(f"the label {label!r} is none of the model's classes, {known}")
             positions.append(position)
         return positions
+
+    def spell(self, seen: NDArray[Any], names: Sequence[str]) -> list[str] | NDArray[Any]:
+        """The labels as a label column has them, given the classes' `names`, or as amounts."""
+        return [names[at] for at in self.positions_of(seen)] if len(self.labels) else seen
 
     def note(self) -> str:
         """JSON to save with the model, from which `of_model` restores the labels' types."""

@@ -64,6 +64,8 @@ def from_parameters(parameters: dict[str, Any], features: Features) -> dict[str,
             options[key] = missing_spellings(value)
         elif isinstance(value, float) and not np.isfinite(value):
             raise ValueError(f"{key} must be a finite number, not {value}")
+        elif key == "exposure":
+            options[key] = name(value)
         elif key == "positive":
             options[key] = spellings([value])[0]
         elif key == "random_state":

@@ -48,12 +48,14 @@ from ._fitted import unused
 from ._inputs import numbered
 from ._labels import encode
 
-__all__ = ["LogisticClassifier", "PairNetClassifier", "PairNetModel"]
+__all__ = ["LogisticClassifier", "PairNetClassifier", "PairNetModel", "PairNetRegressor"]
 
 #: The rows that the first model learns from, which decide how columns are read.
 _FIRST_ROWS = 20_000
 #: Of more data it learns a third, up to this many rows, so that the copies share good crosses.
 _MOST_FIRST_ROWS = 70_000
+#: The most classes that a model can have.
+_MOST_CLASSES = 4096
 
 
 def _param(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Param[Any]:
@@ -87,10 +89,10 @@ class _Outputs(HasPredictionCol, HasProbabilityCol, HasRawPredictionCol, HasThre
 class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
     """Scores a DataFrame with a fitted sparse estimator, which may also come of `pairnet.load`."""
 
-    def __init__(self, estimator: local.SparseClassifier) -> None:
+    def __init__(self, estimator: local.SparseEstimator) -> None:
         super().__init__()
-        if not isinstance(estimator, local.SparseClassifier):
-            raise TypeError("Spark scores with a PairNetClassifier or a LogisticClassifier")
+        if not isinstance(estimator, local.SparseEstimator):
+            raise TypeError("Spark scores with a sparse estimator, such as a PairNetClassifier")
         #: The model on the driver; its `save` writes the command's file.
         self.estimator = estimator
 
@@ -99,29 +101,50 @@ class PairNetModel(Model, _Outputs, MLReadable["PairNetModel"], MLWritable):
         on_one_core = copy.copy(self.estimator).set_params(n_jobs=1)
         shared = dataset.sparkSession.sparkContext.broadcast(on_one_core)
 
+        classes = getattr(self.estimator, "classes_", [])
+
         def score(*columns: pa.Array) -> pa.Array:
             table = pa.table(list(columns), names=names)
-            return pa.array(shared.value.predict_proba(table)[:, 1])
+            if len(classes) == 0:
+                return pa.array(shared.value.predict(table))
+            probabilities = shared.value.predict_proba(table)
+            if len(classes) == 2:
+                return pa.array(probabilities[:, 1])
+            starts = np.arange(0, probabilities.size + 1, len(classes), dtype=np.int32)
+            return pa.ListArray.from_arrays(starts, probabilities.ravel())
 
         # Spark may repeat a deterministic expression in each column that uses it.
-        scorer = arrow_udf(score, "double", ArrowUDFType.SCALAR).asNondeterministic()
+        kind = "array<double>" if len(classes) > 2 else "double"
+        scorer = arrow_udf(score, kind, ArrowUDFType.SCALAR).asNondeterministic()
         score_column = unused("score", dataset.columns)
-        p = F.col(score_column)
-        inside = F.greatest(F.least(p, F.lit(1 - 2**-25)), F.lit(2**-149))
-        logit = F.log(inside) - F.log1p(-inside)
-        negative, positive = _predictions(self.estimator.classes_)
-        outputs = {
-            self.getRawPredictionCol(): array_to_vector(F.array(-logit, logit)),
-            self.getProbabilityCol(): array_to_vector(F.array(1 - p, p)),
-            self.getPredictionCol(): F.when(p > self._checked_threshold(), positive).otherwise(
-                negative
-            ),
-        }
+        outputs = self._output_columns(F.col(score_column), classes)
         outputs.pop("", None)
         if taken := outputs.keys() & dataset.columns:
             raise ValueError(f"the data already has the columns {sorted(taken)}")
         scored = dataset.withColumn(score_column, scorer(*map(_column, names)))
         return scored.withColumns(outputs).drop(score_column)
+
+    def _output_columns(self, p: Column, classes: Any) -> dict[str, Column]:
+        """What is made of `p`: an amount, the probability of a positive, or one for each class."""
+        if len(classes) == 0:
+            return {self.getPredictionCol(): p}
+        labels = _predictions(classes)
+        if len(classes) == 2:
+            inside = F.greatest(F.least(p, F.lit(1 - 2**-25)), F.lit(2**-149))
+            logit = F.log(inside) - F.log1p(-inside)
+            raw = F.array(-logit, logit)
+            probabilities = F.array(1 - p, p)
+            prediction = F.when(p > self._checked_threshold(), labels[1]).otherwise(labels[0])
+        else:
+            raw = F.transform(p, lambda one: F.log(one))
+            probabilities = p
+            likeliest = F.array_position(p, F.array_max(p)).cast("int")
+            prediction = F.element_at(F.lit(labels), likeliest)
+        return {
+            self.getRawPredictionCol(): array_to_vector(raw),
+            self.getProbabilityCol(): array_to_vector(probabilities),
+            self.getPredictionCol(): prediction,
+        }
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -162,7 +185,7 @@ class _Estimator(
     DefaultParamsReadable[Any],
     DefaultParamsWritable,
 ):
-    _local: type[local.SparseClassifier]
+    _local: type[local.SparseEstimator]
 
     featuresCols = _param(
         "featuresCols", "the columns to learn from; by default all", TypeConverters.toListString
@@ -228,10 +251,15 @@ class _Estimator(
         lot = unused("lot", names)
         rows = _deal(dataset.select(*map(_column, names)), lot, partitions, self.getSeed()).cache()
         try:
-            groups = rows.groupBy(_column(label)).count().limit(3).collect()
+            # Amounts make two groups: those that are there, and those that are missing.
+            is_there = F.when(_column(label).isNotNull(), 0)
+            key = is_there if estimator._has_amounts else _column(label)
+            groups = rows.groupBy(key).count().limit(_MOST_CLASSES + 1).collect()
             counts = {group[0]: group[1] for group in groups}
             if not counts:
                 raise ValueError("the data: there are no rows to use")
+            if len(counts) > _MOST_CLASSES:
+                raise ValueError(f"there are over {_MOST_CLASSES} classes; see PairNetRegressor")
             if None in counts:
                 raise ValueError(f"the data: the label is missing in {counts[None]} rows")
             # Bad labels are refused here, where the message is not buried in a task's failure.
@@ -243,9 +271,7 @@ class _Estimator(
             def between(low: float, high: float) -> DataFrame:
                 return rows.where((F.col(lot) >= low) & (F.col(lot) < high))
 
-            def learn(
-                base: local.SparseClassifier, some: DataFrame
-            ) -> list[local.SparseClassifier]:
+            def learn(base: local.SparseEstimator, some: DataFrame) -> list[local.SparseEstimator]:
                 return _learn(base, some.drop(lot), label, weight, classes.labels)
 
             (estimator,) = learn(
@@ -265,6 +291,12 @@ class PairNetClassifier(_Estimator):
     _local = local.PairNetClassifier
 
 
+class PairNetRegressor(_Estimator):
+    """The same for amounts, or with `options={"objective": "poisson"}` for counts."""
+
+    _local = local.PairNetRegressor
+
+
 class LogisticClassifier(_Estimator):
     """Logistic regression, fitted in rounds that each end in a merge."""
 
@@ -280,11 +312,11 @@ def _predictions(classes: Any) -> list[float]:
     """What `prediction` holds for each class: its label if that is a number, else its position."""
     if all(isinstance(label, numbers.Number) for label in classes.tolist()):
         return [float(label) for label in classes.tolist()]
-    return [0.0, 1.0]
+    return [float(position) for position in range(len(classes))]
 
 
-def _load(model: bytes) -> local.SparseClassifier:
-    return cast(local.SparseClassifier, local.load(bytes(model)))
+def _load(model: bytes) -> local.SparseEstimator:
+    return cast(local.SparseEstimator, local.load(bytes(model)))
 
 
 def _deal(rows: DataFrame, lot: str, partitions: int, seed: int) -> DataFrame:
@@ -311,8 +343,8 @@ def _bounds(first: float, rounds: int) -> list[float]:
 
 
 def _learn(
-    base: local.SparseClassifier, rows: DataFrame, label: str, weight: str | None, classes: Any
-) -> list[local.SparseClassifier]:
+    base: local.SparseEstimator, rows: DataFrame, label: str, weight: str | None, classes: Any
+) -> list[local.SparseEstimator]:
     """For each partition that has rows, in order, a copy of `base` that has learned from them."""
     shared = rows.sparkSession.sparkContext.broadcast(pickle.dumps(base))
     # `mapInArrow` trips over a dot in a name, so the columns travel under numbers.

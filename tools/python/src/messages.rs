@@ -31,7 +31,7 @@ pub fn spell_option(name: &str, value: Option<&str>) -> String {
             Some(name @ ("regression" | "poisson")) => {
                 format!("PairNetRegressor(objective='{name}')")
             }
-            Some(_) => "PairNetClassifier".to_owned(),
+            Some(name) => format!("PairNetClassifier(objective='{name}')"),
             None => "`objective`".to_owned(),
         },
         "resume" => "`partial_fit`".to_owned(),

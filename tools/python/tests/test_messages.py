@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import pairnet
-from pairnet import Files, LogisticClassifier, MLPClassifier, PairNetClassifier
+from pairnet import Files, LogisticClassifier, MLPClassifier, PairNetClassifier, PairNetRegressor
 from pairnet._native import Engine, option_names, spell_option
 
-ESTIMATORS = [PairNetClassifier, LogisticClassifier, MLPClassifier]
+ESTIMATORS = [PairNetClassifier, LogisticClassifier, PairNetRegressor, MLPClassifier]
 COMMAND_ONLY = {
     "config",
     "context",
@@ -42,6 +42,7 @@ def test_every_option_is_spelled_as_something_that_python_has(name):
         assert keyword in arguments(
             *ESTIMATORS,
             PairNetClassifier.fit,
+            PairNetClassifier.partial_fit,
             PairNetClassifier.predict_top,
             PairNetClassifier.explain,
             pairnet.merge,

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pairnet
-from pairnet import LogisticClassifier, MLPClassifier, PairNetClassifier
+from pairnet import LogisticClassifier, MLPClassifier, PairNetClassifier, PairNetRegressor
 
 ONLINE = "a row of weight 2 is one longer step, which is not two steps"
 
@@ -26,7 +26,7 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::pairnet.DataWarning")
 @parametrize_with_checks(
-    [PairNetClassifier(), LogisticClassifier(), MLPClassifier(hidden=(16,))],
+    [PairNetClassifier(), LogisticClassifier(), PairNetRegressor(), MLPClassifier(hidden=(16,))],
     expected_failed_checks=expected_failures,
     xfail_strict=True,
 )

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from sklearn.metrics import log_loss
 
 import pairnet
-from pairnet.spark import LogisticClassifier, PairNetClassifier, PairNetModel
+from pairnet.spark import LogisticClassifier, PairNetClassifier, PairNetModel, PairNetRegressor
 
 
 @pytest.fixture(scope="module")
@@ -106,8 +106,18 @@ def test_a_pipeline_with_weights_and_text_labels_is_saved_and_loaded(spark, clic
 
 
 def test_bad_labels_are_refused_on_the_driver(spark):
-    with pytest.raises(ValueError, match="Only binary classification"):
-        PairNetClassifier().fit(spark.range(9).selectExpr("id", "id % 3 as label"))
+    with pytest.raises(ValueError, match="PairNetRegressor"):
+        PairNetClassifier().fit(spark.range(9).selectExpr("id", "id / 2 as label"))
+
+
+def test_amounts_and_many_classes_are_fitted_in_rounds(spark):
+    rows = spark.range(3000).selectExpr("id % 6 as a", "id % 3 * 100 as label")
+    settings = {"rounds": 1, "numPartitions": 2, "options": {"sample_rows": 1000}}
+    classified = PairNetClassifier(**settings).fit(rows).transform(rows)
+    assert classified.where("prediction = label").count() == 3000
+    assert len(classified.first().probability) == 3
+    estimated = PairNetRegressor(**settings).fit(rows).transform(rows)
+    assert estimated.where("abs(prediction - label) < 10").count() == 3000
 
 
 def test_the_label_is_no_feature_and_rows_without_weight_are_passed_over(spark):

@@ -128,7 +128,7 @@ impl Rehearsal {
                 learned: Stored::new(
                     self.rows.select((0..left_out.start).chain(left_out.end..len)),
                 )?,
-                left_out: self.rows.select(left_out),
+                left_out: self.rows.select(left_out).into_learned(&self.untrained.forks),
             })
         };
         (PARTS - count..PARTS).map(copy).collect()
