@@ -48,6 +48,13 @@ pub(crate) fn label_rate(rows: &[Ahead]) -> f64 {
     mean(rows, |row| row.label)
 }
 
+/// How much the logits of a `part` of some rows go with their labels: its share of their covariance.
+pub(super) fn agreement(all: &[Ahead], part: &[Ahead]) -> f64 {
+    let logit = mean(all, |row| row.logit) as f32;
+    let label = label_rate(all) as f32;
+    mean(part, |row| (row.logit - logit) * (row.label - label))
+}
+
 /// The mean of the rows' predictions, and its variance as an estimate of all rows' mean.
 pub(crate) fn mean_prediction(objective: Objective, rows: &[Ahead]) -> (f64, f64) {
     let first = mean(rows, |row| objective.prediction(row.logit));

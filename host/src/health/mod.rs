@@ -20,6 +20,8 @@ const FEWEST_ROWS: u64 = 25;
 /// A loss is clearly worse than another if it is over this many times as high. A sound model can be a
 /// tenth worse than the constant of a period whose label rate it could not know.
 const CLEARLY_WORSE: f64 = 1.25;
+/// Up to this many times another loss, one is about as good.
+const AS_GOOD: f64 = 1.1;
 /// The loss must also be higher by this much over the root of the rows, which chance does not reach.
 const CHANCE: f64 = 3.0;
 /// Predictions contradict the labels if turning them round beats a constant by this many nats in all,
@@ -67,9 +69,9 @@ impl fmt::Display for Harm {
                 "the model is clearly worse than the one that was resumed, with a log loss of {} against {before:.2}",
                 shown(loss)
             ),
-            Self::Wild(logit) => write!(out, "a logit reaches {logit:.1e}, so learning these rows would ruin the model; are their value weights and the {LEARNING_RATE} in scale?"),
+            Self::Wild(logit) => write!(out, "a logit reaches {logit:.1e}, so learning these rows would ruin the model; check that their value weights and the {LEARNING_RATE} are in scale"),
             Self::Contradicted => out.write_str(
-                "the labels contradict what the model has learned, and it would do better with its predictions turned round; are the classes swapped?",
+                "the labels contradict what the model has learned, and it would do better with its predictions turned round; check whether the classes are swapped",
             ),
             Self::Sorted { rows, labels } => write!(
                 out,
@@ -90,8 +92,10 @@ fn is_clearly_worse(loss: f64, other: f64, rows: u64) -> bool {
 
 /// Judges a model by its `loss` on some rows, beside a `constant`'s and that of the model `before`.
 pub(crate) fn judge_loss(rows: u64, loss: f64, constant: f64, before: Option<f64>) -> Option<Harm> {
-    // No model matches a constant that is told the only label.
-    if constant > 0.0 && is_clearly_worse(loss, constant, rows) {
+    // No model matches a constant that is told the only label. If the model before was as far from
+    // one, the rows are unusual, and learning has done no harm.
+    let is_as_before = before.is_some_and(|before| loss <= AS_GOOD * before);
+    if constant > 0.0 && !is_as_before && is_clearly_worse(loss, constant, rows) {
         return Some(Harm::WorseThanConstant { loss, constant });
     }
     let before = before?;
@@ -129,6 +133,20 @@ pub(crate) fn judge_ahead(
         return Some(Harm::Contradicted);
     }
     judge_scaled(objective, predictions, best.scale.clamp(least_scale, 1.0))
+}
+
+/// Judges some `new` rows together with the `earlier` ones just before them, since a few rows alone
+/// can show nothing. They are blamed only if they have a part in the contradiction.
+pub(crate) fn judge_new_rows(
+    objective: Objective,
+    earlier: &[Ahead],
+    new: &[Ahead],
+) -> Option<Harm> {
+    let all = [earlier, new].concat();
+    if ahead::agreement(&all, &all) >= 0.0 || ahead::agreement(&all, new) >= 0.0 {
+        return None;
+    }
+    judge_ahead(objective, &all, 0.0)
 }
 
 /// Judges predictions at this `scale`, and with the best shift.

@@ -4,6 +4,8 @@
 //! is 12 to 14 in shuffled data, and about 220 in a year of flights in time order. Amounts, counts and
 //! many classes are taken as two labels: those that are [high](Objective::is_high), and the others.
 
+use std::cmp::Reverse;
+
 use pairnet_core::objective::Objective;
 
 use super::Harm;
@@ -19,6 +21,10 @@ const RUINOUS: f64 = 400.0;
 const LONGEST_BURST: u64 = 250;
 /// Rows are sorted if this share of one label's rows are in long and surprising runs.
 const SORTED_SHARE: f64 = 0.8;
+/// The same for runs that are too long for the window to dissolve.
+const SORTED_SHARE_PAST_WINDOW: f64 = 0.5;
+/// More long runs than this are the way of a log, and no bursts.
+const MOST_BURSTS: usize = 3;
 
 /// A run, by the number of its last row.
 #[derive(Clone, Copy, Default)]
@@ -31,8 +37,8 @@ struct Run {
 #[derive(Clone, Default)]
 struct OfLabel {
     rows: u64,
-    longest: Run,
-    second_len: u64,
+    /// The longest runs, longest first.
+    longest: [Run; MOST_BURSTS + 1],
     /// The rows in runs that have ended, by the number of bits in a run's length.
     by_length: [u64; 32],
 }
@@ -42,9 +48,9 @@ impl OfLabel {
     fn count(&mut self, run: Run) {
         self.rows += run.len;
         self.by_length[run.len.max(1).ilog2().min(31) as usize] += run.len;
-        self.second_len = self.second_len.max(run.len.min(self.longest.len));
-        if run.len > self.longest.len {
-            self.longest = run;
+        if run.len > self.longest[MOST_BURSTS].len {
+            self.longest[MOST_BURSTS] = run;
+            self.longest.sort_by_key(|run| Reverse(run.len));
         }
     }
 }
@@ -126,6 +132,7 @@ impl Runs {
         if !has_both || rows <= window {
             return None;
         }
+        let share = if window == 0 { SORTED_SHARE } else { SORTED_SHARE_PAST_WINDOW };
         [false, true].into_iter().find_map(|positive| {
             let label = &labels[usize::from(positive)];
             let shortest =
@@ -134,8 +141,8 @@ impl Runs {
                 .filter(|&bits| f64::from(1u32 << bits) >= shortest)
                 .map(|bits| label.by_length[bits])
                 .sum();
-            let is_sorted = in_long_runs as f64 > SORTED_SHARE * label.rows as f64;
-            is_sorted.then_some(self.sorted(label.longest.len, positive))
+            let is_sorted = in_long_runs as f64 > share * label.rows as f64;
+            is_sorted.then_some(self.sorted(label.longest[0].len, positive))
         })
     }
 
@@ -158,17 +165,26 @@ impl Runs {
         None
     }
 
-    /// The negatives and the positives since row `first` that are a *burst*: the part of a label's
-    /// longest run by which it outdoes all others, if that is surprising. One burst says nothing about
-    /// tomorrow's rate.
+    /// The negatives and the positives since row `first` that are *bursts*: the parts of a label's
+    /// few longest runs by which they outdo all others, where that is surprising. A burst says nothing
+    /// about tomorrow's rate.
     pub fn bursts_since(&self, first: u64) -> [u64; 2] {
         let labels = self.ended();
+        let known = [self.known_rows - self.known_positives, self.known_positives];
         [false, true].map(|positive| {
-            let OfLabel { rows, longest, second_len, .. } = labels[usize::from(positive)];
-            let excess = longest.len - second_len;
-            let is_burst = excess as f64 * self.surprise_of_row(&labels, positive) > SURPRISING
-                && (longest.len as f64) < SORTED_SHARE * rows as f64;
-            if is_burst { excess.min(longest.end.saturating_sub(first)) } else { 0 }
+            let OfLabel { rows, longest: [longest @ .., usual], .. } =
+                labels[usize::from(positive)];
+            let all_rows = rows as f64 + known[usize::from(positive)];
+            let mut in_bursts = 0;
+            for run in longest {
+                let excess = run.len - usual.len;
+                if excess as f64 * self.surprise_of_row(&labels, positive) > SURPRISING
+                    && (run.len as f64) < SORTED_SHARE * all_rows
+                {
+                    in_bursts += excess.min(run.end.saturating_sub(first));
+                }
+            }
+            in_bursts
         })
     }
 }

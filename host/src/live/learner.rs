@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use pairnet_core::objective::Objective;
 
 use crate::flag::FORCE;
-use crate::health::{Ahead, Correction, Harm, Runs, judge_ahead, judge_logits, tame};
+use crate::health::{
+    Ahead, Correction, Harm, Runs, judge_ahead, judge_logits, judge_new_rows, tame,
+};
 use crate::model::{Learner, Scratch};
 use crate::schema::Rows;
 use crate::{Error, Result};
@@ -20,8 +22,10 @@ use crate::{Error, Result};
 const RECENT_ROWS: usize = 2048;
 /// After waiting so long for the spare copy's readers, a new copy is made.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// A batch is compared with the model before it is learned, on at most this many of its rows.
-const PROBED_ROWS: usize = 1024;
+/// A batch is compared with the model before it is learned, in parts of at most this many rows.
+const MOST_COMPARED: usize = 1024;
+/// A part with fewer rows than this is filled up with those that were sent last.
+const FEWEST_COMPARED: usize = 256;
 
 pub(super) struct LiveLearner {
     /// The copy that has learned every accepted batch.
@@ -31,6 +35,8 @@ pub(super) struct LiveLearner {
     /// Whether batches and checkpoints go ahead whatever the health check says.
     is_forced: bool,
     recent: VecDeque<Ahead>,
+    /// The last rows that were sent, whether they were learned or refused.
+    offered: Vec<Ahead>,
     runs: Runs,
     /// The rows learned since the model was loaded.
     pub rows: u64,
@@ -45,6 +51,7 @@ impl LiveLearner {
             spare: None,
             is_forced,
             recent: VecDeque::new(),
+            offered: Vec::new(),
             runs,
             rows: 0,
         })
@@ -92,14 +99,19 @@ impl LiveLearner {
     }
 
     /// Refuses rows that are sorted by label, or whose labels contradict the model.
-    fn check_batch(&self, rows: &Rows) -> Result<()> {
-        let mut first = self.as_learned(rows.select(0..rows.len().min(PROBED_ROWS)));
-        let mut logits = vec![0.0; first.len()];
-        self.live.predictor().scorer()?.score_one(&mut first, &mut Vec::new(), &mut logits)?;
+    fn check_batch(&mut self, rows: &Rows) -> Result<()> {
+        let mut learned = self.as_learned(rows.clone());
+        let mut logits = vec![0.0; learned.len()];
+        self.live.predictor().scorer()?.score_one(&mut learned, &mut Vec::new(), &mut logits)?;
         let objective = self.objective();
-        let contradiction =
-            || judge_ahead(objective, &predictions(objective, &first, &logits), 0.0);
-        match self.runs.harm_of_adding(&rows.labels).or_else(contradiction) {
+        let mut contradiction = None;
+        for part in predictions(objective, &learned, &logits).chunks(MOST_COMPARED) {
+            let wanted = FEWEST_COMPARED.saturating_sub(part.len());
+            self.offered.drain(..self.offered.len().saturating_sub(wanted));
+            contradiction = contradiction.or(judge_new_rows(objective, &self.offered, part));
+            self.offered.extend(part);
+        }
+        match self.runs.harm_of_adding(&rows.labels).or(contradiction) {
             Some(harm) => Err(Error::Harmful(format!("{harm}. None of these rows is learned; a server started with {FORCE} takes them").into())),
             None => Ok(()),
         }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::Rows;
 
-/// Enough for some weeks of daily folders of parts.
-const MOST_INPUTS: usize = 1024;
+/// Enough for some months of daily folders of parts.
+const MOST_INPUTS: usize = 8192;
 
 /// What a model remembers of its runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl History {
 }
 
 /// Tells one input from another by its encoded rows in order, whatever its name and format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "(u64, u32)", into = "(u64, u32)")]
 pub(crate) struct Digest {
     pub rows: u64,

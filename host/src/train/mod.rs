@@ -80,7 +80,7 @@ impl Training {
         let mut repeated = if learns_once { remove_doubled_paths(&mut data) } else { Vec::new() };
         let can_retry = !self.live && data.is_repeatable()?;
         let (learner, mut report) = loop {
-            let (learner, report) = training.try_once(start, &data, observer)?;
+            let (learner, mut report) = training.try_once(start, &data, observer)?;
             let known =
                 if learns_once && !report.stopped { report.repeated_inputs() } else { Vec::new() };
             if let Some(start) = start
@@ -99,6 +99,13 @@ impl Training {
             {
                 training.is_sorted = true;
             } else {
+                if !known.is_empty() {
+                    let names = listed(known);
+                    let note = format!(
+                        "the model had already learned the rows of {names}, and has learned them again, since this run cannot start over"
+                    );
+                    report.advice.push(note.into());
+                }
                 break (learner, report);
             }
         };

@@ -12,8 +12,8 @@ use pairnet_core::objective::Objective;
 use super::window::{Batch, Probe, Totals, Window};
 use crate::Result;
 use crate::health::{
-    self, Ahead, Correction, Harm, constant_loss, judge_ahead, judge_logits, judge_scaled,
-    mean_prediction, tame,
+    self, Ahead, Correction, Harm, constant_loss, judge_ahead, judge_logits, judge_new_rows,
+    judge_scaled, mean_prediction, tame,
 };
 use crate::schema::Rows;
 use crate::sparse::Network;
@@ -21,7 +21,7 @@ use crate::sparse::Network;
 /// The most probes that are kept, and the most of their values.
 const MOST_PROBES: usize = 16_384;
 const MOST_VALUES: usize = 1 << 21;
-/// The first probes of a resumed run, which show whether its labels agree with the model.
+/// The first probes of a resumed run. They must agree with the model, before the run and after it.
 const OPENING_PROBES: usize = 2048;
 /// A run of fewer rows than this only moves the correction that earlier runs found.
 const REMEMBERED_ROWS: u64 = 131_072;
@@ -31,7 +31,10 @@ const PRIOR: f64 = 2.0;
 const LEAST_SCALE: f64 = 0.2;
 /// The square of the standard errors by which a sample's mean can be off by chance.
 const CHANCE: f64 = 4.0;
+/// A model that learns row by row is seldom too timid, so a larger scale would follow noise.
 const MOST_SCALE: f64 = 1.25;
+/// In a new model of fewer rows, the label rate is that of all rows and not of the later half.
+const FEW_ROWS: u64 = 2000;
 
 /// One probe that has been predicted.
 struct Kept {
@@ -45,6 +48,8 @@ struct Kept {
 #[derive(Default)]
 pub(super) struct Probes {
     opening: Vec<Ahead>,
+    /// The rows of the opening probes, as far as there is room.
+    opening_rows: Rows,
     latest: VecDeque<Kept>,
     values: usize,
 }
@@ -57,6 +62,10 @@ pub(super) struct Later {
     rows: Rows,
     /// The mean prediction that those rows should have.
     rate: f64,
+    /// The opening probes of a resumed run, and their rows.
+    opening: Option<(Vec<Ahead>, Rows)>,
+    /// Whether the weights have followed a burst, which the model's centring must then undo in full.
+    has_burst: bool,
     /// The weight of this run's findings against those of earlier runs.
     share: f64,
     correction: Correction,
@@ -69,6 +78,11 @@ impl Probes {
             let ahead = Ahead { logit: logits[row], label: rows.labels[row], weight };
             if self.opening.len() < OPENING_PROBES {
                 self.opening.push(ahead);
+                let kept = &mut self.opening_rows;
+                let has_room = kept.values.len() + kept.extras.len() < MOST_VALUES;
+                if has_room {
+                    kept.extend(rows, row..row + 1);
+                }
             }
             let kept = Kept {
                 ahead,
@@ -107,8 +121,12 @@ impl Probes {
         let start = start.unwrap_or(entered);
         let stretch = entered.rows - start.rows;
         tame(objective, &mut predictions);
+        let has_burst = window.has_two_classes() && is_moved_by_bursts(window, start);
         let rate = match objective {
             _ if !window.forks.is_empty() => health::label_rate(&predictions),
+            Objective::Binary if known_rows + entered.rows < FEW_ROWS => {
+                label_rate(window, Totals::default())
+            }
             Objective::Binary => label_rate(window, start),
             _ => mean_label(window, start, &predictions),
         };
@@ -121,7 +139,10 @@ impl Probes {
             let scale = Correction::fit(objective, &predictions, PRIOR)
                 .scale
                 .clamp(LEAST_SCALE, MOST_SCALE);
-            let found = Correction::centred(objective, &predictions, scale, rate);
+            let mut found = Correction::centred(objective, &predictions, scale, rate);
+            if let Some(rate_before) = window.rate_before(start) {
+                found.shift -= scale * lag(objective, &predictions, rate_before, rate);
+            }
             let [scale, shift] = earlier.unwrap_or([1.0, 0.0]).map(f64::from);
             correction.scale = scale + share * (found.scale - scale);
             correction.shift = shift + share * (found.shift - shift);
@@ -129,9 +150,16 @@ impl Probes {
         let least_scale = if is_calibrated { LEAST_SCALE } else { 1.0 };
         let mut opening = self.opening.clone();
         tame(objective, &mut opening);
-        let opening = if known_rows > 0 { judge_ahead(objective, &opening, 0.0) } else { None };
-        let harm = opening.or_else(|| judge_ahead(objective, &predictions, least_scale));
-        Later { objective, predictions, rows, rate, share, correction, harm }
+        let opening = (known_rows > 0).then(|| (opening, self.opening_rows.clone()));
+        let contradiction = opening.as_ref().and_then(|(opening, _)| {
+            let mut parts = predictions.chunks(OPENING_PROBES);
+            judge_ahead(objective, opening, 0.0)
+                .or_else(|| parts.find_map(|part| judge_new_rows(objective, &[], part)))
+        });
+        let harm = contradiction
+            .or_else(|| judge_ahead(objective, &predictions, least_scale))
+            .or_else(|| judge_scaled(objective, &predictions, correction.scale));
+        Later { objective, predictions, rows, rate, opening, has_burst, share, correction, harm }
     }
 }
 
@@ -150,17 +178,44 @@ fn expected_rate(objective: Objective, predictions: &[Ahead], rate: f64) -> f64 
     mean + gap * trust.max(0.0)
 }
 
+/// The part of the probes' bias that a change from `rate_before` to `rate` explains, as a shift of the
+/// logit. That is the model catching up, which tomorrow's rows will not need.
+fn lag(objective: Objective, predictions: &[Ahead], rate_before: f64, rate: f64) -> f64 {
+    let shift_to = |rate| Correction::centred(objective, predictions, 1.0, rate).shift;
+    let bias = shift_to(rate);
+    let change = bias - shift_to(rate_before);
+    bias.max(change.min(0.0)).min(change.max(0.0))
+}
+
+/// The logits that the model as it stands gives the `rows` of some probes.
+fn rescore(network: &mut Network, probes: &[Ahead], rows: &mut Rows) -> Result<Vec<Ahead>> {
+    let logits = network.raw_logits(rows)?;
+    Ok(probes.iter().zip(logits).map(|(&ahead, logit)| Ahead { logit, ..ahead }).collect())
+}
+
 /// The label rate of the rows since `start`, less any burst. Half a row of each class keeps it from
 /// being 0 or 1.
 fn label_rate(window: &Window, start: Totals) -> f64 {
+    let rows = rows_by_label(window, start);
+    let in_bursts = window.runs.bursts_since(start.rows);
+    let [negatives, positives] =
+        [0, 1].map(|label| (rows[label] - in_bursts[label] as f64).max(0.0));
+    (positives + 0.5) / (positives + negatives + 1.0)
+}
+
+/// Whether over a third of the negatives or of the positives since `start` came in bursts.
+fn is_moved_by_bursts(window: &Window, start: Totals) -> bool {
+    let rows = rows_by_label(window, start);
+    let in_bursts = window.runs.bursts_since(start.rows);
+    [0, 1].into_iter().any(|label| 3.0 * in_bursts[label] as f64 > rows[label].max(1.0))
+}
+
+/// The negatives and the positives since `start`.
+fn rows_by_label(window: &Window, start: Totals) -> [f64; 2] {
     let rows = (window.entered.rows - start.rows) as f64;
     let weight = (window.entered.weight - start.weight).max(f64::MIN_POSITIVE);
     let positives = rows * (window.entered.labels - start.labels) / weight;
-    let [burst_negatives, burst_positives] =
-        window.runs.bursts_since(start.rows).map(|rows| rows as f64);
-    let negatives = (rows - positives - burst_negatives).max(0.0);
-    let positives = (positives - burst_positives).max(0.0);
-    (positives + 0.5) / (positives + negatives + 1.0)
+    [rows - positives, positives]
 }
 
 /// The mean label of the rows since `start`. If that is further from the `probes`' own than chance
@@ -191,7 +246,17 @@ impl Later {
         let scale =
             Correction::fit(objective, &predictions, PRIOR).scale.clamp(LEAST_SCALE, MOST_SCALE);
         let correction = Correction::centred(objective, &predictions, scale, rate);
-        Self { objective, predictions, rows, rate, share: 1.0, correction, harm: None }
+        Self {
+            objective,
+            predictions,
+            rows,
+            rate,
+            opening: None,
+            has_burst: false,
+            share: 1.0,
+            correction,
+            harm: None,
+        }
     }
 
     /// The loss of the corrected predictions.
@@ -224,18 +289,32 @@ impl Later {
         if self.predictions.is_empty() {
             return Ok(self.harm);
         }
-        let logits = network.raw_logits(&mut self.rows)?;
-        let rescored = self.predictions.iter().zip(&logits);
-        let rescored: Vec<_> = rescored.map(|(&ahead, &logit)| Ahead { logit, ..ahead }).collect();
+        let rescored = rescore(network, &self.predictions, &mut self.rows)?;
 
         let Correction { scale, shift } = self.correction;
         if is_calibrated {
-            let centre =
-                self.share * Correction::centred(self.objective, &rescored, 1.0, self.rate).shift;
+            let centre_at = |rate| Correction::centred(self.objective, &rescored, 1.0, rate).shift;
+            let centre = if self.has_burst {
+                let (rate_before, _) = mean_prediction(self.objective, &self.predictions);
+                centre_at(rate_before + self.share * (self.rate - rate_before))
+            } else {
+                self.share * centre_at(self.rate)
+            };
             network.history.ahead = Some([scale as f32, shift as f32]);
             network.core.network.calibrate(scale as f32, (scale * centre + shift) as f32)?;
         }
+        let logits: Vec<_> = rescored.iter().map(|row| row.logit).collect();
         let wild = judge_logits(self.objective, &logits).map(|(_, harm)| harm);
-        Ok(self.harm.or(wild).or_else(|| judge_scaled(self.objective, &rescored, scale)))
+        let turned_round = match &mut self.opening {
+            Some((probes, rows)) => {
+                judge_new_rows(self.objective, &[], &rescore(network, probes, rows)?)
+            }
+            None => None,
+        };
+        Ok(self
+            .harm
+            .or(wild)
+            .or(turned_round)
+            .or_else(|| judge_scaled(self.objective, &rescored, scale)))
     }
 }

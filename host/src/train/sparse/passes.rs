@@ -1,6 +1,8 @@
 //! The passes of a sparse model over the data of a run: in what order the rows come, and what is
 //! made of the model after each.
 
+use std::collections::HashSet;
+
 use super::intake::Intake;
 use super::later::Later;
 use super::monitor::Monitor;
@@ -67,8 +69,10 @@ pub(super) fn fit(mut run: Run, stream: Stream) -> Result<Report> {
 fn note_intake(run: &mut Run, intake: Intake) -> Result<()> {
     run.validation.batches.extend(intake.held);
     let history = &mut run.learner.network.sparse_mut()?.history;
+    // Remembering one input may push another out of the history.
+    let mut known: HashSet<_> = history.inputs.iter().copied().collect();
     for (name, digest) in intake.inputs.into_iter().filter(|(_, digest)| digest.rows > 0) {
-        let is_repeated = history.inputs.contains(&digest);
+        let is_repeated = !known.insert(digest);
         run.report.inputs.push((name, is_repeated));
         if !run.report.stopped && !run.training.is_live() {
             history.remember(digest);

@@ -25,6 +25,9 @@ const MOST_LISTED_VALUES: usize = MOST_VALUES / 5;
 /// in each doubling, until it is the widest.
 const PROBES_IN_DOUBLING: u64 = 4096;
 const WIDEST_SPACING: u64 = 16;
+/// A row stays until this share of the window has entered after it, or the probes among its
+/// neighbours would meet a model that knows it.
+const WAIT: usize = 16;
 /// How many rows ahead a place in the window is fetched.
 const FETCH_AHEAD: u64 = 8;
 
@@ -62,19 +65,23 @@ pub(super) struct Window {
     size: Option<u64>,
     /// The rows that the model had learned before this pass.
     pub known_rows: u64,
+    /// The share of positives among those.
+    known_share: f32,
     /// What the logits of the rows that leave it mean.
     pub objective: Objective,
     /// Of many classes, the tree whose choices leave it in place of the rows.
     pub forks: Vec<Fork>,
     seed: u64,
     fields: usize,
-    /// For each waiting row: its values, and then the bits of its label and weight.
+    /// For each waiting row: its values, the bits of its label and weight, and its number.
     waiting: Vec<u32>,
     /// Each waiting row's extras, once any row has had some, and their total number.
     extras: Vec<Vec<Extra>>,
     listed_values: usize,
     /// The number of random places drawn so far.
     draws: u64,
+    /// The first row's weight. Others are counted in it, so that their scale changes no bit.
+    unit_weight: Option<f32>,
     pub entered: Totals,
     pub runs: Runs,
 }
@@ -85,6 +92,7 @@ impl Window {
         Self {
             size: size.map(|size| size as u64),
             known_rows,
+            known_share: network.core.network.positive_share(),
             objective: network.objective(),
             forks: network.forks.clone(),
             seed: network.core.network.settings().seed ^ known_rows.rotate_left(32),
@@ -93,6 +101,7 @@ impl Window {
             extras: Vec::new(),
             listed_values: 0,
             draws: 0,
+            unit_weight: None,
             entered: Totals::default(),
             runs: Runs::of(network),
         }
@@ -107,13 +116,27 @@ impl Window {
         })
     }
 
+    pub fn has_two_classes(&self) -> bool {
+        self.objective == Objective::Binary && self.forks.is_empty()
+    }
+
+    /// The mean label of the rows before `start`, if any are known.
+    pub fn rate_before(&self, start: Totals) -> Option<f64> {
+        // Of other labels, a model keeps no mean.
+        let known = if self.has_two_classes() { self.known_rows as f64 } else { 0.0 };
+        let own = start.rows as f64;
+        let own_rate = start.labels / start.weight.max(f64::MIN_POSITIVE);
+        let sum = known * f64::from(self.known_share) + own * own_rate;
+        (known + own > 0.0 && self.forks.is_empty()).then(|| sum / (known + own))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty()
     }
 
     #[inline]
     fn stride(&self) -> usize {
-        self.fields + 2
+        self.fields + 3
     }
 
     /// Lets rows enter, and gives those that leave, with the probes among them.
@@ -143,7 +166,7 @@ impl Window {
                 push_row(&mut out, values, extras, label, 0.0);
             }
             self.waiting.extend_from_slice(values);
-            self.waiting.extend([label.to_bits(), weight.to_bits()]);
+            self.waiting.extend([label.to_bits(), weight.to_bits(), self.entered.rows as u32]);
             len += 1;
             if !extras.is_empty() || !self.extras.is_empty() {
                 self.extras.resize(len - 1, Vec::new());
@@ -151,7 +174,7 @@ impl Window {
                 self.listed_values += extras.len();
             }
             while len as u64 > self.capacity() || self.listed_values > MOST_LISTED_VALUES {
-                self.release(len, &mut out);
+                self.release(len, len / WAIT, &mut out);
                 len -= 1;
             }
         }
@@ -163,7 +186,7 @@ impl Window {
         let len = self.waiting.len() / self.stride();
         let mut rows = self.new_rows(most.min(len));
         for len in (1..=len).rev().take(most) {
-            self.release(len, &mut rows);
+            self.release(len, 0, &mut rows);
         }
         self.batch(rows, Vec::new())
     }
@@ -199,6 +222,7 @@ impl Window {
         if weight == 0.0 {
             return None;
         }
+        let weight = weight / *self.unit_weight.get_or_insert(weight);
         let before = self.entered;
         // As in learning, one heavy row must not outweigh all others.
         let weight = if rows.weights.is_empty() || before.rows == 0 {
@@ -217,17 +241,16 @@ impl Window {
         is_probe.then_some(Probe { row: place, weight: weight * spacing as f32, before })
     }
 
-    /// Moves a random one of the `len` waiting rows to `out`, and the last one into its place.
+    /// Moves a random one of the `len` waiting rows to `out`, and the last one into its place. The
+    /// `newest` few stay.
     #[inline]
-    fn release(&mut self, len: usize, out: &mut Rows) {
+    fn release(&mut self, len: usize, newest: usize, out: &mut Rows) {
         let stride = self.stride();
-        let place_of = |draw: u64| (((random(self.seed, draw) >> 32) * len as u64) >> 32) as usize;
-        let place = place_of(self.draws);
-        let soon = self.waiting.as_ptr().wrapping_add(place_of(self.draws + FETCH_AHEAD) * stride);
-        for offset in (0..stride).step_by(pairnet_core::simd::LINE).chain([stride - 1]) {
-            prefetch(soon.wrapping_add(offset));
+        let age = |number: u32, now: u64| (now as u32).wrapping_sub(number) as usize;
+        let mut place = self.draw(len);
+        while age(self.waiting[place * stride + stride - 1], self.entered.rows) < newest {
+            place = self.draw(len);
         }
-        self.draws += 1;
 
         let extras =
             if self.extras.is_empty() { Vec::new() } else { self.extras.swap_remove(place) };
@@ -236,6 +259,20 @@ impl Window {
         push_row(out, values, &extras, f32::from_bits(rest[0]), f32::from_bits(rest[1]));
         self.waiting.copy_within((len - 1) * stride.., place * stride);
         self.waiting.truncate((len - 1) * stride);
+    }
+
+    /// The next random place among `len`. One that will be drawn soon is prefetched.
+    #[inline]
+    fn draw(&mut self, len: usize) -> usize {
+        let stride = self.stride();
+        let place_of = |draw: u64| (((random(self.seed, draw) >> 32) * len as u64) >> 32) as usize;
+        let place = place_of(self.draws);
+        let soon = self.waiting.as_ptr().wrapping_add(place_of(self.draws + FETCH_AHEAD) * stride);
+        for offset in (0..stride).step_by(pairnet_core::simd::LINE).chain([stride - 1]) {
+            prefetch(soon.wrapping_add(offset));
+        }
+        self.draws += 1;
+        place
     }
 }
 

@@ -21,7 +21,7 @@ fn sorted(csv: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-fn body(csv: &str) -> &str {
+pub fn body(csv: &str) -> &str {
     csv.split_once('\n').unwrap().1
 }
 
@@ -109,6 +109,34 @@ fn an_inverted_day_is_kept_beside_the_model_unless_forced() {
     }
     sandbox.says(1, "train day.csv --valid test.csv -o m", "clearly worse than a constant");
     assert!(sandbox.read("m") == old);
+}
+
+#[test]
+fn an_inverted_day_is_noticed_after_a_good_one() {
+    let (sandbox, old) = with_model();
+    sandbox.write("good.csv", clicks(4000, 4));
+    sandbox.write("inverted.csv", inverted(&clicks(80_000, 5)));
+    sandbox.says(1, "train good.csv inverted.csv --resume m -o m", "--force");
+    assert!(sandbox.read("m") == old);
+}
+
+#[test]
+fn a_file_that_is_mostly_sorted_is_shuffled() {
+    let sandbox = Sandbox::with("mostly.csv", clicks(7000, 1) + body(&sorted(&clicks(20_000, 2))));
+    sandbox.says(0, "train mostly.csv -o m", "they have been shuffled");
+}
+
+#[test]
+fn a_burst_at_the_end_of_a_short_day_hardly_moves_predictions() {
+    let log = |rows, seed| generate(rows, seed, &[20, 20, 20], |row| -5.0 + sign(row[0]));
+    let sandbox = Sandbox::with("log.csv", log(100_000, 1));
+    sandbox.write("day.csv", log(2000, 2) + body(&generate(150, 3, &[20, 20, 20], |_| 50.0)));
+    sandbox.ok("train log.csv -o m");
+    sandbox.ok("train day.csv --resume m -o next");
+    let total =
+        |model| numbers(&sandbox.ok(&format!("predict {model} log.csv"))).iter().sum::<f64>();
+    let ratio = total("next") / total("m");
+    assert!((0.8..1.3).contains(&ratio), "{ratio}");
 }
 
 #[test]

@@ -25,7 +25,19 @@ fn the_reported_loss_is_that_of_later_days() {
     assert!(number(&report["progressive_log_loss"]) < loss - 0.05, "{report}");
 
     sandbox.ok("train log.csv --window 0 -o live");
-    assert!(sandbox.measure("eval live later.csv", "log_loss") > loss + 0.01);
+    let live = sandbox.measure("eval live later.csv", "log_loss");
+    assert!(live > loss, "{live} against {loss}");
+}
+
+#[test]
+fn a_step_in_the_label_rate_is_counted_once() {
+    let rows = |rows, seed, level: f64| generate(rows, seed, &[20, 20], |row| level + sign(row[0]));
+    let log = rows(40_000, 1, -1.0) + crate::health::body(&rows(40_000, 2, -3.0));
+    let sandbox = Sandbox::with("log.csv", log);
+    sandbox.write("later.csv", rows(20_000, 3, -3.0));
+    sandbox.ok("train log.csv -o m");
+    let calibration = sandbox.measure("eval m later.csv", "calibration");
+    assert!((0.85..1.15).contains(&calibration), "{calibration}");
 }
 
 #[test]

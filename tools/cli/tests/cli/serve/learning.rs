@@ -166,7 +166,10 @@ fn sorted_or_inverted_rows_are_refused_and_never_reach_the_file() {
     let old = sandbox.read("m");
     let send = |name: &str| server.send("POST /learn", JSON, &body_of(&sandbox, name));
     assert_refused(send("sorted.csv"), 422, "sorted by label");
-    assert_refused(send("inverted.csv"), 422, "are the classes swapped?");
+    assert_refused(send("inverted.csv"), 422, "whether the classes are swapped");
+    let late = clicks(1024, 9) + crate::health::body(&crate::health::inverted(&clicks(2000, 8)));
+    sandbox.write("late.csv", late);
+    assert_refused(send("late.csv"), 422, "whether the classes are swapped");
     server.learn(&body_of(&sandbox, "few.csv"));
     assert!(server.stop(1).contains("m.diverged-1"));
     assert!(sandbox.read("m") == old);
@@ -175,6 +178,19 @@ fn sorted_or_inverted_rows_are_refused_and_never_reach_the_file() {
     server.learn(&body_of(&sandbox, "sorted.csv"));
     server.stop(0);
     assert!(sandbox.read("m") != old);
+}
+
+#[test]
+fn inverted_rows_are_refused_in_small_requests_too() {
+    let sandbox = with_models();
+    let server = Server::start(&sandbox, "m --learn");
+    let mut refused = 0;
+    for seed in 0..40 {
+        sandbox.write("few.csv", crate::health::inverted(&clicks(50, 100 + seed)));
+        let (status, _) = server.send("POST /learn", JSON, &body_of(&sandbox, "few.csv"));
+        refused += u32::from(status == 422);
+    }
+    assert!(refused >= 30, "{refused}");
 }
 
 #[test]
