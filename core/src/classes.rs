@@ -70,6 +70,9 @@ pub struct Classes<'a> {
 impl<'a> Classes<'a> {
     /// Views those of a sparse model's file.
     pub fn open(file: &File<'a>) -> Result<Self, Error> {
+        if !cfg!(feature = "classes") {
+            return if file.has(FORKS) { Err(Error::LeftOut) } else { Ok(Self::default()) };
+        }
         let classes = Self { names: file.section(NAMES)?, forks: file.section(FORKS)? };
         let count = classes.names().count();
         let is_in_range = |fork: &Fork| usize::from(fork.stays.max(fork.leaves)) < count;

@@ -208,7 +208,7 @@ pub fn learner_lines(model: &sparse::Predictor, max_values: u32) -> usize {
 
 /// A row's exposure, which is 1 unless the model has a column for it.
 fn exposure<'c>(objective: Objective, cells: &[impl Into<Cell<'c>> + Copy]) -> Result<f32, Error> {
-    let Some(column) = objective.exposure() else { return Ok(1.0) };
+    let Some(column) = objective.as_built().exposure() else { return Ok(1.0) };
     objective::exposure((*cells.get(column).ok_or(Error::BadBatch)?).into())
 }
 

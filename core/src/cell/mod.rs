@@ -100,7 +100,7 @@ impl Cell<'_> {
     fn respelled_category(self, missing: &Missing) -> Result<u32, Error> {
         if let Self::Text(text) = self
             && missing.joins_spaces()
-            && space::may_be_in(text)
+            && space::is_in(text)
         {
             let value = |text: &[u8]| Cell::Text(text).spell(|spelling| missing.value_of(spelling));
             return space::with_plain_spaces(text, value);
@@ -177,7 +177,7 @@ pub fn text_category(text: &[u8], missing: &Missing) -> u32 {
     #[inline(never)]
     fn slow_path(text: &[u8], missing: &Missing) -> u32 {
         let trimmed = if is_canonical(text) { text } else { text.trim_ascii() };
-        if is_canonical(trimmed) && !(missing.joins_spaces() && space::may_be_in(trimmed)) {
+        if is_canonical(trimmed) && !(missing.joins_spaces() && space::is_in(trimmed)) {
             return missing.value_of(trimmed);
         }
         Cell::Text(text).respelled_category(missing).unwrap_or(ABSENT)

@@ -6,10 +6,10 @@ pub const NON_BREAKING: &[u8] = "\u{a0}".as_bytes();
 /// Within longer text than this, a non-breaking space stays, since firmware has no room for a copy.
 const LONGEST: usize = 128;
 
-/// A quick test that is true of all text that has one.
+/// Whether some text has one.
 #[inline]
-pub(super) fn may_be_in(text: &[u8]) -> bool {
-    !text.is_ascii() && text.contains(&NON_BREAKING[0])
+pub(super) fn is_in(text: &[u8]) -> bool {
+    !text.is_ascii() && text.windows(2).any(|pair| pair == NON_BREAKING)
 }
 
 /// Text without the white space and the non-breaking spaces round it.
@@ -27,13 +27,14 @@ pub fn trim(mut text: &[u8]) -> &[u8] {
 #[inline(never)]
 pub(super) fn with_plain_spaces<R>(text: &[u8], with: impl FnOnce(&[u8]) -> R) -> R {
     let mut rest = trim(text);
-    if rest.len() > LONGEST || !rest.contains(&NON_BREAKING[1]) {
+    if rest.len() > LONGEST || !is_in(rest) {
         return with(rest);
     }
-    let mut plain = [b' '; LONGEST];
+    let mut plain = [0; LONGEST];
     let mut len = 0;
     while let [byte, later @ ..] = rest {
         if let Some(after) = rest.strip_prefix(NON_BREAKING) {
+            plain[len] = b' ';
             rest = after;
         } else {
             plain[len] = *byte;

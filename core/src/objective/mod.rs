@@ -26,6 +26,9 @@ pub const MAX_AMOUNT: f32 = 1e18;
 /// subnormal.
 const LEAST_EXPONENT: f32 = -70.0;
 
+/// Whether this build has regression and Poisson models.
+pub(crate) const AMOUNTS: bool = cfg!(feature = "amounts");
+
 /// What a model predicts. Labels and predictions are always in the user's units.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Objective {
@@ -49,6 +52,12 @@ pub enum Objective {
 }
 
 impl Objective {
+    /// The same objective of a sparse model, in a way that lets a build without amounts drop their code.
+    #[inline(always)]
+    pub(crate) fn as_built(self) -> Self {
+        if AMOUNTS { self } else { Self::Binary }
+    }
+
     /// The name that users see and choose by.
     pub fn name(self) -> &'static str {
         match self {

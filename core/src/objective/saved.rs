@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 
-use super::{Objective, Scale};
+use super::{AMOUNTS, Objective, Scale};
 use crate::Error;
 use crate::file::{Emit, File, Tag};
 
@@ -26,6 +26,9 @@ impl Objective {
     pub(crate) fn open(file: &File, usual: Self) -> Result<Self, Error> {
         if !file.has(SECTION) {
             return Ok(usual);
+        }
+        if !AMOUNTS {
+            return Err(Error::LeftOut);
         }
         let Record { kind, exposure, scale } = *file.record(SECTION)?;
         let objective = match kind {

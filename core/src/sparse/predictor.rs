@@ -112,7 +112,7 @@ impl<'a> Predictor<'a> {
 
     /// What its logits and labels mean.
     pub fn objective(&self) -> Objective {
-        self.objective
+        self.objective.as_built()
     }
 
     /// The connection table.
@@ -143,7 +143,7 @@ impl<'a> Predictor<'a> {
     /// Gives the first sections of a model file: the head, the connection table and the parameters.
     pub fn fixed_sections(&self, emit: Emit) {
         emit(sections::HEAD, bytes_of(&self.head));
-        self.objective.sections(emit);
+        self.objective().sections(emit);
         emit(sections::LAYOUTS, cast_slice(self.connections.layouts));
         emit(sections::UNITS, cast_slice(self.connections.units));
         emit(sections::PARAMETERS, cast_slice(self.parameters));

@@ -64,7 +64,7 @@ pub enum Family {
         /// All hidden units.
         units: usize,
         /// The label column and its two classes, if it has one.
-        label: Option<Target>,
+        label: Option<Box<Target>>,
         /// The fields.
         fields: Vec<FieldInfo>,
         /// The fields of each cross that it has chosen.
@@ -230,7 +230,7 @@ fn of_sparse(
             width: shape.width(),
             order: complete_order(connections),
             units: connections.units().iter().map(|unit| connections.width_of(unit)).sum(),
-            label: schema.target().column.is_some().then(|| schema.target().clone()),
+            label: schema.target().column.is_some().then(|| Box::new(schema.target().clone())),
             fields,
             crosses: core.crosses().groups().map(names).collect(),
             training,

@@ -86,7 +86,9 @@ pub fn reading(info: &Info) -> Vec<Fact> {
     const MOST_INPUTS_SHOWN: usize = 12;
     let mut facts = Vec::new();
     match &info.family {
-        Family::Sparse { label: Some(Target { column: Some(column), positive, .. }), .. } => {
+        Family::Sparse { label: Some(label), .. } => {
+            let Target { column, positive, .. } = &**label;
+            let column = column.as_deref().unwrap_or_default();
             let positive = positive.as_ref().map(|positive| format!(" (positive: {positive})"));
             facts.push(fact("label", format!("{column}{}", positive.unwrap_or_default())));
         }

@@ -32,18 +32,23 @@ def examples(checks: Checks) -> None:
     flights, small, early, digits, digits_i8, images, labels = (
         checks.folder / name for name in names.split()
     )
+    crossed, crossed_small = checks.folder / "crossed", checks.folder / "crossed-small"
     if not flights.exists():
-        checks.host("train", FLIGHTS, "-o", flights)
+        checks.host("train", FLIGHTS, "-o", crossed, "--max-values", "400")
+        checks.host("export", crossed, "-o", crossed_small, "--max-bytes", "64kB")
+        checks.host("train", FLIGHTS, "-o", flights, "--auto-crosses", "0")
         checks.host("export", flights, "-o", small, "--max-bytes", "64kB")
-        checks.host("train", FLIGHTS, "-o", early, "--max-values", "400")
+        checks.host("train", FLIGHTS, "-o", early, "--max-values", "400", "--auto-crosses", "0")
         data.write_digits(images, labels, 3000, seed=0)
         network = ["--kind", "mlp", "--hidden", "50,50", "--epochs", "5"]
         checks.host("train", images, "--label-file", labels, "-o", digits, *network)
         checks.host("export", digits, "-o", digits_i8, "--precision", "i8")
     checks.predict(small, FLIGHTS)
+    checks.predict(crossed_small, FLIGHTS)
     if checks.cpu == "m0":
         return
     checks.resume(early, FLIGHTS)
+    checks.resume(crossed, FLIGHTS)
     checks.digits(digits_i8, images)
     if checks.cpu == "m4f":
         checks.learn_from_nothing()

@@ -16,6 +16,9 @@ TOLERANCE = 1e-5
 # The most bytes that the examples may take on a Cortex-M4F: RAM to predict, and code.
 RAM_LIMIT = 4000
 CODE_LIMITS = {"predict": 12_000, "resume": 26_000, "learn": 26_000, "digits": 8_000}
+# The same for a model that has automatic crosses.
+RAM_LIMIT_WITH_CROSSES = 4800
+CODE_LIMITS_WITH_CROSSES = {"predict": 15_000, "resume": 35_000}
 COLUMNS = ["cpu", "program", "model", "code", "static RAM", "stack", "instructions", "difference"]
 
 
@@ -26,7 +29,12 @@ def show(*cells: object) -> None:
 
 def needs(info: Any) -> list[str]:
     """The features of the core that a sparse model needs."""
-    return sorted({info["kind"], info["unit"], info["precision"]} & {"logistic", "relu", "i8"})
+    features = {info["kind"], info["unit"], info["precision"]} & {"logistic", "relu", "i8"}
+    if info["crosses"]:
+        features.add("crosses")
+    if info["objective"] in ("regression", "poisson"):
+        features.add("amounts")
+    return sorted(features)
 
 
 @dataclass(frozen=True)
@@ -160,7 +168,12 @@ class Checks:
         show(self.cpu, program, model.stat().st_size, *figures, f"{max(differences):.1e}")
         if not all(difference <= TOLERANCE for difference in differences):
             raise Failure(f"{program} differs from the host by more than {TOLERANCE}")
-        if size and self.limited and size.code > CODE_LIMITS[program]:
-            raise Failure(f"{program} has more than {CODE_LIMITS[program]} bytes of code")
-        if size and self.limited and program == "predict" and size.statics + size.stack > RAM_LIMIT:
-            raise Failure(f"{program} takes more than {RAM_LIMIT} bytes of RAM")
+        if not size or not self.limited:
+            return
+        has_crosses = self.info(model).get("crosses")
+        most_code = (CODE_LIMITS_WITH_CROSSES if has_crosses else CODE_LIMITS)[program]
+        most_ram = RAM_LIMIT_WITH_CROSSES if has_crosses else RAM_LIMIT
+        if size.code > most_code:
+            raise Failure(f"{program} has more than {most_code} bytes of code")
+        if program == "predict" and size.statics + size.stack > most_ram:
+            raise Failure(f"{program} takes more than {most_ram} bytes of RAM")

@@ -15,8 +15,13 @@
 //! | `chooser` | The search for candidates |
 //! | `worth`, `revision` | What each cross adds; changing the choice |
 //! | `saved`, `compact`, `merge` | The stage in a file; an export's tallies; adding copies up |
+//! | `absent` | The stage's stand-in, in firmware without crosses |
 //! | `recipe` | Every constant |
 
+#![cfg_attr(not(feature = "crosses"), allow(dead_code))]
+
+#[cfg(not(feature = "crosses"))]
+mod absent;
 mod chooser;
 mod compact;
 mod inputs;
@@ -35,12 +40,18 @@ mod trials;
 mod view;
 mod worth;
 
+#[cfg(not(feature = "crosses"))]
+pub use absent::Stage;
 pub use compact::ByteBucket;
 pub use inputs::Inputs;
 pub use mixer::Split;
 pub use recipe::{MAX_CROSSES, MAX_TALLIES};
 pub use saved::saved_max_crosses;
+#[cfg(feature = "crosses")]
 pub use stage::Stage;
 pub use tables::most_tally_bytes;
 pub use tally::{Bucket, Cross, Tally};
 pub use view::Crosses;
+
+/// Whether this build has the stage.
+const CROSSES: bool = cfg!(feature = "crosses");

@@ -2,6 +2,7 @@
 
 use bytemuck::{bytes_of, cast_slice};
 
+use super::CROSSES;
 use super::recipe::MAX_CROSSES;
 use super::stage::{NO_ROOM, Stage, State};
 use super::view::Crosses;
@@ -13,6 +14,13 @@ use crate::sparse::{Predictor, sections};
 impl<'a> Crosses<'a> {
     /// Views those of a model with so many `fields`. The tallies are the caller's to verify.
     pub(crate) fn open(file: &File<'a>, fields: usize) -> Result<Self, Error> {
+        if !CROSSES {
+            return if file.has(sections::CROSSES) {
+                Err(Error::LeftOut)
+            } else {
+                Ok(Self::default())
+            };
+        }
         let list = file.section(sections::CROSSES)?;
         let mixer = file.section(sections::MIXER)?;
         let in_bytes = file.has(sections::BYTE_TALLIES);
@@ -22,7 +30,7 @@ impl<'a> Crosses<'a> {
 
     /// Gives the sections that predicting needs, the small ones first.
     pub fn sections(&self, emit: Emit) {
-        if !self.list.is_empty() {
+        if CROSSES && !self.list.is_empty() {
             emit(sections::CROSSES, cast_slice(self.list));
             emit(sections::MIXER, cast_slice(self.mixer));
             emit(tallies_tag(self.in_bytes), cast_slice(self.buckets));
@@ -34,7 +42,7 @@ fn tallies_tag(in_bytes: bool) -> Tag {
     if in_bytes { sections::BYTE_TALLIES } else { sections::TALLIES }
 }
 
-fn saved_state(file: &File) -> Result<State, Error> {
+pub(super) fn saved_state(file: &File) -> Result<State, Error> {
     if file.has(sections::STAGE) {
         file.record(sections::STAGE).copied()
     } else {

@@ -151,7 +151,7 @@ impl<M: Memory> Stage<M> {
         if batch.rows(self.stretch.fields)? != logits.len() {
             return Err(Error::BadBatch);
         }
-        batch.check_labels(self.learned.objective, logits.len())?;
+        batch.check_labels(self.learned.objective.as_built(), logits.len())?;
         let not_finite = logits.iter().position(|logit| !logit.is_finite());
         let rows = not_finite.unwrap_or(logits.len());
         self.backend.run(Learning { stage: self, batch, logits: &mut logits[..rows] });

@@ -101,7 +101,7 @@ impl<M: Memory> Learned<M> {
         }
         let (crosses, buckets) = self.tables.parts_mut();
         block.locate(crosses, buckets, rows.values, raws.len());
-        let added = rows.tallies::<ROWS>(self.objective, rows.logits);
+        let added = rows.tallies::<ROWS>(self.objective.as_built(), rows.logits);
         for (position, cross) in crosses.iter_mut().enumerate().take(MAX_CROSSES) {
             let mut own = *cross;
             for (row, (&added, &weight)) in added.iter().zip(rows.weights).enumerate() {
@@ -123,7 +123,7 @@ impl<M: Memory> Learned<M> {
         }
         let mut errors = [0.0; ROWS];
         let errors = &mut errors[..raws.len()];
-        self.objective.specialize(
+        self.objective.as_built().specialize(
             #[inline(always)]
             |objective| {
                 for (((error, &raw), &label), &weight) in

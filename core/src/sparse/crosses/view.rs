@@ -2,6 +2,7 @@
 
 use bytemuck::bytes_of;
 
+use super::CROSSES;
 use super::inputs::{Block, Inputs};
 use super::mixer::{self, Split, mixer_lines};
 use super::recipe::{MAX_CROSSES, ROWS_PER_UPDATE};
@@ -88,7 +89,7 @@ impl<'a> Crosses<'a> {
         fields: usize,
         logits: &mut [f32],
     ) -> Result<(), Error> {
-        if self.list.is_empty() {
+        if !CROSSES || self.list.is_empty() {
             return Ok(());
         }
         if values.len() != logits.len() * fields {
@@ -107,7 +108,7 @@ impl<'a> Crosses<'a> {
         values: &[u32],
         logits: &mut [f32],
     ) -> Result<(), Error> {
-        if self.list.is_empty() {
+        if !CROSSES || self.list.is_empty() {
             return Ok(());
         }
         let values = Values::by_row(values, varying.len());

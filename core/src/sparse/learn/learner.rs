@@ -6,6 +6,7 @@ use super::network::{FixedPart, NO_ROOM, block_lines};
 use super::scratch::StepScratch;
 use crate::file::{Emit, File};
 use crate::memory::{Buffer, Memory};
+use crate::objective::AMOUNTS;
 use crate::optimizer::Method;
 use crate::simd::{Backend, LINE, Line};
 use crate::sparse::crosses::Stage;
@@ -102,6 +103,9 @@ impl<M: Memory> Learner<M> {
 
     /// Has it predict an amount or a count, rather than one of two classes.
     pub fn set_objective(&mut self, objective: Objective) -> Result<(), Error> {
+        if !AMOUNTS && objective.scale().is_some() {
+            return Err(Error::LeftOut);
+        }
         if objective == Objective::Multiclass || !objective.is_sound() {
             return Err(Error::Design(
                 "a sparse model has one logit, and its scale must be above 0",

@@ -165,7 +165,7 @@ impl<M: Memory> Network<M> {
 
     /// What its logits and labels mean.
     pub fn objective(&self) -> Objective {
-        self.fixed.objective
+        self.fixed.objective.as_built()
     }
 
     /// The share of [high](Objective::is_high) labels among the last million or so rows that it has learned from.
@@ -241,7 +241,7 @@ impl<M: Memory> Network<M> {
         } = &mut self.fixed;
         let connections = Connections::trusted(head.geometry, layouts, units);
         let rows = batch.rows(connections.fields())?;
-        batch.check_labels(*objective, rows)?;
+        batch.check_labels(objective.as_built(), rows)?;
         if logits.len() != rows {
             return Err(Error::BadBatch);
         }

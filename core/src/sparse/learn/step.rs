@@ -87,7 +87,7 @@ impl KernelJob for Learning<'_, '_> {
     fn run<S: Simd, F: Formula, const P: usize>(self, kernel: Kernel<S, F, P>) -> Self::Output {
         let Self { mut stepper, batch, logits, scored } = self;
         let fields = stepper.connections.fields();
-        let objective = stepper.objective;
+        let objective = stepper.objective.as_built();
         let mut extras = 0..0;
         for (at, logit) in logits.iter_mut().enumerate() {
             let cells = at * fields..(at + 1) * fields;
@@ -175,7 +175,7 @@ impl Stepper<'_> {
     fn count_row(&mut self, label: f32, weight: f32) -> f32 {
         let Counters { typical_weight, positive_share, .. } = self.counters;
         self.head.rows += 1;
-        *positive_share += (f32::from(self.objective.is_high(label)) - *positive_share)
+        *positive_share += (f32::from(self.objective.as_built().is_high(label)) - *positive_share)
             / recent_rows(self.head.rows);
         relative_weight(weight, typical_weight, self.head.rows)
     }

@@ -4,6 +4,7 @@ use cortex_m::peripheral::{SYST, syst::SystClkSource};
 use cortex_m_semihosting::{debug, hio};
 
 core::arch::global_asm!(include_str!("memory.s"), options(raw));
+core::arch::global_asm!(include_str!("division.s"), options(raw));
 
 /// SysTick counts down from here.
 const TOP: u32 = (1 << 24) - 1;
