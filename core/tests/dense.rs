@@ -259,7 +259,7 @@ fn bad_rows_and_short_buffers_are_errors() {
     assert_eq!(predict(&[1.0; 2], lines, 2), Err(Error::BadBatch));
     assert_eq!(predict(&[1.0; 3], lines, 3), Err(Error::BadBatch));
     assert_eq!(predict(&[1.0; 3], lines - 1, 2), Err(Error::Full("scratch")));
-    for sizes in [&[][..], &[3], &[3, 1], &[3, 0, 2], &[u32::MAX; 3]] {
+    for sizes in [&[][..], &[3], &[3, 0], &[3, 0, 2], &[u32::MAX; 3]] {
         assert!(Shape::new(sizes, Activation::Relu).is_err(), "{sizes:?}");
     }
 }

@@ -30,7 +30,7 @@ static MODELS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let parities: String = (0..4200u32)
         .map(|row| format!("{},{},{},{}\n", (row % 8).count_ones() % 2, row & 1, row & 2, row & 4))
         .collect();
-    let mut training = Training::default();
+    let mut training = Training { epochs: Some(1), ..Training::default() };
     training.schema.categorical = ["a", "b", "c"].map(String::from).to_vec();
     let (crossed, _) = training.run(&Data::bytes(format!("label,a,b,c\n{parities}"))).unwrap();
     assert!(!crossed.predictor().core().unwrap().crosses().list().is_empty());
@@ -121,7 +121,7 @@ fn predictions(model: &Model) -> Result<Vec<f32>> {
 fn resumed(model: &Model) -> Result<Vec<u8>> {
     let data = Data::bytes(format!("{ROWS}1,4,9.5,10\n"));
     let mut learner = model.learner()?;
-    let training = Training { epochs: Some(1), ..Training::default() };
+    let training = Training { epochs: Some(1), force: true, ..Training::default() };
     training.resume(&mut learner, &data, &mut ())?;
     Ok(learner.to_bytes())
 }

@@ -93,7 +93,8 @@ pub fn text(format: Format, input: &[u8]) {
         skip_bad_rows: true,
         ..ReadOptions::default()
     };
-    let mut training = Training { allow_sorted: true, ..Training::default() };
+    let mut training =
+        Training { allow_sorted: true, window: Some(0), force: true, ..Training::default() };
     let (expected, step) = (training.schema.expected(), 1 + usize::from(choice & 0x07).pow(2));
     let whole = rows(content, usize::MAX, &options, &expected).ok();
     assert_eq!(whole, rows(content, step, &options, &expected).ok());

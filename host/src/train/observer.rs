@@ -16,7 +16,7 @@ pub trait Observer: Send {
     fn progress(&mut self, _progress: &Progress) {}
 
     /// Gets each row's prediction from before a sparse model learned it, or `None` for a bad row, in
-    /// the order of learning.
+    /// the order of learning. It is called only where the `window` is 0.
     fn predictions(&mut self, _probabilities: &mut dyn Iterator<Item = Option<f32>>) -> Result<()> {
         Ok(())
     }

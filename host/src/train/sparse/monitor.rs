@@ -98,6 +98,8 @@ pub(super) struct Monitor {
     all: Tally,
     classes: Option<ClassTally>,
     pub probes: Probes,
+    /// Whether the observer gets the predictions. Out of a window they would match no order of rows.
+    pub tells_predictions: bool,
     evidence: Evidence,
     /// The rows and the positives of the current stretch, in the order given.
     stretch: [u64; 2],
@@ -117,6 +119,7 @@ impl Monitor {
             all: Tally::new(network.objective()),
             classes: (!network.forks.is_empty()).then(|| ClassTally::new(&network.forks)),
             probes: Probes::default(),
+            tells_predictions: false,
             evidence: Evidence::default(),
             stretch: [0; 2],
             exposed_weight: 0.0,
@@ -197,6 +200,9 @@ impl Monitor {
         }
         if self.is_first_pass() {
             self.probes.record(batch, logits);
+        }
+        if !self.tells_predictions {
+            return Ok(());
         }
         let predictions = logits.iter().enumerate().map(|(row, &logit)| {
             let calibration = self.calibration.after(learned);

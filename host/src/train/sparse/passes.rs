@@ -155,6 +155,7 @@ impl Fit for Passes<'_> {
             window: Window::new(if order.shuffle { Some(0) } else { order.window }, network),
             monitor: Monitor::new(number, network),
         };
+        pass.monitor.tells_predictions = run.training.is_live();
         let end = match &mut self.source {
             Source::Stored(stored) => {
                 let seed = seed ^ network.rows().rotate_left(32);

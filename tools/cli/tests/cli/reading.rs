@@ -91,7 +91,7 @@ fn the_usual_labels_mean_the_same_and_junk_is_none() {
         sandbox.ok("train rows.csv -o m");
         assert_eq!(sandbox.ok("predict m rows.csv"), expected);
     }
-    for junk in ["z", "NaN", "1-2", "2", "0.5", ""] {
+    for junk in ["z", "NaN", "1-2", "2", "1.5", ""] {
         relabel("1", junk);
         sandbox.says(1, "train rows.csv", "rows.csv, line 3, column 'label': the label");
     }
