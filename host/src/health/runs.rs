@@ -9,7 +9,6 @@ use std::cmp::Reverse;
 use pairnet_core::objective::Objective;
 
 use super::Harm;
-use crate::sparse::Network;
 
 /// Chance does not make a run this surprising.
 const SURPRISING: f64 = 25.0;
@@ -68,16 +67,11 @@ pub(crate) struct Runs {
 }
 
 impl Runs {
-    /// For the labels that a model is about to learn.
-    pub fn of(network: &Network) -> Self {
-        // A model of many classes knows only the share of its choices that were positive.
-        let known_rows = if network.forks.is_empty() { network.rows() as f64 } else { 0.0 };
-        Self {
-            objective: network.label_objective(),
-            known_rows,
-            known_positives: known_rows * f64::from(network.core.network.positive_share()),
-            ..Self::default()
-        }
+    /// For the labels of a model that has learned `known_rows`, with this share of positives.
+    pub fn new(objective: Objective, known_rows: u64, positive_share: f32) -> Self {
+        let known_rows = known_rows as f64;
+        let known_positives = known_rows * f64::from(positive_share);
+        Self { objective, known_rows, known_positives, ..Self::default() }
     }
 
     #[inline]

@@ -45,7 +45,7 @@ pub(super) struct LiveLearner {
 impl LiveLearner {
     pub fn new(mut learner: Learner, is_forced: bool) -> Result<Self> {
         let network = learner.network.sparse_mut()?;
-        let runs = Runs::of(network);
+        let runs = network.runs();
         Ok(Self {
             live: learner.into(),
             spare: None,

@@ -16,6 +16,7 @@ use pairnet_core::sparse;
 pub(crate) use ranking::Candidates;
 pub(crate) use shape::{check_shape, complete_order};
 
+use crate::health::Runs;
 use crate::Result;
 use crate::heap::Heap;
 use crate::options::LearningOptions;
@@ -72,6 +73,13 @@ impl Network {
     /// What the labels of the rows that it is given mean.
     pub fn label_objective(&self) -> Objective {
         if self.forks.is_empty() { self.objective() } else { Objective::Multiclass }
+    }
+
+    /// A record for the runs of the labels that it is about to learn.
+    pub(crate) fn runs(&self) -> Runs {
+        // A model of many classes knows only the share of its choices that were positive.
+        let known_rows = if self.forks.is_empty() { self.rows() } else { 0 };
+        Runs::new(self.label_objective(), known_rows, self.core.network.positive_share())
     }
 
     /// What the core's logits and labels mean.

@@ -103,7 +103,7 @@ impl Window {
             draws: 0,
             unit_weight: None,
             entered: Totals::default(),
-            runs: Runs::of(network),
+            runs: network.runs(),
         }
     }
 
