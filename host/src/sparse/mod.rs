@@ -16,8 +16,8 @@ use pairnet_core::sparse;
 pub(crate) use ranking::Candidates;
 pub(crate) use shape::{check_shape, complete_order};
 
-use crate::health::Runs;
 use crate::Result;
+use crate::health::Runs;
 use crate::heap::Heap;
 use crate::options::LearningOptions;
 use crate::schema::{Rows, Schema};

@@ -195,8 +195,12 @@ impl Fit for Passes<'_> {
         if run.report.harm.is_none()
             && let Some(probes) = &self.later
             && let Some(rehearsal) = self.rehearsal.take()
-            && let Some((Plan { scales, later }, rows)) =
-                rehearsal.plan(&run.learner.schema, probes, run.observer)?
+            && let Some((Plan { scales, later }, rows)) = rehearsal.plan(
+                &run.learner.schema,
+                run.learner.network.sparse_mut()?,
+                probes,
+                run.observer,
+            )?
         {
             self.source = Source::Stored(rows.into());
             self.scales = scales;

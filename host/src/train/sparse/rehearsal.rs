@@ -81,11 +81,12 @@ impl Rehearsal {
         Some(self)
     }
 
-    /// Rehearses, given what the `probes` of the real first pass say. Gives the plan and all rows, if
-    /// further passes are worth making.
+    /// Rehearses, given the `trained` model after its real first pass and what its `probes` say. Gives
+    /// the plan and all rows, if further passes are worth making.
     pub fn plan(
         self,
         schema: &Schema,
+        trained: &Network,
         probes: &Later,
         observer: &mut dyn Observer,
     ) -> Result<Option<(Plan, Stored)>> {
@@ -101,6 +102,10 @@ impl Rehearsal {
         }
         let mut copies = self.copies()?;
         let first = pass(&mut copies, 1, &bins, probes)?;
+        // With fewer rows, the copies may miss the crosses that further passes would have to beat.
+        if has_crosses(trained) && !copies.iter().any(|copy| has_crosses(&copy.network)) {
+            return Ok(None);
+        }
         let mut best = Plan::default();
         for scales in choices {
             let copies = copies.iter().map(Understudy::try_clone).collect::<Result<_>>()?;
@@ -133,6 +138,10 @@ impl Rehearsal {
         };
         (PARTS - count..PARTS).map(copy).collect()
     }
+}
+
+fn has_crosses(network: &Network) -> bool {
+    !network.core.stage.crosses().list().is_empty()
 }
 
 /// The results of the passes after the first, up to the best. There are none if the first is that.
