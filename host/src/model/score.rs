@@ -136,7 +136,6 @@ impl Predictor<'_> {
         let mut all = no_scores();
         let mut by_value = HashMap::new();
         let mut confusion = Confusion::new(self.classes().len());
-        let curves = all.curves();
         let tally = |scored: Scored| {
             visit(&scored)?;
             Ok((self.tally(&scored, by)?, scored.rows))
@@ -159,6 +158,7 @@ impl Predictor<'_> {
                 }
                 Ok(())
             })?;
+        let curves = all.curves();
         let metrics = all.metrics().ok_or_else(|| data.no_rows(&summary.skipped))?;
         let group = |(value, mut scores): (String, Scores)| {
             Some(Group { value, ndcg: scores.ndcg(), metrics: scores.metrics()? })
