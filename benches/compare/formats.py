@@ -54,7 +54,7 @@ def _vw(path: Path, rows: Table, training: Table) -> None:
     is_binary = labels.type not in (pa.int32(), pa.float64())
     pieces = [pc.if_else(pc.equal(labels, 1), "1", "-1") if is_binary else _text(labels)]
     for index, name in enumerate(rows.column_names[1:]):
-        values = _categories(rows[name], training[name])
+        values = pc.fill_null(_categories(rows[name], training[name]), "")
         pieces += [f" |{NAMESPACES[index]} ", pc.replace_substring_regex(values, "[ :|]", "_")]
     _lines(path, pieces)
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import decimal
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,8 @@ def test_the_command_resumes_and_measures_a_model_with_named_classes(clicks, com
     X, y = clicks
     frame = X.assign(verdict=np.array(["ham", "spam"])[y])
     frame.to_csv("train.csv", index=False)
-    model = PairNetClassifier().fit(X, frame["verdict"], sample_weight=np.full(len(X), 2))
+    model = PairNetClassifier(epochs=1, auto_crosses=0)
+    model.fit(X, frame["verdict"], sample_weight=np.full(len(X), 2))
     model.save("m.pnet")
     command("train train.csv --resume m.pnet -o m.pnet --window 0 --no-shuffle --force")
     model.partial_fit(X, frame["verdict"])
@@ -197,9 +199,9 @@ def test_errors_have_the_commands_words(clicks, command):
     Path("bad.csv").write_text("label,a\n1,x\n2,y\n")
     with pytest.raises(ValueError, match="line 3") as raised:
         PairNetClassifier().fit("bad.csv")
-    assert command("train bad.csv", 1) == f"error: {raised.value}\n".replace(
-        "`positive`", "--positive"
-    )
+    words = str(raised.value).replace("`positive`", "--positive")
+    words = re.sub(r"PairNet\w+\(objective='(\w+)'\)", r"--objective \1", words)
+    assert command("train bad.csv", 1) == f"error: {words}\n"
     with pytest.raises(FileNotFoundError, match="absent"):
         pairnet.load("absent.pnet")
     with pytest.raises(ValueError, match=r"bad\.csv: .*not a pairnet model"):

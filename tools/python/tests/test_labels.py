@@ -64,7 +64,7 @@ def test_classes_name_the_labels_of_a_file(table):
 )
 def test_a_loaded_model_goes_on_with_labels_that_json_has_no_type_for(clicks, classes):
     X, y = clicks
-    model = PairNetClassifier().fit(X, classes[y])
+    model = PairNetClassifier(epochs=1, auto_crosses=0).fit(X, classes[y])
     loaded = pairnet.load(model.to_bytes())
     loaded.partial_fit(X, classes[y])
     model.partial_fit(X, classes[y])

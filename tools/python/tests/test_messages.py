@@ -11,6 +11,7 @@ from pairnet import Files, LogisticClassifier, MLPClassifier, PairNetClassifier,
 from pairnet._native import Engine, option_names, spell_option
 
 ESTIMATORS = [PairNetClassifier, LogisticClassifier, PairNetRegressor, MLPClassifier]
+MULTICLASS = "PairNetClassifier(objective='multiclass')"
 COMMAND_ONLY = {
     "config",
     "context",
@@ -87,7 +88,9 @@ def test_a_skipped_row_says_what_to_pass(tmp_path):
     pd.DataFrame({"label": [1, 0, "x"], "a": list("abc")}).to_csv(tmp_path / "a.csv", index=False)
     with pytest.warns(pairnet.DataWarning, match="name one with `positive`"):
         model = PairNetClassifier().fit(Files(tmp_path / "a.csv", skip_bad_rows=True))
-    assert model.report_["skipped"]["examples"][0].endswith("name one with `positive`")
+    assert model.report_["skipped"]["examples"][0].endswith(
+        "name one with `positive`; for more classes, train with " + MULTICLASS
+    )
 
 
 @pytest.mark.parametrize("name", sorted(arguments(*ESTIMATORS) - {"n_jobs", "random_state"}))

@@ -48,7 +48,7 @@ def test_a_bad_row_changes_nothing():
 
 def test_a_loaded_model_goes_on_learning(clicks, tmp_path):
     X, y = clicks
-    model = PairNetClassifier().fit(X, y)
+    model = PairNetClassifier(epochs=1).fit(X, y)
     model.save(tmp_path / "m.pnet")
     loaded = pairnet.load(tmp_path / "m.pnet")
     for one in (model, loaded):
