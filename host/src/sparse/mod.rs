@@ -103,11 +103,24 @@ impl Network {
 
     /// The rows' logits, with no calibration.
     pub fn raw_logits(&mut self, rows: &mut Rows) -> Result<Vec<f32>> {
+        self.logits(rows, true)
+    }
+
+    /// The same without the crosses, whose tallies hold the very labels of rows that were learned.
+    pub fn logits_of_learned(&mut self, rows: &mut Rows) -> Result<Vec<f32>> {
+        self.logits(rows, false)
+    }
+
+    fn logits(&mut self, rows: &mut Rows, with_crosses: bool) -> Result<Vec<f32>> {
         let predictor = self.core.predictor();
         let mut logits = vec![0.0; rows.len()];
         let mut batch = rows.batch();
         predictor.locate(&mut batch)?;
-        predictor.score_raw(&batch, &mut self.scratch, &mut logits)?;
+        if with_crosses {
+            predictor.score_raw(&batch, &mut self.scratch, &mut logits)?;
+        } else {
+            predictor.score_network(&batch, &mut self.scratch, &mut logits)?;
+        }
         Ok(logits)
     }
 

@@ -189,7 +189,7 @@ fn lag(objective: Objective, predictions: &[Ahead], rate_before: f64, rate: f64)
 
 /// The logits that the model as it stands gives the `rows` of some probes.
 fn rescore(network: &mut Network, probes: &[Ahead], rows: &mut Rows) -> Result<Vec<Ahead>> {
-    let logits = network.raw_logits(rows)?;
+    let logits = network.logits_of_learned(rows)?;
     Ok(probes.iter().zip(logits).map(|(&ahead, logit)| Ahead { logit, ..ahead }).collect())
 }
 
