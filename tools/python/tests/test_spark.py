@@ -151,5 +151,5 @@ def test_sparks_types_score_as_pandas_has_them(spark, every_type, tmp_path):
 
 
 def test_a_dense_model_is_refused():
-    with pytest.raises(TypeError, match="PairNetClassifier or"):
+    with pytest.raises(TypeError, match="a sparse estimator"):
         PairNetModel(pairnet.MLPClassifier())
