@@ -1,6 +1,6 @@
 //! The schema: which columns a model reads, and how a table of cells becomes its [`Rows`].
 //!
-//! A sparse model makes [fields] of hashed values of its columns, and a dense one [numbers]. All else
+//! A sparse model makes fields of hashed values of its columns, and a dense one numbers. All else
 //! is common to both: the target, the weights, missing cells and bad rows.
 
 mod agreement;
